@@ -26,8 +26,8 @@ class PPIPlusPlus(Method):
 def best_weight(sample: Sample, pilot: Root, gold: Equation, correction: Equation) -> float:
     """The λ in [0, 1] that minimises the summed variances of the coefficients."""
     if sample.clusters is None and sample.unequal_probabilities is None:
-        n, total, rows = sample.n_expert, sample.n_total, sample.expert_rows
-        expert, predicted = (pilot.row_influence(s, rows) for s in (sample.labelled.gold, sample.labelled.predicted))
+        n, total, labelled = sample.n_expert, sample.n_total, sample.labelled
+        expert, predicted = (pilot.bread.dot(pilot.expert_scores(s)) for s in (labelled.gold, labelled.predicted))
         gain = np.vdot(expert - expert.sum(axis=1, keepdims=True) / n, predicted) / n
         everywhere = sample.all.predicted.mean()
         centre = pilot.shift(everywhere)

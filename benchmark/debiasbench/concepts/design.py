@@ -77,11 +77,14 @@ class Expansion:
 
     def take(self, rows: Ints | None) -> "Expansion":
         frame = self.frame if self.frame is None or rows is None else self.frame.iloc[rows]
-        return replace(self, frame=frame, matrices=tuple(matrix.take(rows) for matrix in self.matrices))
+        matrices = tuple([matrix.take(rows) for matrix in self.matrices])
+        return Expansion(self.spec, self.labels, frame, matrices, self.basis, self.is_labelled)
 
     def weighted(self, values: LabelValues) -> list[tuple[Floats | None, Matrix]]:
         """Each class combination's probability per row (None if there is just one), and its matrix."""
         matrices = self.matrices
+        if not self.labels:
+            return [(None, matrices[0])]
         if self.frame is not None:
             quantities = {label.name: values[label.name][0] for label in self.labels if not label.classes}
             arrays = _evaluate_classes(self.spec, self.frame.assign(**quantities), self.labels)
@@ -146,6 +149,7 @@ class Design:
     terms: tuple[str, ...]
     to_formula: Floats  # turns the solver's coefficients into the formula's
     scales: Floats  # root mean square of each term's column
+    ones: Floats  # as a line: the solver's coefficients that come closest to a linear predictor of one
 
     @classmethod
     def build(cls, outcome: Outcome, regressors: Expansion, per_class: bool) -> "Design":
@@ -156,18 +160,20 @@ class Design:
         basis, scales = _orthonormal_basis(regressors.matrices, names)
         lines = max(1, len(outcome.classes) - 1)
         to_formula = np.kron(np.eye(lines), basis)
-        return cls(outcome, regressors.in_basis(basis), tuple(terms), to_formula, np.tile(scales, lines))
+        ones = np.mean([m.distinct_sums(m.shares) for m in regressors.matrices], axis=0) @ basis
+        return cls(outcome, regressors.in_basis(basis), tuple(terms), to_formula, np.tile(scales, lines), ones)
 
     def take(self, rows: Ints | None) -> "Design":
-        return replace(self, outcome=self.outcome.take(rows), regressors=self.regressors.take(rows))
+        outcome, regressors = self.outcome.take(rows), self.regressors.take(rows)
+        return Design(outcome, regressors, self.terms, self.to_formula, self.scales, self.ones)
 
-    def parts(self, values: LabelValues) -> tuple[Part, ...]:
+    def parts(self, values: LabelValues) -> list[Part]:
         """Each row's score with these values in place of the labels."""
         y = self.outcome.values(values)
-        return tuple(
-            Part(matrix, np.ones((1, y.shape[-1])), y) if share is None else Part(matrix, share, share * y)
+        return [
+            Part(matrix, 1.0, y) if share is None else Part(matrix, share, share * y)
             for share, matrix in self.regressors.weighted(values)
-        )
+        ]
 
     @property
     def reevaluates(self) -> bool:

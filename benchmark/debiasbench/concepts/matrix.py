@@ -6,10 +6,11 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.arrays import Floats, Ints, group_sums, take
+from debiasbench.concepts.arrays import Floats, Ints, PerRow, group_sums, take
 
 _MOST_PRODUCTS = 2_000_000  # values worth keeping, of the products of each pair of columns
 _NARROW = 12  # columns
+_FEW_SUMS = 80
 _BLOCK = 60_000  # values that fit the processor's cache
 
 
@@ -33,10 +34,18 @@ class Matrix:
         return take(self.distinct, self.index)
 
     @cached_property
+    def counts(self) -> Floats:
+        """How often each distinct row occurs, as one line."""
+        size = self.distinct.shape[1]
+        return np.ones((1, size)) if self.index is None else np.bincount(self.index, minlength=size)[None] * 1.0
+
+    @cached_property
     def shares(self) -> Floats:
-        """Each distinct row's share of all rows, as one line."""
-        rows = self.distinct.shape[1] if self.index is None else len(self.index)
-        return self.collapse(np.full((1, rows), 1 / rows))
+        return self.counts / self.counts.sum()
+
+    @cached_property
+    def mean_gram(self) -> Floats:
+        return self.gram(self.shares[0])
 
     @cached_property
     def rough(self) -> "Matrix":
@@ -54,13 +63,20 @@ class Matrix:
             return Matrix(take(self.distinct, index))
         return Matrix(take(self.distinct, None), index)
 
-    def collapse(self, values: Floats) -> Floats:
-        """Add per-row values up to one per distinct row."""
-        return values if self.index is None else group_sums(values, self.index, self.distinct.shape[1])
+    def collapse(self, values: PerRow, rows: Ints | None = None) -> Floats:
+        """Add the values of all rows, or of the given rows, up to one per distinct row."""
+        if not isinstance(values, np.ndarray):
+            return values * self.counts if rows is None else self.collapse(np.full((1, len(rows)), values), rows)
+        places = self._places(rows)
+        return values if places is None else group_sums(values, places, self.distinct.shape[1])
 
-    def expand(self, values: Floats) -> Floats:
-        """Repeat values of the distinct rows for every row."""
-        return values if self.index is None else values.take(self.index, axis=-1)
+    def expand(self, values: Floats, rows: Ints | None = None) -> Floats:
+        """Repeat values of the distinct rows for every row, or for the given rows."""
+        places = self._places(rows)
+        return values if places is None else values.take(places, axis=-1)
+
+    def _places(self, rows: Ints | None) -> Ints | None:
+        return self.index if rows is None else rows if self.index is None else self.index.take(rows)
 
     def sums(self, weights: Floats) -> Floats:
         """Σ w x over all rows, for each line of weights."""
@@ -74,8 +90,8 @@ class Matrix:
     def gram(self, weights: Floats) -> Floats:
         """Σ w x x′ over the distinct rows, for each line of weights."""
         x, size = self.distinct, len(self.distinct)
-        if self._products is not None:
-            return _dot(weights, self._products).take(pairs(size)[2], axis=-1)
+        if (products := self._products) is not None:
+            return _dot(weights, products).take(pairs(size)[2], axis=-1)
         total, step = np.zeros((*weights.shape[:-1], size, size), x.dtype), max(_BLOCK // size, 2_000)
         for line in np.ndindex(weights.shape[:-1]):
             sign = 1 if weights[line].min() >= 0 else -1 if weights[line].max() <= 0 else 0
@@ -85,7 +101,7 @@ class Matrix:
                     scaled = block * np.sqrt(np.abs(weight))
                     total[line] += sign * (scaled @ scaled.T)
                 else:
-                    total[line] += (block * weight) @ block.T
+                    total[line] += _dot(block * weight, block)
         return total
 
     def quadratic(self, squares: Floats) -> Floats:
@@ -107,10 +123,13 @@ class Matrix:
 
 
 def _dot(weights: Floats, lines: Floats) -> Floats:
-    """As one matrix product, where `@` would make one for each split."""
-    if weights.ndim <= 2:
-        return np.dot(weights, lines.T)
-    return np.dot(weights.reshape(-1, weights.shape[-1]), lines.T).reshape(*weights.shape[:-1], -1)
+    """weights · lines′, in the form that BLAS does soonest."""
+    count = weights.size // max(1, weights.shape[-1])
+    if count == 1 and weights.ndim <= 2:
+        return weights.dot(lines.T)
+    if count * len(lines) <= _FEW_SUMS:  # a product for each line of weights
+        return (lines @ weights[..., None])[..., 0]
+    return weights.reshape(count, -1).dot(lines.T).reshape(*weights.shape[:-1], -1)
 
 
 @cache

@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Bools, Floats, Ints, take
+from debiasbench.concepts.arrays import Bools, Floats, Ints, PerRow, take
 from debiasbench.concepts.design import Design, LabelValues
 from debiasbench.concepts.labels import Answers, Label
+from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.question import Question
-from debiasbench.concepts.scores import Part, Scores
+from debiasbench.concepts.rows import LabelledRows, Rows
+from debiasbench.concepts.scores import Part
 from debiasbench.errors import FitError, MissingClassError, listing
 
 
@@ -59,35 +61,6 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A group of a sample's rows, whose scores can be averaged."""
-
-    sample: "Sample"
-    shares: Floats  # each row's weight in the group's mean
-    stratified: bool = False
-    support: Ints | None = None  # its rows, if they are few
-
-    @property
-    def predicted(self) -> Scores:
-        """ŝ: the scores with the annotator's answers in place of the labels."""
-        return self._scores(self.sample.predicted_parts)
-
-    def scores(self, values: LabelValues) -> Scores:
-        """The scores with any values in place of the labels, such as a learner's predictions."""
-        return self._scores(self.sample.design.parts(values))
-
-    def _scores(self, parts: tuple[Part, ...]) -> Scores:
-        return Scores(self, parts)
-
-
-class LabelledRows(Rows):
-    @property
-    def gold(self) -> Scores:
-        """s: the scores on the experts' labels."""
-        return self._scores(self.sample.gold_parts)
-
-
-@dataclass(frozen=True)
 class Sample:
     """Read-only, and without the unlabelled rows' gold."""
 
@@ -95,7 +68,7 @@ class Sample:
     design: Design
     labels: Mapping[str, Label]
     n_total: int
-    expert_rows: Ints
+    expert_rows: Ints  # in ascending order
     gold_values: LabelValues  # (classes or 1, expert rows) for each label
     annotations: tuple[Annotation, ...]
     unequal_probabilities: Floats | None = None
@@ -141,68 +114,75 @@ class Sample:
     @property
     def all(self) -> Rows:
         """A: the plain mean."""
-        return Rows(self, self._even_shares)
+        return Rows(self, 1 / self.n_total)
 
     @property
     def labelled(self) -> LabelledRows:
         """L: the mean over the expert rows, weighted by 1/π."""
-        return LabelledRows(self, self._labelled_shares, support=None if self.is_fully_labelled else self.expert_rows)
+        return LabelledRows(self, None, self._expert_shares)
 
     @property
     def unlabelled(self) -> Rows:
         """U: the mean over the other rows. Under any π, it is what makes A = (n/N)·L + (1 − n/N)·U."""
-        is_simple = self.unequal_probabilities is None and not self.is_fully_labelled
-        return Rows(self, self._unlabelled_shares, stratified=is_simple)
+        if self.is_fully_labelled:
+            return self.labelled  # so that U − L vanishes
+        share = 1 / (self.n_total - self.n_expert)
+        if self.unequal_probabilities is None:
+            return Rows(self, share, -share, stratified=True)
+        return Rows(self, share, -share * self.n_expert * self._expert_shares)
 
     @property
     def contrast(self) -> Rows:
         """A − L: all rows less the expert rows. It is zero on average, whatever the predictions."""
-        return Rows(self, self._even_shares - self._labelled_shares)
+        return Rows(self, 1 / self.n_total, -self._expert_shares)
 
-    @cached_property
-    def _even_shares(self) -> Floats:
-        return take(np.full(self.n_total, 1 / self.n_total), None)
-
-    @cached_property
-    def _labelled_shares(self) -> Floats:
-        shares, pi = np.zeros(self.n_total), self.unequal_probabilities
-        shares[self.expert_rows] = 1 / (max(self.n_expert, 1) if pi is None else pi[self.expert_rows] * self.n_total)
-        return take(shares, None)
-
-    @cached_property
-    def _unlabelled_shares(self) -> Floats:
-        if self.is_fully_labelled:
-            return self._labelled_shares  # so that U − L vanishes
-        if self.unequal_probabilities is None:
-            shares = np.full(self.n_total, 1 / (self.n_total - self.n_expert))
-            shares[self.expert_rows] = 0
-            return take(shares, None)
-        labelled = self.n_expert / self.n_total
-        return take((self._even_shares - labelled * self._labelled_shares) / (1 - labelled), None)
+    @property
+    def _expert_shares(self) -> PerRow:
+        pi = self.unequal_probabilities
+        return 1 / (max(self.n_expert, 1) if pi is None else pi[self.expert_rows] * self.n_total)
 
     @property
     def answered(self) -> Rows:
         """The mean over the rows on which the annotator gave a label."""
         answered = np.logical_and.reduce([answers.answered for answers in self.annotation.answers.values()])
-        return Rows(self, answered / max(answered.sum(), 1))
+        return self.all if answered.all() else Rows(self, answered / max(answered.sum(), 1))
 
     @cached_property
-    def predicted_parts(self) -> tuple[Part, ...]:
+    def predicted_parts(self) -> list[Part]:
         return self.design.parts(self.annotation.values)
 
     @cached_property
-    def gold_parts(self) -> tuple[Part, ...]:
+    def predicted_expert_parts(self) -> list[Part]:
+        return self.on_experts(self.predicted_parts)
+
+    @cached_property
+    def gold_parts(self) -> list[Part]:
         if not self.n_expert:
             raise FitError("no row has an expert label")
-        spread = {}
         for name, gold in self.gold_values.items():
             if self.labels[name].classes and not (seen := gold.any(axis=1)).all():
                 absent = listing(np.array(self.labels[name].class_names)[~seen])
                 raise MissingClassError(f"no expert row has {name} = {absent}")
-            # Unlabelled rows have no weight, but must hold some value that the formula can evaluate.
-            spread[name] = np.repeat(gold[:, :1], self.n_total, axis=1)
-            spread[name][:, self.expert_rows] = gold
-        return self.design.parts(spread)
+        return self._expert_design.parts(self.gold_values)
+
+    @cached_property
+    def _expert_design(self) -> Design:
+        return self.design if self.is_fully_labelled else self.design.take(self.expert_rows)
+
+    @property
+    def expert_matrices(self) -> dict[Matrix, Matrix]:
+        """The expert rows of each of the design's matrices."""
+        return dict(zip(self.design.regressors.matrices, self._expert_design.regressors.matrices, strict=True))
+
+    def on_experts(self, parts: list[Part]) -> list[Part]:
+        if self.is_fully_labelled:
+            return parts
+        rows, matrices = self.expert_rows, self.expert_matrices
+        return [part.take(rows, matrices.get(part.matrix) or part.matrix.take(rows)) for part in parts]
+
+    def is_on_experts(self, part: Part) -> bool:
+        """Whether it leaves rows out."""
+        return part.target.shape[-1] < self.n_total
 
     @property
     def cycled_gold(self) -> LabelValues:

@@ -2,131 +2,162 @@
 
 Every model's score is x(y − μ(x′θ)). A weighted sum of scores on one design matrix is therefore
 x(target − weight · μ(x′θ)), however many sums went into it, and costs the solver no more than one.
+What concerns the expert rows alone is held on those rows alone, so most sums never touch the whole table.
 Arrays may have a leading axis of splits, which makes several equations that are solved together.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, Ints
+from debiasbench.concepts.arrays import Floats, Ints, PerRow
 from debiasbench.concepts.matrix import Matrix
 
 if TYPE_CHECKING:
-    from debiasbench.concepts.sample import Rows, Sample
+    from debiasbench.concepts.rows import Rows
+    from debiasbench.concepts.sample import Sample
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Part:
-    """The scores x(target − weight · μ) on one design matrix."""
+    """The scores scale · x(target − weight · μ) on one design matrix, of all rows or of the expert rows."""
 
     matrix: Matrix
-    weight: Floats  # (1, rows)
+    weight: PerRow  # (1, rows)
     target: Floats  # (outcome lines, rows)
+    scale: float = 1.0
     mixing: Floats | None = None  # a square matrix that multiplies each score
 
-    def times(self, factor: float | Floats) -> "Part":
-        return Part(self.matrix, self.weight * factor, self.target * factor, self.mixing)
+    def times(self, factor: PerRow) -> "Part":
+        if isinstance(factor, np.ndarray):
+            return Part(self.matrix, self.weight * factor[None], self.target * factor, self.scale, self.mixing)
+        return Part(self.matrix, self.weight, self.target, self.scale * factor, self.mixing)
 
-    def take(self, rows: Ints) -> "Part":
-        return Part(
-            self.matrix.take(rows), self.weight.take(rows, axis=-1), self.target.take(rows, axis=-1), self.mixing
-        )
+    def plus(self, other: "Part") -> "Part":
+        if self.target is other.target and self.weight is other.weight:
+            return Part(self.matrix, self.weight, self.target, self.scale + other.scale, self.mixing)
+        weight = self.weight * self.scale + other.weight * other.scale
+        return Part(self.matrix, weight, self.target * self.scale + other.target * other.scale, 1.0, self.mixing)
+
+    def take(self, rows: Ints, matrix: Matrix) -> "Part":
+        """The part on some of its rows, whose matrix is given."""
+        weight = self.weight.take(rows, axis=-1) if isinstance(self.weight, np.ndarray) else self.weight
+        return Part(matrix, weight, self.target.take(rows, axis=-1), self.scale, self.mixing)
+
+    def residuals(self, mu: Floats) -> Floats:
+        """What multiplies each row's x."""
+        is_plain = not isinstance(self.weight, np.ndarray) and self.weight == 1
+        residuals = self.target - (mu if is_plain else self.weight * mu)
+        if self.scale != 1:
+            residuals *= self.scale
+        return residuals
 
     def mix(self, scores: Floats) -> Floats:
         return scores if self.mixing is None else self.mixing @ scores
 
 
-def _combine(first: Iterable[Part], second: Iterable[Part], operation: np.ufunc) -> tuple[Part, ...]:
+Block = tuple[Part, Part | None]  # a part, and what the expert rows add to it if it is on all rows
+
+
+def _sum(first: Iterable[Part], second: Iterable[Part]) -> list[Part]:
     merged = {(part.matrix, id(part.mixing)): part for part in first}
     for part in second:
-        same = merged.get(key := (part.matrix, id(part.mixing)))
-        weight, target = (same.weight, same.target) if same else (0.0, 0.0)
-        merged[key] = Part(part.matrix, operation(weight, part.weight), operation(target, part.target), part.mixing)
-    return tuple(merged.values())
+        key = part.matrix, id(part.mixing)
+        merged[key] = merged[key].plus(part) if key in merged else part
+    return list(merged.values())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Equation:
     """A sum of scores, as a function of θ. `solve` finds where it is zero."""
 
     __array_ufunc__ = None  # lets `array * equation` and `array @ equation` reach the methods below
 
     sample: "Sample"
-    parts: tuple[Part, ...]
+    parts: list[Part]
     stratified: bool  # whether labelled and unlabelled rows count as two samples of fixed size
-    support: Ints | None  # the rows that it involves, if those are few
-
-    def _with(self, parts: Iterable[Part]) -> "Equation":
-        return Equation(self.sample, tuple(parts), self.stratified, self.support)
-
-    def _combine(self, other: "Equation", operation: np.ufunc) -> "Equation":
-        if not isinstance(other, Equation):
-            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
-        support = self.support if self.support is other.support else None
-        return Equation(
-            self.sample, _combine(self.parts, other.parts, operation), self.stratified or other.stratified, support
-        )
 
     def __add__(self, other: "Equation") -> "Equation":
-        return self._combine(other, np.add)
+        if not isinstance(other, Equation):
+            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
+        return Equation(self.sample, _sum(self.parts, other.parts), self.stratified or other.stratified)
 
     def __sub__(self, other: "Equation") -> "Equation":
-        return self._combine(other, np.subtract)
+        return self + other * -1.0
 
     def __mul__(self, factor: float) -> "Equation":
-        return self._with(part.times(factor) for part in self.parts)
+        return Equation(self.sample, [part.times(float(factor)) for part in self.parts], self.stratified)
 
     __rmul__ = __mul__
 
     def __rmatmul__(self, mixing: Floats) -> "Equation":
         """Multiply by a square matrix, in the units of `Root.row_scores`."""
-        return self._with(
-            Part(p.matrix, p.weight, p.target, mixing if p.mixing is None else mixing @ p.mixing) for p in self.parts
-        )
+        parts = [
+            Part(p.matrix, p.weight, p.target, p.scale, mixing if p.mixing is None else mixing @ p.mixing)
+            for p in self.parts
+        ]
+        return Equation(self.sample, parts, self.stratified)
+
+    def blocks(self) -> list[Block]:
+        if len(self.parts) == 1:
+            return [(self.parts[0], None)]
+        sample, blocks = self.sample, []
+        on_experts = {(part.matrix, id(part.mixing)): part for part in self.parts if sample.is_on_experts(part)}
+        for part in self.parts:
+            if not sample.is_on_experts(part):
+                matrix = sample.expert_matrices.get(part.matrix) if on_experts else None
+                blocks.append((part, on_experts.pop((matrix, id(part.mixing)), None) if matrix else None))
+        return [*blocks, *((part, None) for part in on_experts.values())]
 
     def splits(self) -> list["Equation"]:
         """The single equations that this one holds."""
         counts = [len(part.target) for part in self.parts if part.target.ndim == 3]
 
-        def one(array: Floats, split: int) -> Floats:
-            return array[split] if array.ndim == 3 else array
+        def one(part: Part, split: int) -> Part:
+            arrays: list[Any] = [part.weight, part.target]
+            weight, target = (array[split] if getattr(array, "ndim", 0) == 3 else array for array in arrays)
+            return Part(part.matrix, weight, target, part.scale, part.mixing)
 
         return [
-            self._with(Part(p.matrix, one(p.weight, split), one(p.target, split), p.mixing) for p in self.parts)
+            Equation(self.sample, [one(part, split) for part in self.parts], self.stratified)
             for split in range(max(counts, default=1))
         ]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Scores:
     """One score for each row of a group of rows."""
 
     __array_ufunc__ = None
 
     rows: "Rows"
-    parts: tuple[Part, ...]
-
-    def _combine(self, other: "Scores", operation: np.ufunc) -> "Scores":
-        if not isinstance(other, Scores):
-            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
-        if not (self.rows.shares is other.rows.shares or np.array_equal(self.rows.shares, other.rows.shares)):
-            raise TypeError("These scores are on different rows. Take .mean() of each first.")
-        return Scores(self.rows, _combine(self.parts, other.parts, operation))
+    on_all: list[Part]  # empty if the group has expert rows only
+    on_experts: list[Part]  # the same scores again, if the expert rows have a share of their own
 
     def __add__(self, other: "Scores") -> "Scores":
-        return self._combine(other, np.add)
+        if not isinstance(other, Scores):
+            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
+        if not self.rows.is_same(other.rows):
+            raise TypeError("These scores are on different rows. Take .mean() of each first.")
+        return Scores(self.rows, _sum(self.on_all, other.on_all), _sum(self.on_experts, other.on_experts))
 
     def __sub__(self, other: "Scores") -> "Scores":
-        return self._combine(other, np.subtract)
+        return self + other * -1.0
 
-    def __mul__(self, factor: float | Floats) -> "Scores":
-        return Scores(self.rows, tuple(part.times(factor) for part in self.parts))
+    def __mul__(self, factor: PerRow) -> "Scores":
+        """By a number, or by one for each row of the table."""
+        own = factor[self.rows.sample.expert_rows] if isinstance(factor, np.ndarray) else factor
+        return Scores(self.rows, [p.times(factor) for p in self.on_all], [p.times(own) for p in self.on_experts])
 
     __rmul__ = __mul__
 
+    def blocks(self) -> list[Block]:
+        return [(part, None) for part in self.on_all or self.on_experts]
+
     def mean(self) -> Equation:
         rows = self.rows
-        return Equation(rows.sample, tuple(p.times(rows.shares) for p in self.parts), rows.stratified, rows.support)
+        parts = [part.times(rows.of_all) for part in self.on_all if rows.of_all is not None]
+        parts += [part.times(rows.of_experts) for part in self.on_experts if rows.of_experts is not None]
+        return Equation(rows.sample, parts, rows.stratified)

@@ -13,9 +13,11 @@ from debiasbench.concepts.question import Model
 @dataclass(frozen=True)
 class Family:
     mean: Callable[[Floats], Floats]  # may overwrite η
-    slope: Callable[[Floats, Floats, Floats], Floats]  # w · ∂μ_j/∂η_k for j ≤ k, from w, μ and wμ
+    slope: Callable[[Floats, Floats], Floats]  # w · ∂μ_j/∂η_k for j ≤ k, from μ and wμ; not asked of a linear μ
     # How far noise in η raises the mean of μ, from μ and each row's covariance of η. None if μ is linear.
     bend: Callable[[Floats, Floats], Floats] | None
+    # η from μ, and the changes in η that small changes in μ need. None if μ is linear.
+    link: Callable[[Floats, Floats], tuple[Floats, Floats]] | None
 
     @property
     def is_linear(self) -> bool:
@@ -35,9 +37,14 @@ def _softmax(eta: Floats) -> Floats:
     return odds / (np.exp(-shift) + odds.sum(axis=-2, keepdims=True))
 
 
-def _softmax_slope(weight: Floats, mu: Floats, weighted: Floats) -> Floats:
+def _softmax_slope(mu: Floats, weighted: Floats) -> Floats:
     first, second, _ = pairs(mu.shape[-2])
     return weighted[..., first, :] * ((first == second)[:, None] - mu[..., second, :])
+
+
+def _softmax_link(mu: Floats, changes: Floats) -> tuple[Floats, Floats]:
+    reference = 1 - mu.sum()
+    return np.log(mu / reference), changes / mu + changes.sum(axis=0) / reference
 
 
 def _softmax_bend(mu: Floats, covariance: Floats) -> Floats:
@@ -46,12 +53,13 @@ def _softmax_bend(mu: Floats, covariance: Floats) -> Floats:
 
 
 FAMILIES: dict[Model, Family] = {
-    "linear": Family(lambda eta: eta, lambda weight, mu, weighted: weight, None),
-    "logit": Family(_logistic, lambda weight, mu, weighted: weighted * (1 - mu), _softmax_bend),
+    "linear": Family(lambda eta: eta, lambda mu, weighted: weighted / mu, None, None),
+    "logit": Family(_logistic, lambda mu, weighted: weighted * (1 - mu), _softmax_bend, _softmax_link),
     "poisson": Family(
         lambda eta: np.exp(eta, out=eta),
-        lambda weight, mu, weighted: weighted,
+        lambda mu, weighted: weighted,
         lambda mu, covariance: mu * covariance[0] / 2,
+        lambda mu, changes: (np.log(mu), changes / mu),
     ),
-    "multinomial": Family(_softmax, _softmax_slope, _softmax_bend),
+    "multinomial": Family(_softmax, _softmax_slope, _softmax_bend, _softmax_link),
 }

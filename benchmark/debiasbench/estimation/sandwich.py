@@ -1,68 +1,94 @@
 """The one variance: H⁻¹ (Σ m m′) H⁻¹, where m is a row's or a cluster's part in the equation."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, Ints, group_sums, take
+from debiasbench.concepts.arrays import Floats, Ints, group_sums
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.scores import Equation, Part, Scores
+from debiasbench.estimation.small_matrices import divide
 from debiasbench.estimation.solver import Point, System
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Root:
     """A solved equation. Influences are in the formula's units, with one column per row or cluster."""
 
     equation: Equation
     system: System
     point: Point
+    _bread: Floats | None = None
 
     @property
     def coefficients(self) -> Floats:
         return (self.system.design.to_formula @ self.point.theta)[..., 0]
 
-    @cached_property
+    @property
     def bread(self) -> Floats:
-        return self.system.design.to_formula @ np.linalg.inv(self.point.hessian)
+        if self._bread is None:
+            self._bread = divide(self.point.hessian.mT, self.system.design.to_formula.T).mT
+        return self._bread
 
     def pooled(self) -> "Root":
         """The same root with H measured on every row, which needs no gold unless a regressor is a label."""
-        regressors = self.system.design.regressors
-        if regressors.labels:
+        system, point = self.system, self.point
+        if system.design.regressors.labels:
             return self
-        [matrix] = regressors.matrices
-        mu = self.mean(matrix)
-        hessian = self.system.hessian(matrix, matrix.shares, mu, matrix.shares * mu)
-        return Root(self.equation, self.system, self.point._replace(hessian=hessian))
+        [matrix] = system.design.regressors.matrices
+        if system.family.is_linear:
+            hessian = matrix.mean_gram
+        else:
+            mu = self.mean(matrix)
+            hessian = system.hessian(matrix, system.family.slope(mu, matrix.shares * mu))
+        return Root(self.equation, system, Point(point.theta, point.value, point.distance, hessian, point.means))
 
     def mean(self, matrix: Matrix) -> Floats:
         """μ on the matrix's distinct rows."""
-        if matrix not in self.point.means:
+        means = self.point.means
+        if matrix not in means:
             with np.errstate(over="ignore"):
                 mu = self.system.mean(matrix, self.point.theta)
-            self.point.means[matrix] = np.minimum(mu, 1e300, out=mu)  # so that a row with no weight adds nothing
-        return self.point.means[matrix]
+            # A count's mean may overflow, and a row with no weight must still add nothing.
+            means[matrix] = mu if self.system.family.is_linear else np.minimum(mu, 1e300, out=mu)
+        return means[matrix]
 
-    def _residuals(self, part: Part) -> Floats:
-        return part.target - part.weight * part.matrix.expand(self.mean(part.matrix))
+    def _residuals(self, part: Part, extra: Part | None = None) -> Floats:
+        mu = self.mean(part.matrix)
+        residuals = part.residuals(part.matrix.expand(mu))
+        if extra:
+            rows = self.equation.sample.expert_rows
+            residuals = _add_at(residuals, rows, extra.residuals(part.matrix.expand(mu, rows)))
+        return residuals
 
-    def row_scores(self, scores: Scores | Equation, rows: Ints | None = None) -> Floats:
-        """The score of every row, or of the given rows, at this root and in the solver's units."""
-        total = None
-        for part in scores.parts:
-            products = take(self._residuals(part), rows)[..., None, :] * take(part.matrix.values, rows)
-            own = part.mix(products.reshape(*products.shape[:-3], -1, products.shape[-1]))
-            total = own if total is None else total + own
+    def _block_scores(self, part: Part, extra: Part | None) -> Floats:
+        products = self._residuals(part, extra)[..., None, :] * part.matrix.values
+        return part.mix(products.reshape(*products.shape[:-3], -1, products.shape[-1]))
+
+    def row_scores(self, scores: Scores | Equation) -> Floats:
+        """The score of every row, at this root and in the solver's units."""
+        sample = self.equation.sample
+        total: Floats | None = None
+        for part, extra in scores.blocks():
+            own = self._block_scores(part, extra)
+            if sample.is_on_experts(part):
+                total = np.zeros((own.shape[-2], sample.n_total)) if total is None else total
+                total = _add_at(total, sample.expert_rows, own)
+            else:
+                total = own if total is None else total + own
         assert total is not None
         return total
 
-    def row_influence(self, scores: Scores | Equation, rows: Ints | None = None) -> Floats:
-        """H⁻¹ times the same."""
-        return self.bread @ self.row_scores(scores, rows)
+    def expert_scores(self, scores: Scores) -> Floats:
+        """The same for scores of `sample.labelled`, with a column for each expert row only."""
+        first, *others = [self._block_scores(part, None) for part in scores.on_experts]
+        return sum(others, first)
+
+    def row_influence(self, scores: Scores | Equation) -> Floats:
+        """H⁻¹ times the score of every row."""
+        return self.bread @ self.row_scores(scores)
 
     def influence(self, equation: Equation) -> Floats:
         """What each independent unit adds to the estimate's error through this equation."""
@@ -75,29 +101,33 @@ class Root:
 
     def frozen(self, scores: Scores) -> Scores:
         """The scores as they are at this root, no longer moving with θ."""
-        parts = (Part(p.matrix, np.zeros_like(p.weight), self._residuals(p), p.mixing) for p in scores.parts)
-        return Scores(scores.rows, tuple(parts))
+        on_all, on_experts = (
+            [Part(p.matrix, 0.0, self._residuals(p), mixing=p.mixing) for p in parts]
+            for parts in (scores.on_all, scores.on_experts)
+        )
+        return Scores(scores.rows, on_all, on_experts)
 
     def shift(self, equation: Equation) -> Floats:
         """H⁻¹ times an equation's value here: how far adding it would move the coefficients, to first order."""
-        values = [part.mix(part.matrix.sums(self._residuals(part)).ravel()) for part in equation.parts]
-        return self.bread @ np.sum(values, axis=0)
+        values = [p.mix(p.matrix.sums(self._residuals(p, extra)).ravel()) for p, extra in equation.blocks()]
+        return self.bread.dot(sum(values[1:], values[0]))
 
     def covariance(self, equation: Equation) -> Floats:
         """The sum of squares of `influence`."""
         sample = equation.sample
-        [part, *others] = self.system.parts if equation is self.equation else equation.parts
+        [(part, extra), *others] = self.system.blocks if equation is self.equation else equation.blocks()
         if others or self.system.lines > 1 or sample.clusters is not None:
             influence = self.influence(equation)
             return influence @ influence.mT
         # Independent rows on one matrix give Σ r² x x′, without a column for each row.
-        residuals = self._residuals(part)
-        meat = part.matrix.gram(part.matrix.collapse(residuals * residuals))[..., 0, :, :]
-        if equation.stratified:
-            rows, n = sample.expert_rows, sample.n_expert
-            labelled = residuals.take(rows, axis=-1) @ part.matrix.values.take(rows, axis=-1).T
-            rest = part.matrix.sums(residuals) - labelled
-            meat = meat - labelled.mT * labelled / n - rest.mT * rest / (sample.n_total - n)
+        residuals, matrix = self._residuals(part, extra), part.matrix
+        centres: Floats | float = 0.0
+        if equation.stratified and extra:
+            n = sample.n_expert
+            labelled = extra.matrix.sums(residuals.take(sample.expert_rows, axis=-1))
+            rest = matrix.sums(residuals) - labelled
+            centres = labelled.mT * (labelled / n) + rest.mT * (rest / (sample.n_total - n))
+        meat = matrix.gram(matrix.collapse(np.square(residuals, out=residuals)))[..., 0, :, :] - centres
         bread = self.bread if part.mixing is None else self.bread @ part.mixing
         return bread @ meat @ bread.mT
 
@@ -105,6 +135,17 @@ class Root:
         """The coefficients, with the covariance of this equation's influence or of the one given."""
         covariance = self.covariance(self.equation) if influence is None else influence @ influence.T
         return Estimate(self.system.design.terms, self.coefficients, covariance)
+
+
+def _add_at(totals: Floats, rows: Ints, values: Floats) -> Floats:
+    """Add values to some of the columns, in place unless only the values have splits."""
+    if values.ndim > totals.ndim:
+        totals = np.repeat(totals[None], len(values), axis=0)
+    if totals.size == totals.shape[-1]:  # several times quicker without the other axes
+        totals.ravel()[rows] += values.ravel()
+    else:
+        totals[..., rows] += values
+    return totals
 
 
 def by_unit(influence: Floats, sample: Sample) -> Floats:

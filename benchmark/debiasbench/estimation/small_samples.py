@@ -22,7 +22,7 @@ def without_curvature_bias(root: Root) -> Root:
     )
     blocks = covariance.swapaxes(1, 2)
     bend = family.bend(root.mean(matrix), matrix.quadratic((blocks + blocks.mT) / 2))
-    correction = Scores(sample.all, (Part(matrix, np.zeros((1, sample.n_total)), matrix.expand(bend)),))
+    correction = Scores(sample.all, [Part(matrix, 0.0, matrix.expand(bend))], [])
     return find_root(root.equation + correction.mean(), start=root)
 
 
