@@ -26,14 +26,10 @@ class PPIPlusPlus(Method):
 def best_weight(sample: Sample, pilot: Root, gold: Equation, correction: Equation) -> float:
     """The λ in [0, 1] that minimises the summed variances of the coefficients."""
     if sample.clusters is None and sample.unequal_probabilities is None:
-        n, total, labelled = sample.n_expert, sample.n_total, sample.labelled
-        expert, predicted = (pilot.bread.dot(pilot.expert_scores(s)) for s in (labelled.gold, labelled.predicted))
-        gain = np.vdot(expert - expert.sum(axis=1, keepdims=True) / n, predicted) / n
-        everywhere = sample.all.predicted.mean()
-        centre = pilot.shift(everywhere)
-        variance = (total * pilot.covariance(everywhere).trace() - centre @ centre) * total / (total - 1)
-        cost = variance * total / (total - n)
+        n, total, labelled, everywhere = sample.n_expert, sample.n_total, sample.labelled, sample.all.predicted
+        gain = pilot.comovement(labelled.gold, labelled.predicted)
+        cost = pilot.comovement(everywhere, everywhere) * total / (total - 1) * total / (total - n)
     else:
         noise = pilot.influence(correction)
-        gain, cost = np.vdot(noise - pilot.influence(gold + correction), noise), np.vdot(noise, noise)
-    return min(max(float(gain / cost), 0.0), 1.0) if cost > 1e-20 * abs(gain) > 0 else 0.0
+        gain, cost = float(np.vdot(noise - pilot.influence(gold + correction), noise)), float(np.vdot(noise, noise))
+    return min(max(gain / cost, 0.0), 1.0) if cost > 1e-20 * abs(gain) > 0 else 0.0

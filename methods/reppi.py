@@ -18,5 +18,5 @@ class RePPI(Method):
             return expert.estimate()
         [recalibrated] = CrossFitter(sample, 3, rng, features=extra_features(sample, ["covariates"])).predict(1)
         h, h_labelled = (expert.frozen(rows.scores(recalibrated)) for rows in (sample.unlabelled, sample.labelled))
-        weights = weight_matrix(expert.expert_scores(sample.labelled.gold), expert.row_scores(h), sample)
+        weights = weight_matrix(expert.group_scores(sample.labelled.gold), expert.row_scores(h), sample)
         return solve(expert.equation + weights @ (h.mean() - h_labelled.mean()), start=expert)

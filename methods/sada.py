@@ -17,7 +17,7 @@ class SADA(Method):
         expert = find_root(equation := labelled.gold.mean())
         predictions = [annotation.values for annotation in sample.annotations if annotation.answers]
         stacked = np.vstack([expert.row_scores(sample.all.scores(values)) for values in predictions])
-        weights = weight_matrix(expert.expert_scores(labelled.gold), stacked, sample)
+        weights = weight_matrix(expert.group_scores(labelled.gold), stacked, sample)
         for values, own in zip(predictions, np.hsplit(weights, len(predictions)), strict=True):
             equation += own @ (unlabelled.scores(values).mean() - labelled.scores(values).mean())
         return solve(equation, start=expert)

@@ -49,7 +49,7 @@ class StackedShrink(Stacked):
             return estimate
         # Both fits see the same texts, so their gap is noisy only through which rows experts labelled.
         errors, rows = sample.labelled.gold - sample.labelled.scores(predictions.held_out), sample.expert_rows
-        noise = root.expert_scores(errors) * (sample.labelled.shares * np.sqrt(1 - sample.probabilities))[rows]
+        noise = root.group_scores(errors) * (sample.labelled.shares * np.sqrt(1 - sample.probabilities))[rows]
         gap = target.coefficients - estimate.coefficients
         pressure = np.linalg.solve(root.bread, gap)
         distance = pressure @ np.linalg.pinv(noise @ noise.T, hermitian=True) @ pressure

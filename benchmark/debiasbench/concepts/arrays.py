@@ -1,5 +1,6 @@
 """Array types. Throughout the package, a table's rows run along the last axis."""
 
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ Bools = NDArray[np.bool_]
 Number = float | np.floating[Any]
 PerRow = float | Floats  # one number for all rows, or one for each
 
+_BLOCK = 60_000  # values that fit the processor's cache
+
 AnyArray = TypeVar("AnyArray", bound=NDArray[Any] | None)
 
 
@@ -21,6 +24,28 @@ def take(array: AnyArray, rows: Ints | None) -> AnyArray:
     selected: Any = array.view() if rows is None else array.take(rows, axis=-1)
     selected.flags.writeable = False
     return selected
+
+
+def row_blocks(values: Floats) -> list[slice]:
+    """The rows in pieces that keep temporary arrays small."""
+    step = max(_BLOCK // max(1, len(values)), 2_000)
+    return [slice(start, start + step) for start in range(0, values.shape[-1], step)]
+
+
+def added(arrays: list[Floats]) -> Floats:
+    """Their sum, without the copy that starting from zero would make."""
+    return reduce(np.add, arrays)
+
+
+def add_at(totals: Floats, rows: Ints, values: PerRow) -> Floats:
+    """Add values to some of the rows, in place unless only the values have splits."""
+    if isinstance(values, np.ndarray) and values.ndim > totals.ndim:
+        totals = np.repeat(totals[None], len(values), axis=0)
+    if totals.size == totals.shape[-1]:  # several times quicker without the other axes
+        totals.ravel()[rows] += values.ravel() if isinstance(values, np.ndarray) else values
+    else:
+        totals[..., rows] += values
+    return totals
 
 
 def group_sums(values: Floats, groups: Ints, size: int = 0) -> Floats:

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
 
-from debiasbench.concepts.arrays import Floats, Ints, take
+from debiasbench.concepts.arrays import Floats, Ints, added, take
 from debiasbench.concepts.cells import row_name
 from debiasbench.concepts.formula import Side, quote, term_columns, variables
 from debiasbench.concepts.labels import Label
@@ -107,8 +107,7 @@ class Expansion:
 
     def average(self, values: LabelValues) -> Floats:
         """The matrix averaged over the labels' classes."""
-        arrays = [m.values if share is None else share * m.values for share, m in self.weighted(values)]
-        return sum(arrays[1:], arrays[0])
+        return added([m.values if share is None else share * m.values for share, m in self.weighted(values)])
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ import numpy as np
 
 from debiasbench.concepts.arrays import Floats
 
+_NORMAL = NormalDist()
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -28,8 +30,8 @@ class Estimate:
 
     def interval(self, alpha: float = 0.05) -> tuple[Floats, Floats]:
         """The lower and upper ends of the 1 − alpha confidence intervals."""
-        margin = -NormalDist().inv_cdf(alpha / 2) * self.std_errors
-        return self.centres - margin, self.centres + margin
+        centres, margin = self.centres, -_NORMAL.inv_cdf(alpha / 2) * self.std_errors
+        return centres - margin, centres + margin
 
     @property
     def p_values(self) -> Floats:
@@ -41,4 +43,5 @@ class Estimate:
         return replace(self, coefficients=self.coefficients + shift)
 
     def with_diagnostics(self, **diagnostics: float) -> "Estimate":
-        return replace(self, diagnostics={**self.diagnostics, **diagnostics})
+        noted = {**self.diagnostics, **diagnostics}
+        return Estimate(self.terms, self.coefficients, self.covariance, noted, self.interval_centres)

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from math import prod
 
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.arrays import Floats, Ints, PerRow, group_sums, take
+from debiasbench.concepts.arrays import Floats, Ints, PerRow, add_at, group_sums, row_blocks, take
 
 _MOST_PRODUCTS = 2_000_000  # values worth keeping, of the products of each pair of columns
 _NARROW = 12  # columns
-_FEW_SUMS = 80
-_BLOCK = 60_000  # values that fit the processor's cache
+_FEW_SUMS = 80  # up to here, matrix-vector products beat one matrix product
+_LITTLE = 7_500  # values
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,20 +64,22 @@ class Matrix:
             return Matrix(take(self.distinct, index))
         return Matrix(take(self.distinct, None), index)
 
-    def collapse(self, values: PerRow, rows: Ints | None = None) -> Floats:
-        """Add the values of all rows, or of the given rows, up to one per distinct row."""
+    def collapse(self, values: PerRow) -> Floats:
+        """Add per-row values up to one per distinct row."""
         if not isinstance(values, np.ndarray):
-            return values * self.counts if rows is None else self.collapse(np.full((1, len(rows)), values), rows)
-        places = self._places(rows)
-        return values if places is None else group_sums(values, places, self.distinct.shape[1])
+            return values * self.counts
+        return values if self.index is None else group_sums(values, self.index, self.distinct.shape[1])
+
+    def added_to(self, totals: Floats, values: PerRow, rows: Ints, taken: "Matrix") -> Floats:
+        """Collapsed totals, which may be overwritten, with the values of the rows in `taken` added."""
+        if self.index is None:
+            return add_at(totals, rows, values)
+        return totals + (Matrix(self.distinct, self.index[rows]) if taken.index is None else taken).collapse(values)
 
     def expand(self, values: Floats, rows: Ints | None = None) -> Floats:
         """Repeat values of the distinct rows for every row, or for the given rows."""
-        places = self._places(rows)
+        places = self.index if rows is None else rows if self.index is None else self.index.take(rows)
         return values if places is None else values.take(places, axis=-1)
-
-    def _places(self, rows: Ints | None) -> Ints | None:
-        return self.index if rows is None else rows if self.index is None else self.index.take(rows)
 
     def sums(self, weights: Floats) -> Floats:
         """Σ w x over all rows, for each line of weights."""
@@ -92,12 +95,12 @@ class Matrix:
         x, size = self.distinct, len(self.distinct)
         if (products := self._products) is not None:
             return _dot(weights, products).take(pairs(size)[2], axis=-1)
-        total, step = np.zeros((*weights.shape[:-1], size, size), x.dtype), max(_BLOCK // size, 2_000)
+        total = np.zeros((*weights.shape[:-1], size, size), x.dtype)
         for line in np.ndindex(weights.shape[:-1]):
-            sign = 1 if weights[line].min() >= 0 else -1 if weights[line].max() <= 0 else 0
-            for start in range(0, x.shape[1], step):
-                block, weight = x[:, start : start + step], weights[line][start : start + step]
-                if sign and size > _NARROW:  # a matrix times itself takes half the work
+            sign = size > _NARROW and (1 if weights[line].min() >= 0 else -1 if weights[line].max() <= 0 else 0)
+            for rows in row_blocks(x):
+                block, weight = x[:, rows], weights[line][rows]
+                if sign:  # a matrix times itself takes half the work
                     scaled = block * np.sqrt(np.abs(weight))
                     total[line] += sign * (scaled @ scaled.T)
                 else:
@@ -106,11 +109,15 @@ class Matrix:
 
     def quadratic(self, squares: Floats) -> Floats:
         """x′Ax for each distinct row, for each symmetric matrix A."""
-        x, (first, second, _) = self.distinct, pairs(len(self.distinct))
+        x = self.distinct
+        if squares.ndim == 2 and x.size <= _LITTLE:  # too little work to be worth the products
+            return np.einsum("ij,ij->j", squares.dot(x), x)
         if self._products is not None:
-            return (squares[..., first, second] * (2 - (first == second))) @ self._products
-        forms = [np.einsum("ij,ij->j", square @ x, x) for square in squares.reshape(-1, len(x), len(x))]
-        return np.reshape(forms, (*squares.shape[:-2], -1))
+            return group_sums(squares.reshape(*squares.shape[:-2], -1), pairs(len(x))[2].ravel()).dot(self._products)
+        forms = np.empty((*squares.shape[:-2], x.shape[1]))
+        for rows in row_blocks(x):
+            np.einsum("...ij,ij->...j", squares @ x[:, rows], x[:, rows], out=forms[..., rows])
+        return forms
 
     @cached_property
     def _products(self) -> Floats | None:
@@ -124,10 +131,10 @@ class Matrix:
 
 def _dot(weights: Floats, lines: Floats) -> Floats:
     """weights · lines′, in the form that BLAS does soonest."""
-    count = weights.size // max(1, weights.shape[-1])
-    if count == 1 and weights.ndim <= 2:
+    if weights.ndim == 1 or weights.shape[:-1] == (1,):
         return weights.dot(lines.T)
-    if count * len(lines) <= _FEW_SUMS:  # a product for each line of weights
+    count = prod(weights.shape[:-1])
+    if count * len(lines) <= _FEW_SUMS:
         return (lines @ weights[..., None])[..., 0]
     return weights.reshape(count, -1).dot(lines.T).reshape(*weights.shape[:-1], -1)
 

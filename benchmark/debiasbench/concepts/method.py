@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from math import isfinite
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -58,7 +59,7 @@ class Method(Adapter):
             size = len(estimate.terms)
             if estimate.coefficients.shape != (size,) or estimate.covariance.shape != (size, size):
                 raise ValueError("the estimate's terms, coefficients and covariance differ in size")
-            if not (np.isfinite(estimate.coefficients).all() and np.isfinite(estimate.std_errors).all()):
+            if not all(map(isfinite, (estimate.coefficients + estimate.std_errors).tolist())):
                 raise ValueError("the estimate or its standard error is not finite")
         except FitError as failure:
             return str(failure)

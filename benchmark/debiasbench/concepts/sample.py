@@ -169,7 +169,7 @@ class Sample:
     def _expert_design(self) -> Design:
         return self.design if self.is_fully_labelled else self.design.take(self.expert_rows)
 
-    @property
+    @cached_property
     def expert_matrices(self) -> dict[Matrix, Matrix]:
         """The expert rows of each of the design's matrices."""
         return dict(zip(self.design.regressors.matrices, self._expert_design.regressors.matrices, strict=True))

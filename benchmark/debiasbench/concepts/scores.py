@@ -6,7 +6,6 @@ What concerns the expert rows alone is held on those rows alone, so most sums ne
 Arrays may have a leading axis of splits, which makes several equations that are solved together.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -61,12 +60,16 @@ class Part:
 Block = tuple[Part, Part | None]  # a part, and what the expert rows add to it if it is on all rows
 
 
-def _sum(first: Iterable[Part], second: Iterable[Part]) -> list[Part]:
-    merged = {(part.matrix, id(part.mixing)): part for part in first}
+def _sum(first: list[Part], second: list[Part]) -> list[Part]:
+    parts = first.copy()
     for part in second:
-        key = part.matrix, id(part.mixing)
-        merged[key] = merged[key].plus(part) if key in merged else part
-    return list(merged.values())
+        for place, same in enumerate(parts):
+            if same.matrix is part.matrix and same.mixing is part.mixing:
+                parts[place] = same.plus(part)
+                break
+        else:
+            parts.append(part)
+    return parts
 
 
 @dataclass(slots=True)

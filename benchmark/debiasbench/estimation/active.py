@@ -53,7 +53,7 @@ def _worth(pilot: Sample, fold: Ints) -> Floats:
         for name in predictions:
             predictions[name][:, members] = learnt.fitted[name][:, members]
             spreads[name][members] = learnt.spreads[name]
-    scales = np.einsum("ij,jk,ik->i", stacker.own_fit.bread, stacker.own_fit.point.hessian, stacker.own_fit.bread)
+    scales = np.einsum("ij,jk,ik->i", stacker.own_fit.bread, stacker.own_fit.hessian, stacker.own_fit.bread)
     return np.sqrt((1 / scales) @ _expected_moves(stacker.own_fit, predictions, spreads))
 
 

@@ -27,7 +27,12 @@ class Family:
 def _logistic(eta: Floats) -> Floats:
     denominator = np.exp(np.negative(eta, out=eta), out=eta)
     denominator += 1
-    return np.divide(1, denominator, out=denominator)
+    return np.reciprocal(denominator, out=denominator)
+
+
+def _logistic_slope(mu: Floats, weighted: Floats) -> Floats:
+    slope = weighted * mu
+    return np.subtract(weighted, slope, out=slope)
 
 
 def _softmax(eta: Floats) -> Floats:
@@ -54,7 +59,7 @@ def _softmax_bend(mu: Floats, covariance: Floats) -> Floats:
 
 FAMILIES: dict[Model, Family] = {
     "linear": Family(lambda eta: eta, lambda mu, weighted: weighted / mu, None, None),
-    "logit": Family(_logistic, lambda mu, weighted: weighted * (1 - mu), _softmax_bend, _softmax_link),
+    "logit": Family(_logistic, _logistic_slope, _softmax_bend, _softmax_link),
     "poisson": Family(
         lambda eta: np.exp(eta, out=eta),
         lambda mu, weighted: weighted,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, Ints, group_sums
+from debiasbench.concepts.arrays import Floats, add_at, added, group_sums
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.sample import Sample
@@ -19,22 +19,30 @@ class Root:
 
     equation: Equation
     system: System
+    theta: Floats  # the root, in the solver's units
     point: Point
+    _hessian: Floats | None
     _bread: Floats | None = None
 
     @property
     def coefficients(self) -> Floats:
-        return (self.system.design.to_formula @ self.point.theta)[..., 0]
+        return (self.system.design.to_formula @ self.theta)[..., 0]
+
+    @property
+    def hessian(self) -> Floats:
+        if self._hessian is None:
+            self._hessian = self.system.hessian(self.point)
+        return self._hessian
 
     @property
     def bread(self) -> Floats:
         if self._bread is None:
-            self._bread = divide(self.point.hessian.mT, self.system.design.to_formula.T).mT
+            self._bread = divide(self.hessian.mT, self.system.design.to_formula.T).mT
         return self._bread
 
     def pooled(self) -> "Root":
         """The same root with H measured on every row, which needs no gold unless a regressor is a label."""
-        system, point = self.system, self.point
+        system = self.system
         if system.design.regressors.labels:
             return self
         [matrix] = system.design.regressors.matrices
@@ -42,25 +50,30 @@ class Root:
             hessian = matrix.mean_gram
         else:
             mu = self.mean(matrix)
-            hessian = system.hessian(matrix, system.family.slope(mu, matrix.shares * mu))
-        return Root(self.equation, system, Point(point.theta, point.value, point.distance, hessian, point.means))
+            hessian = system.curvature(matrix, mu, matrix.shares * mu)
+        return Root(self.equation, system, self.theta, self.point, hessian)
 
     def mean(self, matrix: Matrix) -> Floats:
         """μ on the matrix's distinct rows."""
         means = self.point.means
         if matrix not in means:
             with np.errstate(over="ignore"):
-                mu = self.system.mean(matrix, self.point.theta)
+                mu = self.system.mean(matrix, self.theta)
             # A count's mean may overflow, and a row with no weight must still add nothing.
             means[matrix] = mu if self.system.family.is_linear else np.minimum(mu, 1e300, out=mu)
         return means[matrix]
 
     def _residuals(self, part: Part, extra: Part | None = None) -> Floats:
+        sample = self.equation.sample
+        if part.matrix not in self.point.means and sample.is_on_experts(part):
+            for table, experts in sample.expert_matrices.items():
+                if experts is part.matrix and table in self.point.means:
+                    return part.residuals(table.expand(self.mean(table), sample.expert_rows))
         mu = self.mean(part.matrix)
         residuals = part.residuals(part.matrix.expand(mu))
         if extra:
-            rows = self.equation.sample.expert_rows
-            residuals = _add_at(residuals, rows, extra.residuals(part.matrix.expand(mu, rows)))
+            rows = sample.expert_rows
+            residuals = add_at(residuals, rows, extra.residuals(part.matrix.expand(mu, rows)))
         return residuals
 
     def _block_scores(self, part: Part, extra: Part | None) -> Floats:
@@ -75,16 +88,15 @@ class Root:
             own = self._block_scores(part, extra)
             if sample.is_on_experts(part):
                 total = np.zeros((own.shape[-2], sample.n_total)) if total is None else total
-                total = _add_at(total, sample.expert_rows, own)
+                total = add_at(total, sample.expert_rows, own)
             else:
                 total = own if total is None else total + own
         assert total is not None
         return total
 
-    def expert_scores(self, scores: Scores) -> Floats:
-        """The same for scores of `sample.labelled`, with a column for each expert row only."""
-        first, *others = [self._block_scores(part, None) for part in scores.on_experts]
-        return sum(others, first)
+    def group_scores(self, scores: Scores) -> Floats:
+        """The same, but for scores of `sample.labelled` with a column for each expert row only."""
+        return added([self._block_scores(*block) for block in scores.blocks()])
 
     def row_influence(self, scores: Scores | Equation) -> Floats:
         """H⁻¹ times the score of every row."""
@@ -110,7 +122,7 @@ class Root:
     def shift(self, equation: Equation) -> Floats:
         """H⁻¹ times an equation's value here: how far adding it would move the coefficients, to first order."""
         values = [p.mix(p.matrix.sums(self._residuals(p, extra)).ravel()) for p, extra in equation.blocks()]
-        return self.bread.dot(sum(values[1:], values[0]))
+        return self.bread.dot(added(values))
 
     def covariance(self, equation: Equation) -> Floats:
         """The sum of squares of `influence`."""
@@ -131,21 +143,24 @@ class Root:
         bread = self.bread if part.mixing is None else self.bread @ part.mixing
         return bread @ meat @ bread.mT
 
+    def comovement(self, first: Scores, second: Scores) -> float:
+        """The covariance of two scores' influences over the rows of their group, summed over the terms."""
+        [(part, _), *others], [(other, _), *more] = first.blocks(), second.blocks()
+        if others or more or self.system.lines > 1 or other.matrix is not part.matrix:
+            left, right = (self.bread @ self.group_scores(scores) for scores in (first, second))
+            return float(np.vdot(left - left.mean(axis=1, keepdims=True), right)) / left.shape[1]
+        # On one matrix, a row's influences differ only by its residuals.
+        matrix, metric, rows = part.matrix, self.bread.T.dot(self.bread), part.target.shape[-1]
+        own = self._residuals(part)
+        total = matrix.sums(own)
+        theirs = own if second is first else self._residuals(other)
+        centre = np.vdot(total.dot(metric), total if second is first else matrix.sums(theirs)) / rows
+        return float(np.vdot(own * theirs, matrix.expand(matrix.quadratic(metric))) - centre) / rows
+
     def estimate(self, influence: Floats | None = None) -> Estimate:
         """The coefficients, with the covariance of this equation's influence or of the one given."""
         covariance = self.covariance(self.equation) if influence is None else influence @ influence.T
         return Estimate(self.system.design.terms, self.coefficients, covariance)
-
-
-def _add_at(totals: Floats, rows: Ints, values: Floats) -> Floats:
-    """Add values to some of the columns, in place unless only the values have splits."""
-    if values.ndim > totals.ndim:
-        totals = np.repeat(totals[None], len(values), axis=0)
-    if totals.size == totals.shape[-1]:  # several times quicker without the other axes
-        totals.ravel()[rows] += values.ravel()
-    else:
-        totals[..., rows] += values
-    return totals
 
 
 def by_unit(influence: Floats, sample: Sample) -> Floats:
@@ -156,7 +171,7 @@ def by_unit(influence: Floats, sample: Sample) -> Floats:
 def find_root(equation: Equation, start: Root | None = None) -> Root:
     """Solve an equation, sooner if `start` is the root of a similar one."""
     system = System(equation)
-    return Root(equation, system, system.solve(start.point.theta if start else None))
+    return Root(equation, system, *system.solve(start.point if start else None))
 
 
 def solve(equation: Equation, start: Root | None = None) -> Estimate:

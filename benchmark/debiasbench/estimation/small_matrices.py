@@ -1,7 +1,7 @@
 """Algebra on a square matrix, or one per split. It calls LAPACK itself, as NumPy's wrappers outlast the work."""
 
 import numpy as np
-from scipy.linalg.lapack import dgesv, dpotrf
+from scipy.linalg.lapack import dgesv, dsyev
 
 from debiasbench.concepts.arrays import Floats
 
@@ -19,11 +19,9 @@ def divide(square: Floats, columns: Floats) -> Floats:
         return (square @ columns) * np.nan
 
 
-def is_flat(hessian: Floats) -> bool:
-    """Whether there is a direction with no clearly positive curvature."""
-    if not (largest := np.abs(hessian).max()) < np.inf:
-        return True
-    size = hessian.shape[-1]
-    doubled = np.add(hessian, hessian.mT, dtype=float).reshape(-1, size * size)
-    doubled[:, :: size + 1] -= 2 * FLAT * max(1, largest)
-    return any(dpotrf(square.reshape(size, size))[1] for square in doubled)
+def is_flat(hessian: Floats, least: float = FLAT) -> bool:
+    """Whether there is a direction whose curvature, relative to the largest, is below `least`."""
+    if hessian.ndim == 3:
+        return any(is_flat(square, least) for square in hessian)
+    doubled, _, failed = dsyev(hessian + hessian.T, compute_v=False, lwork=64 * len(hessian))
+    return bool(failed) or not doubled[0] > least * max(2, doubled[-1])

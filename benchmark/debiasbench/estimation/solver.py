@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, Number
+from debiasbench.concepts.arrays import Floats, Number, added
 from debiasbench.concepts.matrix import Matrix, pairs
 from debiasbench.concepts.scores import Equation, Part
 from debiasbench.errors import FitError, NoRootError, SeparationError, SingularError, listing
@@ -13,9 +13,10 @@ from debiasbench.estimation.small_matrices import FLAT, divide, is_flat
 
 _MAX_STEPS = 60
 _MAX_HALVINGS = 12
-_TOLERANCE = 1e-6  # on the last step, which is then taken, so the root's error is about its square
-_ROUGH_TOLERANCE = 2e-3
+_TOLERANCE = 1e-6  # on the last step, which is then taken, so the root's error is far smaller
+_ROUGH_TOLERANCE = 1.2e-3
 _ROUGH_ROWS = 1_500  # from here on, single precision saves more than it costs
+_CURVED = 1e-4  # relative curvature that single precision cannot have made up
 _LONGEST_STEP = 4.0  # in units of the linear predictor, beyond |θ|
 _FAR, _STALLED = 100, 0.998  # so far out and gaining so little, θ is running away
 
@@ -26,25 +27,30 @@ class Point(NamedTuple):
     theta: Floats
     value: Floats
     distance: Number  # the value's squared length
-    hessian: Floats  # H: minus the Jacobian
     means: dict[Matrix, Floats]  # μ on each matrix's distinct rows
+    weighted: list[Floats]  # weight · μ, for each term
+
+
+class Solution(NamedTuple):
+    theta: Floats
+    point: Point  # the last that was evaluated, within the tolerance of θ
+    hessian: Floats | None  # H there, unless the solver could do without
 
 
 class System:
-    """An equation reduced to what each Newton step needs: constant − Σ weight · x μ(x′θ)."""
+    """An equation reduced to what each Newton step needs: constant − Σ weight · x μ(x′θ), over its terms."""
 
     def __init__(self, equation: Equation) -> None:
         sample = equation.sample
         self.design, self.family = sample.design, FAMILIES[sample.question.model]
         self.blocks = equation.blocks()
         self.lines = equation.parts[0].target.shape[-2]
-        constants = [part.mix(_column(part.matrix.sums(part.target)) * part.scale) for part in equation.parts]
-        self.constant = sum(constants[1:], constants[0])
+        self.constant = added([p.mix(_column(p.matrix.sums(p.target)) * p.scale) for p in equation.parts])
         self.terms: list[tuple[Part, Matrix, Floats]] = []
         for part, extra in self.blocks:
             weight = part.matrix.collapse(part.weight * part.scale)
             if extra and (isinstance(extra.weight, np.ndarray) or extra.weight * extra.scale):
-                weight = weight + part.matrix.collapse(extra.weight * extra.scale, sample.expert_rows)
+                weight = part.matrix.added_to(weight, extra.weight * extra.scale, sample.expert_rows, extra.matrix)
             self.terms.append((part, part.matrix, weight))
 
     def mean(self, matrix: Matrix, theta: Floats) -> Floats:
@@ -53,49 +59,68 @@ class System:
         eta = theta.reshape(-1, len(x)).astype(x.dtype, copy=False).dot(x)
         return self.family.mean(eta if theta.ndim == 2 else eta.reshape(len(theta), self.lines, -1))
 
-    def evaluate(self, theta: Floats) -> Point:
-        value, hessians, means = self.constant, [], {}
+    def evaluate(self, theta: Floats, known: dict[Matrix, Floats] | None = None) -> Point:
+        value, means = self.constant, known or {}
+        weighted: list[Floats] = []
         for part, matrix, weight in self.terms:
             if matrix not in means:
                 means[matrix] = self.mean(matrix, theta)
-            weighted = weight * means[matrix]
-            value = value - part.mix(_column(matrix.distinct_sums(weighted)))
-            hessians.append(part.mix(self.hessian(matrix, self.family.slope(means[matrix], weighted))))
-        return Point(theta, value, np.vdot(value, value), sum(hessians[1:], hessians[0]), means)
+            weighted.append(own := weight * means[matrix])
+            value = value - part.mix(_column(matrix.distinct_sums(own)))
+        return Point(theta, value, np.vdot(value, value), means, weighted)
 
-    def hessian(self, matrix: Matrix, slopes: Floats) -> Floats:
-        """H of one weighted sum, put together from a block for each pair of outcome lines."""
-        grams = matrix.gram(slopes)
+    def hessian(self, point: Point) -> Floats:
+        """H: minus the Jacobian."""
+        terms = zip(self.terms, point.weighted, strict=True)
+        return added([part.mix(self.curvature(m, point.means[m], weighted)) for (part, m, _), weighted in terms])
+
+    def curvature(self, matrix: Matrix, mu: Floats, weighted: Floats) -> Floats:
+        """H of one term, put together from a block for each pair of outcome lines."""
+        grams = matrix.gram(self.family.slope(mu, weighted))
         if self.lines == 1:
             return grams[..., 0, :, :]
         blocks = grams.take(pairs(self.lines)[2], axis=-3).swapaxes(-3, -2)
         return blocks.reshape(*blocks.shape[:-4], self.constant.shape[-2], -1)
 
-    def solve(self, start: Floats | None = None) -> Point:
+    def solve(self, start: Point | None = None) -> Solution:
         """The root, or a `FitError` that names what is at fault."""
         with np.errstate(all="ignore"):
-            point, has_converged = self._solve_linear() if self.family.is_linear else self._iterate(start)
-            if not has_converged or is_flat(point.hessian):
-                raise self._diagnose(point)
-        return point
+            return self._solve_linear() if self.family.is_linear else self._verify(*self._approach(start))
 
-    def _solve_linear(self) -> tuple[Point, bool]:
-        hessians = [part.mix(self.hessian(matrix, weight)) for part, matrix, weight in self.terms]
-        hessian = sum(hessians[1:], hessians[0])
+    def _solve_linear(self) -> Solution:
+        hessian = added([part.mix(matrix.gram(weight)[..., 0, :, :]) for part, matrix, weight in self.terms])
         theta = divide(hessian, self.constant)
-        return Point(theta, self.constant, 0.0, hessian, {}), bool(np.vdot(theta, theta) < np.inf)
+        if is_flat(hessian) or not np.vdot(theta, theta) < np.inf:
+            raise self._diagnose(self.constant, hessian)
+        return Solution(theta, Point(theta, self.constant, 0.0, {}, []), hessian)
 
-    def _iterate(self, start: Floats | None) -> tuple[Point, bool]:
-        """Get near the root in single precision, in which a pass over the rows is several times quicker."""
-        exact = self.terms
-        if is_long := exact[0][1].distinct.shape[1] >= _ROUGH_ROWS:
+    def _approach(self, start: Point | None) -> tuple[Floats, Floats | None]:
+        """A θ near the root, and H if it is beyond doubt. Single precision makes a long pass several times quicker."""
+        exact, means = self.terms, start.means if start else {}
+        known = {matrix: means[matrix] for _, matrix, _ in exact if matrix in means}
+        if exact[0][1].distinct.shape[1] >= _ROUGH_ROWS:
+            known = {matrix.rough: mu.astype(np.float32) for matrix, mu in known.items()}
             self.terms = [(part, matrix.rough, weight.astype(np.float32)) for part, matrix, weight in exact]
-        point = self._first_point() if start is None else self.evaluate(start)
-        if is_long:
-            near, _ = self._newton(point, _ROUGH_TOLERANCE, _MAX_STEPS // 4)
-            self.terms = exact
-            point = self.evaluate(near.theta)
-        return self._newton(point, _TOLERANCE, _MAX_STEPS)
+        point = self._first_point() if start is None else self.evaluate(start.theta, known)
+        point, hessian, step = self._newton(point, _ROUGH_TOLERANCE, _MAX_STEPS // 4)
+        self.terms = exact
+        if step is None:
+            return point.theta, None
+        return point.theta + step, None if is_flat(hessian, _CURVED) else hessian
+
+    def _verify(self, theta: Floats, nearby: Floats | None) -> Solution:
+        """Step on in full precision. So near the root, H from nearby will do."""
+        point = self.evaluate(theta)
+        while nearby is not None:
+            if (length := _length(last := divide(nearby, point.value))) < _TOLERANCE:
+                return Solution(point.theta + last, point, None)
+            if not (length < _ROUGH_TOLERANCE and (better := self._descend(point.theta, last, point.distance / 4, 1))):
+                break
+            point = better
+        point, hessian, step = self._newton(point, _TOLERANCE, _MAX_STEPS)
+        if step is None or is_flat(hessian):
+            raise self._diagnose(point.value, hessian)
+        return Solution(point.theta + step, point, hessian)
 
     def _first_point(self) -> Point:
         """From the fit of a constant, a Newton step needs no pass over the rows, since the columns are orthonormal."""
@@ -110,23 +135,23 @@ class System:
                 return point
         return self.evaluate(np.zeros((self.constant.shape[-2], 1)))
 
-    def _newton(self, point: Point, tolerance: float, most_steps: int) -> tuple[Point, bool]:
+    def _newton(self, point: Point, tolerance: float, most_steps: int) -> tuple[Point, Floats, Floats | None]:
+        """The last point and its H, and the step from there if that is within the tolerance."""
+        hessian = self.hessian(point)
         for _ in range(most_steps):
-            step = divide(point.hessian, point.value)
-            if not (length := np.abs(step).max()) < np.inf:
-                break
-            if length < tolerance:
-                return Point(point.theta + step, *point[1:]), True
-            if length > _LONGEST_STEP:
-                if is_flat(point.hessian):
+            step = divide(hessian, point.value)
+            if (length := _length(step)) < tolerance:
+                return point, hessian, step
+            if not length <= _LONGEST_STEP:
+                if not length < np.inf or is_flat(hessian):
                     break
-                step = step * min(1, (_LONGEST_STEP + np.abs(point.theta).max()) / length)
+                step = step * min(1, (_LONGEST_STEP + _length(point.theta)) / length)
             if not (better := self._descend(point.theta, step, point.distance, _MAX_HALVINGS)):
                 break
-            has_stalled, point = better.distance > _STALLED * point.distance, better
-            if has_stalled and np.abs(point.theta).max() > _FAR:
+            has_stalled, point, hessian = better.distance > _STALLED * point.distance, better, self.hessian(better)
+            if has_stalled and _length(point.theta) > _FAR:
                 break
-        return point, False
+        return point, hessian, None
 
     def _descend(self, theta: Floats, step: Floats, distance: Number, tries: int) -> Point | None:
         """Take as much of the step as brings the equation closer to zero."""
@@ -136,15 +161,15 @@ class System:
             step = step / 2
         return None
 
-    def _diagnose(self, point: Point) -> FitError:
+    def _diagnose(self, value: Floats, hessian: Floats) -> FitError:
         if self.constant.ndim == 3:
             return NoRootError("one of the splits has none")
         spreads, directions = self.spreads()
         if not spreads[0] > FLAT * max(1, spreads[-1]):
             terms = listing(self.design.terms_along(directions[:, 0]))
             return SingularError(f"{terms} constant or collinear on the rows used")
-        terms = listing(self.design.terms_along(np.linalg.eigh(np.nan_to_num(point.hessian))[1][:, 0]))
-        if np.abs(point.value).max() < 1e-4 * max(1, np.abs(self.constant).max()) and not self.family.is_linear:
+        terms = listing(self.design.terms_along(np.linalg.eigh(np.nan_to_num(hessian))[1][:, 0]))
+        if np.abs(value).max() < 1e-4 * max(1, np.abs(self.constant).max()) and not self.family.is_linear:
             return SeparationError(f"the outcome is predicted perfectly along {terms}")
         return NoRootError(f"the corrected equation has no stable solution along {terms}")
 
@@ -152,6 +177,11 @@ class System:
         """How far the rows that carry weight spread along each direction of θ, least first."""
         gram = np.sum([matrix.gram(np.abs(weight[0])) for _, matrix, weight in self.terms], axis=0)
         return np.linalg.eigh(np.kron(np.eye(self.lines), gram))
+
+
+def _length(step: Floats) -> float:
+    sizes = np.abs(step)
+    return sizes.item(sizes.argmax())  # a third of the time of `max`, on a few values
 
 
 def _column(by_line: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Stacker:
         self.consensus = {name: np.mean([a.values[name] for a in annotations], axis=0) for name in sample.labels}
         self.own_fit = _own_fit(sample, self.consensus)
         x = sample.design.regressors.average(self.consensus)
-        eta = self.own_fit.point.theta.reshape(-1, len(x)) @ x
+        eta = self.own_fit.theta.reshape(-1, len(x)) @ x
         regression = self.own_fit.system.family.mean(eta.copy()) if sample.question.model == "poisson" else eta
         if sample.design.regressors.labels:
             regression = np.vstack([regression, sample.design.outcome.values(self.consensus)])
