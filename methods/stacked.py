@@ -21,9 +21,8 @@ class Stacked(Method):
         gold = sample.labelled.gold.mean()
         if sample.is_fully_labelled:
             return solve(gold)
-        stacker = Stacker(sample)
-        predictions = stacker.predict()
-        root = find_root(gold + sample.contrast.scores(predictions.held_out).mean(), start=stacker.own_fit)
+        predictions = Stacker(sample).predict()
+        root = find_root(gold + sample.contrast.scores(predictions.held_out).mean(), start=predictions.own_fit)
         return self.finish(without_curvature_bias(root), predictions)
 
     def finish(self, root: Root, predictions: Predictions) -> Estimate:

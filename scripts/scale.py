@@ -3,6 +3,7 @@
 Usage: python scripts/scale.py [methods] [commands] [ROWSxCOLUMNS …] [FAMILY …] [COMMAND …]. Memory is as on Linux.
 """
 
+import resource
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 import debiasbench
 from debiasbench import Annotator, Method, Question
@@ -65,6 +67,7 @@ def methods(table: pd.DataFrame) -> None:
         formula = f"{'known ~ d +' if study == 'regressor' else f'{model} ~'} {covariates(table)}"
         trial = {"treatment": "z", "treatment_probability": 0.5} if study == "trial" else {}
         annotator = Annotator("llm", {label: f"{label}_llm"}, scores=("linear_llm",) * bool(trial))
+        sample = view = None  # frees the last study's
         start = perf_counter()
         sample = encode(table, Question(formula, model, (label,), **trial), [annotator])  # type: ignore[arg-type]
         times[study] = {"(encoding)": perf_counter() - start}
@@ -74,13 +77,14 @@ def methods(table: pd.DataFrame) -> None:
                 method.attempt(view, np.random.default_rng(0))
                 times[study][method.name] = perf_counter() - start
     print(pd.DataFrame(times).to_string(float_format="{:.3f}".format, na_rep=""))
+    print(f"peak so far, with the table: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB", flush=True)
 
 
 def commands(table: pd.DataFrame) -> None:
     questions = {"logit": f"logit ~ {covariates(table)}", "d": f"known ~ d + {covariates(table)}"}
     compare = ["--repetitions", "4", "--no-tracking"]
     with TemporaryDirectory() as folder:
-        table.to_csv(path := Path(folder) / "table.csv", index=False)
+        pyarrow.csv.write_csv(pyarrow.Table.from_pandas(table), path := Path(folder) / "table.csv")
         for name in chosen(COMMANDS):
             label, more = COMMANDS[name], compare * (name == "compare")
             question = ["--formula", questions[label], "--label", f"{label}={label}_llm"]
@@ -92,7 +96,8 @@ def commands(table: pd.DataFrame) -> None:
             getattr(debiasbench, name)(table, questions[label], labels={label: f"{label}_llm"}, **options)
             print(
                 f"{name:9} CLI on a CSV {whole:6.1f} s, {peak / 1e6:5.2f} GB; "
-                f"Python on a DataFrame {perf_counter() - start:6.2f} s"
+                f"Python on a DataFrame {perf_counter() - start:6.2f} s",
+                flush=True,
             )
 
 

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from debiasbench.annotation.answers import Reply, bare
 from debiasbench.annotation.asking import Keep, Model
-from debiasbench.annotation.extras import require
 from debiasbench.annotation.prompts import Task
 from debiasbench.errors import InputError
+from debiasbench.extras import require
 from debiasbench.notes import note
 
 if TYPE_CHECKING:

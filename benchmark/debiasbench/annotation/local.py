@@ -10,10 +10,10 @@ import numpy as np
 
 from debiasbench.annotation.answers import Reply, bare
 from debiasbench.annotation.asking import Keep, Model
-from debiasbench.annotation.extras import require
 from debiasbench.annotation.prompts import Task
 from debiasbench.concepts.arrays import Floats
 from debiasbench.errors import InputError, listing
+from debiasbench.extras import require
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ def leaderboard(*results: str | Path, out: str | Path | None = None) -> Leaderbo
         raise InputError(f"{folder} holds a run of its own. Choose another --out.")
     with claim(folder):
         if not is_in_place:
-            if out and not is_input and Results.exists(folder) and not merged.contains(Results.read(folder)):
-                raise InputError(f"{folder} holds other results. To merge into them, name that folder too.")
+            if not is_input and Results.exists(folder) and not merged.contains(Results.read(folder)):
+                raise InputError(f"{folder} holds other results. Name it too, or choose another --out.")
             merged.write(folder)
         rendered = Leaderboard(merged, folder)
         rendered.write(cpu_count())

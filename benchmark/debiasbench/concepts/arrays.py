@@ -26,10 +26,10 @@ def take(array: AnyArray, rows: Ints | None) -> AnyArray:
     return selected
 
 
-def row_blocks(values: Floats) -> list[slice]:
+def row_blocks(lines: int, rows: int) -> list[slice]:
     """The rows in pieces that keep temporary arrays small."""
-    step = max(_BLOCK // max(1, len(values)), 2_000)
-    return [slice(start, start + step) for start in range(0, values.shape[-1], step)]
+    step = max(_BLOCK // max(1, lines), 2_000)
+    return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
 
 def added(arrays: list[Floats]) -> Floats:

@@ -31,6 +31,7 @@ MAX_COEFFICIENTS = 2_000
 MAX_VALUES = 500_000_000  # rows × terms
 MAX_CLASS_COMBINATIONS = 100
 _QR_ROWS = 20_000
+_WELL_APART = 1e-6  # the least eigenvalue of the columns' cosines
 
 
 @dataclass(frozen=True)
@@ -233,14 +234,8 @@ def _evaluate_classes(spec: Any, frame: pd.DataFrame, labels: tuple[Label, ...])
 
 
 def _orthonormal_basis(matrices: tuple[Matrix, ...], names: list[str]) -> tuple[Floats, Floats]:
-    """The change of basis that makes the columns orthonormal, by QR in blocks, and the columns' scales."""
-    triangle: Any = np.zeros((len(names), len(names)))
-    for matrix in matrices:
-        shares = matrix.shares / len(matrices)
-        for start in range(0, shares.shape[1], _QR_ROWS):
-            block = slice(start, start + _QR_ROWS)
-            weighted = matrix.distinct[:, block] * np.sqrt(shares[:, block])
-            triangle = np.linalg.qr(np.vstack([triangle, weighted.T]), mode="r")
+    """The change of basis that makes the columns orthonormal, and the columns' scales."""
+    triangle = _triangle(matrices)
     scales = np.linalg.norm(triangle, axis=0)
     _, lengths, directions = np.linalg.svd(triangle / np.where(scales > 0, scales, 1))
     if lengths[-1] < 1e-11:
@@ -248,6 +243,24 @@ def _orthonormal_basis(matrices: tuple[Matrix, ...], names: list[str]) -> tuple[
         problem = "are collinear; drop one of them" if len(at_fault) > 1 else "is constant; drop it"
         raise InputError(f"{SingularError.kind.capitalize()}: {listing(at_fault)} {problem}.")
     return np.linalg.inv(triangle), scales
+
+
+def _triangle(matrices: tuple[Matrix, ...]) -> Floats:
+    """The R of a QR decomposition. Cross-products give it far sooner, but lose digits on nearly collinear columns."""
+    with np.errstate(all="ignore"):
+        gram = np.mean([matrix.mean_gram for matrix in matrices], axis=0)
+        scales = np.sqrt(gram.diagonal())
+        cosines = gram / scales / scales[:, None]
+    if np.isfinite(cosines).all() and scales.min() > 1e-100 and np.linalg.eigvalsh(cosines)[0] > _WELL_APART:
+        return np.linalg.cholesky(cosines).T * scales
+    triangle: Any = np.zeros_like(gram)
+    for matrix in matrices:
+        shares = matrix.shares / len(matrices)
+        for start in range(0, shares.shape[1], _QR_ROWS):
+            block = slice(start, start + _QR_ROWS)
+            weighted = matrix.distinct[:, block] * np.sqrt(shares[:, block])
+            triangle = np.linalg.qr(np.vstack([triangle, weighted.T]), mode="r")
+    return triangle
 
 
 def _largest(loadings: Floats, names: list[str]) -> list[str]:

@@ -37,7 +37,7 @@ def encode(
     expert_rows = _expert_rows([cells[name] for name in labels], len(table))
     gold = {name: label.encode(cells[name]) for name, label in labels.items()}
 
-    frame = table[list(formula.columns)].copy()
+    frame = table[list(formula.columns)].copy(deep=False)
     for name, label in labels.items():
         frame[name] = label.column(gold[name][:, np.arange(len(table)) % len(expert_rows)])
     check_covariates(frame, formula)

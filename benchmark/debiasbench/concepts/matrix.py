@@ -97,14 +97,8 @@ class Matrix:
             return _dot(weights, products).take(pairs(size)[2], axis=-1)
         total = np.zeros((*weights.shape[:-1], size, size), x.dtype)
         for line in np.ndindex(weights.shape[:-1]):
-            sign = size > _NARROW and (1 if weights[line].min() >= 0 else -1 if weights[line].max() <= 0 else 0)
-            for rows in row_blocks(x):
-                block, weight = x[:, rows], weights[line][rows]
-                if sign:  # a matrix times itself takes half the work
-                    scaled = block * np.sqrt(np.abs(weight))
-                    total[line] += sign * (scaled @ scaled.T)
-                else:
-                    total[line] += _dot(block * weight, block)
+            for rows in row_blocks(*x.shape):
+                total[line] += _gram(x[:, rows], weights[line][rows])
         return total
 
     def quadratic(self, squares: Floats) -> Floats:
@@ -115,7 +109,7 @@ class Matrix:
         if self._products is not None:
             return group_sums(squares.reshape(*squares.shape[:-2], -1), pairs(len(x))[2].ravel()).dot(self._products)
         forms = np.empty((*squares.shape[:-2], x.shape[1]))
-        for rows in row_blocks(x):
+        for rows in row_blocks(*x.shape):
             np.einsum("...ij,ij->...j", squares @ x[:, rows], x[:, rows], out=forms[..., rows])
         return forms
 
@@ -127,6 +121,16 @@ class Matrix:
         products = self.distinct[first]
         products *= self.distinct[second]
         return products
+
+
+def _gram(x: Floats, weights: Floats) -> Floats:
+    if len(x) <= _NARROW:
+        return _dot(x * weights, x)
+    # A matrix times itself takes half the work. Rows of the rarer sign are counted wrongly at first.
+    sign = -1 if np.count_nonzero(weights < 0) > len(weights) / 2 else 1
+    scaled = x * np.sqrt(np.abs(weights))
+    rare = scaled[:, sign * weights < 0]
+    return sign * (scaled @ scaled.T - 2 * (rare @ rare.T) if rare.size else scaled @ scaled.T)
 
 
 def _dot(weights: Floats, lines: Floats) -> Floats:

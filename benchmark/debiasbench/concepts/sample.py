@@ -101,6 +101,15 @@ class Sample:
         return take(marked, None)
 
     @property
+    def labelled_share_by_cluster(self) -> Floats:
+        assert self.clusters is not None
+        return np.bincount(self.clusters, self.is_labelled) / np.bincount(self.clusters)
+
+    @property
+    def labels_whole_clusters(self) -> bool:
+        return self.clusters is not None and not (self.labelled_share_by_cluster % 1).any()
+
+    @property
     def fold_units(self) -> Ints | None:
         """The groups that a learner must not split between training and prediction: clusters, or copies of a row."""
         return self.clusters if self.origins is None else self.origins

@@ -35,8 +35,7 @@ def as_units(sample: Sample) -> Sample:
         return group_sums(values, groups) / np.bincount(groups)
 
     treated_share = means(trial.treated[None].astype(float))[0]
-    is_partly_labelled = (means(sample.is_labelled[None].astype(float)) % 1).any()
-    if (treated_share % 1).any() or (is_partly_labelled and sample.annotation_with_answers):
+    if (treated_share % 1).any() or (not sample.labels_whole_clusters and sample.annotation_with_answers):
         return sample
     if sample.unequal_probabilities is not None:
         raise InputError("--probability cannot be honoured where whole clusters were randomised.")

@@ -10,12 +10,6 @@ from debiasbench.estimation.solver import System
 _FEW_CLUSTERS = 30
 
 
-def labels_whole_clusters(sample: Sample) -> bool:
-    if sample.clusters is None:
-        return False
-    return not (np.bincount(sample.clusters, sample.is_labelled) / np.bincount(sample.clusters) % 1).any()
-
-
 def few_labelled_clusters(sample: Sample) -> int:
     """Their number, if it is too small for clustered variances to be reliable; otherwise 0."""
     count = 0 if sample.clusters is None else len(np.unique(sample.clusters[sample.expert_rows]))
@@ -29,7 +23,7 @@ def census_variances(expert: Root) -> Floats:
     own = influence**2 @ pi
     if sample.clusters is None:
         return own
-    if labels_whole_clusters(sample):
+    if sample.labels_whole_clusters:
         return (by_unit(influence * np.sqrt(pi), sample) ** 2).sum(axis=1)
     pairs = (by_unit(influence, sample) ** 2).sum(axis=1) - (influence**2).sum(axis=1)
     return own + np.maximum(pairs, 0)

@@ -36,25 +36,25 @@ def least_squares(x: Floats, y: Floats, treated: Bools) -> tuple[Floats, Floats]
 
 
 def _leave_one_out(x: Floats, y: Floats, arm: Bools) -> Floats:
-    """In closed form. Only a unit with leverage 1, on which a coefficient rests alone, needs a refit."""
-    members = np.flatnonzero(arm)
-    predictions, leverage = _minimum_norm_fit(x[:, members], y[members], x)
-    is_alone = leverage > 1 - 1e-7
-    predictions[members] = y[members] - (y - predictions)[members] / np.where(is_alone, 1, 1 - leverage)
-    for unit in members[is_alone]:
-        others = members[members != unit]
-        predictions[unit] = _minimum_norm_fit(x[:, others], y[others], x[:, [unit]])[0][0]
+    """Minimum-norm least squares, in closed form. The intercept is not shrunk."""
+    scores, spreads = _components(x, arm)
+    own, loadings = scores[:, arm], scores[:, arm] @ y[arm]
+    predictions = y[arm].mean() + loadings @ scores
+    residuals, slack = (y - predictions)[arm], 1 - 1 / arm.sum() - (own**2).sum(axis=0)
+    # A unit with leverage 1 is fitted exactly. Without it, its outcome is whichever makes the coefficients shortest.
+    is_alone = slack < 1e-7
+    residuals[is_alone], slack[is_alone] = loadings / spreads @ own[:, is_alone], 1 / spreads @ own[:, is_alone] ** 2
+    predictions[arm] = y[arm] - residuals / slack
     return predictions
 
 
-def _minimum_norm_fit(x: Floats, y: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """Predictions at the targets, and the leverage of the fitted units. The intercept is not shrunk."""
-    centre = x.mean(axis=1, keepdims=True)
-    spreads, directions = np.linalg.eigh((x - centre) @ (x - centre).T)
-    kept = spreads > 1e-9 * len(y)
-    whiten = (directions[:, kept] / np.sqrt(spreads[kept])).T
-    scores = whiten @ (x - centre)
-    return y.mean() + scores @ y @ whiten @ (targets - centre), 1 / len(y) + (scores**2).sum(axis=0)
+def _components(x: Floats, fitted: Bools | slice = slice(None)) -> tuple[Floats, Floats]:
+    """Every unit's scores on the principal components of the fitted units, of length one there, and their spreads."""
+    centred = x - x[:, fitted].mean(axis=1, keepdims=True)
+    own = centred[:, fitted]
+    spreads, directions = np.linalg.eigh(own @ own.T)
+    kept = spreads > 1e-9 * own.shape[1]
+    return (directions[:, kept] / np.sqrt(spreads[kept])).T @ centred, spreads[kept]
 
 
 def forest(trees: int, rng: np.random.Generator) -> Imputer:
@@ -89,8 +89,8 @@ def score_test(sample: Sample, annotation: Annotation) -> float | None:
     baseline = [sample.trial.treated, sample.trial.baseline]
     for lines in (baseline, [*baseline, annotation.scores]):
         x = _standardised(np.vstack(lines)[:, sample.expert_rows].astype(float))
-        fitted, leverage = _minimum_norm_fit(x, y, x)
-        fits.append((((y - fitted) ** 2).sum(), round(leverage.sum())))
+        scores, _ = _components(x)
+        fits.append((((y - y.mean() - scores @ y @ scores) ** 2).sum(), len(scores) + 1))
     (short_error, short_rank), (long_error, long_rank) = fits
     added, left = long_rank - short_rank, len(y) - long_rank
     if added == 0 or left == 0 or long_error == 0:

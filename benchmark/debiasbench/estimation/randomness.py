@@ -113,7 +113,7 @@ def _redrawer(sample: Sample, rng: np.random.Generator) -> Callable[[], Ints]:
         if pi is None:
             return lambda: rng.choice(total, sample.n_expert, replace=False, shuffle=False)
         return lambda: np.flatnonzero(rng.random(total) < pi)
-    labelled_shares = np.bincount(clusters, sample.is_labelled) / np.bincount(clusters)
+    labelled_shares = sample.labelled_share_by_cluster
     if pi is None:
         return lambda: np.flatnonzero(rng.random(total) < rng.permutation(labelled_shares)[clusters])
     return lambda: np.flatnonzero(rng.random(len(labelled_shares))[clusters] < pi)

@@ -9,8 +9,9 @@ from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.scores import Equation, Part, Scores
-from debiasbench.estimation.small_matrices import divide
+from debiasbench.estimation.row_scores import RowScores
 from debiasbench.estimation.solver import Point, System
+from debiasbench.estimation.squares import divide
 
 
 @dataclass(slots=True)
@@ -76,31 +77,20 @@ class Root:
             residuals = add_at(residuals, rows, extra.residuals(part.matrix.expand(mu, rows)))
         return residuals
 
-    def _block_scores(self, part: Part, extra: Part | None) -> Floats:
-        products = self._residuals(part, extra)[..., None, :] * part.matrix.values
-        return part.mix(products.reshape(*products.shape[:-3], -1, products.shape[-1]))
+    def _scores(self, scores: Scores | Equation) -> RowScores:
+        return RowScores(self.equation.sample, [(p, self._residuals(p, extra)) for p, extra in scores.blocks()])
 
     def row_scores(self, scores: Scores | Equation) -> Floats:
         """The score of every row, at this root and in the solver's units."""
-        sample = self.equation.sample
-        total: Floats | None = None
-        for part, extra in scores.blocks():
-            own = self._block_scores(part, extra)
-            if sample.is_on_experts(part):
-                total = np.zeros((own.shape[-2], sample.n_total)) if total is None else total
-                total = add_at(total, sample.expert_rows, own)
-            else:
-                total = own if total is None else total + own
-        assert total is not None
-        return total
+        return self._scores(scores).table_columns()
 
     def group_scores(self, scores: Scores) -> Floats:
         """The same, but for scores of `sample.labelled` with a column for each expert row only."""
-        return added([self._block_scores(*block) for block in scores.blocks()])
+        return self._scores(scores).columns()
 
     def row_influence(self, scores: Scores | Equation) -> Floats:
         """H⁻¹ times the score of every row."""
-        return self.bread @ self.row_scores(scores)
+        return self._scores(scores).table_columns(self.bread)
 
     def influence(self, equation: Equation) -> Floats:
         """What each independent unit adds to the estimate's error through this equation."""
@@ -128,10 +118,14 @@ class Root:
         """The sum of squares of `influence`."""
         sample = equation.sample
         [(part, extra), *others] = self.system.blocks if equation is self.equation else equation.blocks()
-        if others or self.system.lines > 1 or sample.clusters is not None:
+        if sample.clusters is not None:
             influence = self.influence(equation)
             return influence @ influence.mT
-        # Independent rows on one matrix give Σ r² x x′, without a column for each row.
+        if others or self.system.lines > 1:
+            scores, strata = self._scores(equation), [sample.is_labelled, ~sample.is_labelled] * equation.stratified
+            meat = scores.products(scores, np.array(strata, dtype=float).reshape(-1, scores.rows))
+            return self.bread @ meat @ self.bread.mT
+        # On one matrix, it takes only Σ r² x x′.
         residuals, matrix = self._residuals(part, extra), part.matrix
         centres: Floats | float = 0.0
         if equation.stratified and extra:
@@ -146,11 +140,12 @@ class Root:
     def comovement(self, first: Scores, second: Scores) -> float:
         """The covariance of two scores' influences over the rows of their group, summed over the terms."""
         [(part, _), *others], [(other, _), *more] = first.blocks(), second.blocks()
-        if others or more or self.system.lines > 1 or other.matrix is not part.matrix:
-            left, right = (self.bread @ self.group_scores(scores) for scores in (first, second))
-            return float(np.vdot(left - left.mean(axis=1, keepdims=True), right)) / left.shape[1]
-        # On one matrix, a row's influences differ only by its residuals.
         matrix, metric, rows = part.matrix, self.bread.T.dot(self.bread), part.target.shape[-1]
+        if others or more or self.system.lines > 1 or other.matrix is not matrix:
+            scores = self._scores(first)
+            products = scores.products(scores if second is first else self._scores(second), np.ones((1, rows)))
+            return float(np.vdot(metric, products)) / rows
+        # On one matrix, a row's influences differ only by its residuals.
         own = self._residuals(part)
         total = matrix.sums(own)
         theirs = own if second is first else self._residuals(other)

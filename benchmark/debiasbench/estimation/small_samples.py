@@ -1,5 +1,7 @@
 """Corrections that matter with a few hundred expert labels, and vanish with many."""
 
+from math import sqrt
+
 import numpy as np
 
 from debiasbench.concepts.arrays import Floats
@@ -27,10 +29,12 @@ def without_curvature_bias(root: Root) -> Root:
 
 
 def widened(influence: Floats) -> Floats:
-    """Influences scaled up where a variance rests on few rows, which have likely missed the rare, large errors.
+    """The influences, scaled up in place where a variance rests on few rows, which have likely missed rare errors.
 
     The factor is 1 + 2/m, where m = (Σ influence²)² / Σ influence⁴ is the effective number of rows.
     """
-    squares = influence**2
-    shares = squares / np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
-    return influence * np.sqrt(1 + 2 * np.einsum("ij,ij->i", shares, shares))[:, None]
+    for line in influence:
+        shares = line * line
+        shares /= max(shares.sum(), 1e-300)
+        line *= sqrt(1 + 2 * shares.dot(shares))
+    return influence

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, Number, added
+from debiasbench.concepts.arrays import Floats, Number, PerRow, added
 from debiasbench.concepts.matrix import Matrix, pairs
 from debiasbench.concepts.scores import Equation, Part
 from debiasbench.errors import FitError, NoRootError, SeparationError, SingularError, listing
 from debiasbench.estimation.families import FAMILIES
-from debiasbench.estimation.small_matrices import FLAT, divide, is_flat
+from debiasbench.estimation.squares import FLAT, divide, is_flat
 
 _MAX_STEPS = 60
 _MAX_HALVINGS = 12
@@ -46,12 +46,15 @@ class System:
         self.blocks = equation.blocks()
         self.lines = equation.parts[0].target.shape[-2]
         self.constant = added([p.mix(_column(p.matrix.sums(p.target)) * p.scale) for p in equation.parts])
-        self.terms: list[tuple[Part, Matrix, Floats]] = []
+        self.terms: list[tuple[Part, Matrix, PerRow]] = []
         for part, extra in self.blocks:
-            weight = part.matrix.collapse(part.weight * part.scale)
+            matrix, weight = part.matrix, part.weight * part.scale
             if extra and (isinstance(extra.weight, np.ndarray) or extra.weight * extra.scale):
-                weight = part.matrix.added_to(weight, extra.weight * extra.scale, sample.expert_rows, extra.matrix)
-            self.terms.append((part, part.matrix, weight))
+                more = extra.weight * extra.scale
+                weight = matrix.added_to(matrix.collapse(weight), more, sample.expert_rows, extra.matrix)
+            elif isinstance(weight, np.ndarray) or matrix.index is not None:
+                weight = matrix.collapse(weight)
+            self.terms.append((part, matrix, weight))
 
     def mean(self, matrix: Matrix, theta: Floats) -> Floats:
         """μ on the matrix's distinct rows."""
@@ -88,7 +91,7 @@ class System:
             return self._solve_linear() if self.family.is_linear else self._verify(*self._approach(start))
 
     def _solve_linear(self) -> Solution:
-        hessian = added([part.mix(matrix.gram(weight)[..., 0, :, :]) for part, matrix, weight in self.terms])
+        hessian = added([part.mix(_gram(matrix, weight)) for part, matrix, weight in self.terms])
         theta = divide(hessian, self.constant)
         if is_flat(hessian) or not np.vdot(theta, theta) < np.inf:
             raise self._diagnose(self.constant, hessian)
@@ -100,7 +103,7 @@ class System:
         known = {matrix: means[matrix] for _, matrix, _ in exact if matrix in means}
         if exact[0][1].distinct.shape[1] >= _ROUGH_ROWS:
             known = {matrix.rough: mu.astype(np.float32) for matrix, mu in known.items()}
-            self.terms = [(part, matrix.rough, weight.astype(np.float32)) for part, matrix, weight in exact]
+            self.terms = [(part, matrix.rough, np.asarray(weight, np.float32)) for part, matrix, weight in exact]
         point = self._first_point() if start is None else self.evaluate(start.theta, known)
         point, hessian, step = self._newton(point, _ROUGH_TOLERANCE, _MAX_STEPS // 4)
         self.terms = exact
@@ -175,8 +178,14 @@ class System:
 
     def spreads(self) -> tuple[Floats, Floats]:
         """How far the rows that carry weight spread along each direction of θ, least first."""
-        gram = np.sum([matrix.gram(np.abs(weight[0])) for _, matrix, weight in self.terms], axis=0)
+        gram = added([_gram(matrix, np.abs(weight)) for _, matrix, weight in self.terms])
         return np.linalg.eigh(np.kron(np.eye(self.lines), gram))
+
+
+def _gram(matrix: Matrix, weight: PerRow) -> Floats:
+    if isinstance(weight, np.ndarray):
+        return matrix.gram(weight)[..., 0, :, :]
+    return weight * matrix.distinct.shape[1] * matrix.mean_gram
 
 
 def _length(step: Floats) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Predictions:
     fitted: LabelValues
     calibrated: LabelValues  # from the annotators' consensus alone
     spreads: dict[str, float]  # the root mean square error of each numeric label
+    own_fit: Root  # the regression on the consensus
 
 
 class Stacker:
@@ -44,18 +46,18 @@ class Stacker:
         if sample.design.regressors.labels:
             regression = np.vstack([regression, sample.design.outcome.values(self.consensus)])
         votes = np.vstack([_informative(values) for values in self.consensus.values()])
-        covariates = _standardised(np.vstack([x, sample.trial.baseline]) if sample.trial else x)
         blocks = [
-            np.ones((1, sample.n_total)),
-            _standardised(votes),
-            _standardised(regression).clip(-_FURTHEST, _FURTHEST),
-            covariates.clip(-_FURTHEST, _FURTHEST, out=covariates),
-            *map(_standardised, _details(sample, are_several=len(annotations) > 1)),
+            [votes],
+            [regression],
+            [x, *([sample.trial.baseline] if sample.trial else [])],
+            list(_details(sample, are_several=len(annotations) > 1)),
         ]
-        self.features = np.vstack(blocks)
+        self.features, sizes = _standardised(blocks, sample.n_total)
+        outlying = self.features[1 + sizes[0] : 1 + sum(sizes[:3])]
+        outlying.clip(-_FURTHEST, _FURTHEST, out=outlying)
         settings = [(_REGRESSION, tuned) for tuned in _TUNED] + [(_OFF, _OFF)]
-        sizes = [*map(len, blocks[:3]), sum(map(len, blocks[3:]))]
-        self.penalties = np.repeat([(_CONSTANT, _CONSENSUS, *setting) for setting in settings], sizes, axis=1)
+        counts = 1, *sizes[:2], sum(sizes[2:])
+        self.penalties = np.repeat([(_CONSTANT, _CONSENSUS, *setting) for setting in settings], counts, axis=1)
 
     def predict(self, training: Ints | slice = slice(None)) -> Predictions:
         """Learn from the expert rows at these positions."""
@@ -82,7 +84,7 @@ class Stacker:
             everywhere[:, rows] = average(eta)
             held_out[name] = scale.values(everywhere)
             spreads[name] = float(np.sqrt(np.mean((held_out[name][:, rows] - gold[:, training]) ** 2)))
-        return Predictions(held_out, fitted, calibrated, spreads)
+        return Predictions(held_out, fitted, calibrated, spreads, self.own_fit)
 
     def _held_out_fits(self, ridge: Ridge, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         """Where rows come in clusters or as copies: each fold's rows, and the coefficients without them."""
@@ -150,11 +152,17 @@ def _informative(values: Floats) -> Floats:
     return values[1:] if len(values) == 2 else values
 
 
-def _standardised(lines: Floats) -> Floats:
-    """Without the lines that are constant."""
-    means = lines.mean(axis=1, keepdims=True)
-    centred = lines - means
-    spreads = np.sqrt(np.einsum("ij,ij->i", centred, centred) / lines.shape[1])[:, None]
-    varies = (spreads > 1e-9 * np.abs(means))[:, 0]
-    kept = centred if varies.all() else centred[varies]
-    return np.divide(kept, spreads[varies], out=kept)
+def _standardised(blocks: list[list[Floats]], rows: int) -> tuple[Floats, list[int]]:
+    """A constant and then each block's lines that vary, in one array; and the number of those in each block."""
+    features = np.empty((1 + sum(len(lines) for block in blocks for lines in block), rows))
+    features[0], filled, sizes = 1, 1, []
+    for block in blocks:
+        start = filled
+        for line in (line for lines in block for line in lines):
+            mean = line.sum() / rows
+            centred = np.subtract(line, mean, out=features[filled])
+            if (spread := sqrt(centred.dot(centred) / rows)) > 1e-9 * abs(mean):
+                centred /= spread
+                filled += 1
+        sizes.append(filled - start)
+    return features[:filled], sizes

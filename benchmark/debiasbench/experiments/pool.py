@@ -23,6 +23,7 @@ from debiasbench.errors import InputError
 from debiasbench.experiments.cases import Case, solver_checksum
 from debiasbench.experiments.fits import Fits
 from debiasbench.experiments.worker import Task, run_task
+from debiasbench.extras import require
 from debiasbench.notes import note
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")} | {"VECLIB_MAXIMUM_THREADS": "1"}
@@ -57,10 +58,9 @@ class Cluster:
     """A Dask scheduler's workers. They need debiasbench installed, but no shared file system."""
 
     def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client, KilledWorker
-        except ImportError as error:
-            raise InputError('--scheduler needs Dask. In the checkout, run: pip install ".[dask]"') from error
+        require("dask", "--scheduler")
+        from distributed import Client, KilledWorker
+
         try:
             self.client = Client(address, timeout=4, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -87,7 +87,7 @@ def run_tasks(tasks: list[Task], jobs: int, scheduler: str | None = None) -> Gen
     if not tasks or (jobs == 1 and not scheduler):
         yield from ((task, _run_on_one_thread(task)) for task in tasks)
         return
-    with closing(Cluster(scheduler) if scheduler else Cores(jobs)) as pool:
+    with closing(Cluster(scheduler) if scheduler else Cores(min(jobs, len(tasks)))) as pool:
         pickles = _Pickles()
         waiting, running = deque(tasks), dict[Future[Fits], Task]()
         while waiting or running:

@@ -8,7 +8,6 @@ import numpy as np
 from debiasbench.concepts.arrays import Floats, Ints
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, InputError
-from debiasbench.estimation.census import labels_whole_clusters
 from debiasbench.estimation.sandwich import Root, by_unit, find_root
 from debiasbench.experiments.draws import Source, choose
 from debiasbench.experiments.grids import Cell
@@ -67,7 +66,7 @@ class Resampled(Source):
         assert isinstance(table, _Table)
         rows = choose(table.n_total, cell.n_total, rng)
         units = np.arange(cell.n_total)
-        if labels_whole_clusters(self.sample) and table.clusters is not None:
+        if self.sample.labels_whole_clusters and table.clusters is not None:
             units = np.unique(table.clusters[rows], return_inverse=True)[1]
         n_units = int(units.max()) + 1
         if self.sample.unequal_probabilities is None:

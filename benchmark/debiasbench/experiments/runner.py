@@ -105,7 +105,7 @@ def execute(study: Study, folder: Path, jobs: int, scheduler: str | None = None,
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with (
         Progress(*columns, console=Console(stderr=True), disable=quiet or not missing) as progress,
-        closing(run_tasks(tasks, min(jobs, len(tasks)), scheduler)) as finished,
+        closing(run_tasks(tasks, jobs, scheduler)) as finished,
     ):
         bar = progress.add_task("Fitting", total=missing)
         try:

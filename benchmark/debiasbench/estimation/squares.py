@@ -1,4 +1,4 @@
-"""Algebra on a square matrix, or one per split. It calls LAPACK itself, as NumPy's wrappers outlast the work."""
+"""Algebra on a square matrix, or on one for each split."""
 
 import numpy as np
 from scipy.linalg.lapack import dgesv, dsyev
@@ -6,11 +6,13 @@ from scipy.linalg.lapack import dgesv, dsyev
 from debiasbench.concepts.arrays import Floats
 
 FLAT = 1e-10  # relative curvature below which an equation no longer pins θ down
+# Up to this size, NumPy's wrappers outlast the work. Beyond it, SciPy's BLAS threads would contend with NumPy's.
+_SMALL = 24
 
 
 def divide(square: Floats, columns: Floats) -> Floats:
     """square⁻¹ columns; NaN for a singular matrix."""
-    if square.ndim == columns.ndim == 2:
+    if square.ndim == columns.ndim == 2 and len(square) <= _SMALL:
         _, _, solution, singular = dgesv(square, columns)
         return solution * np.nan if singular else solution
     try:
@@ -21,7 +23,11 @@ def divide(square: Floats, columns: Floats) -> Floats:
 
 def is_flat(hessian: Floats, least: float = FLAT) -> bool:
     """Whether there is a direction whose curvature, relative to the largest, is below `least`."""
-    if hessian.ndim == 3:
-        return any(is_flat(square, least) for square in hessian)
-    doubled, _, failed = dsyev(hessian + hessian.T, compute_v=False, lwork=64 * len(hessian))
-    return bool(failed) or not doubled[0] > least * max(2, doubled[-1])
+    doubled = hessian + hessian.mT
+    if doubled.ndim == 2 and len(doubled) <= _SMALL:
+        curvatures, _, failed = dsyev(doubled, compute_v=False)
+        return bool(failed) or not curvatures[0] > least * max(2, curvatures[-1])
+    if not np.isfinite(doubled).all():
+        return True
+    curvatures = np.linalg.eigvalsh(doubled)
+    return not curvatures.min() > least * max(2, curvatures.max())
