@@ -26,7 +26,9 @@ class BALS(Method):
         root = find_root(rows.scores({label: w}).mean())
 
         # The rates are estimates too. The equation is linear in W, with ∂W/∂α = (W − 1, W)/(1 − α₀ − α₁).
-        per_w = root.row_influence(rows.scores({label: np.outer([-1, 1], np.ones(sample.n_total))}).mean())
-        per_rate = per_w @ (w * [[-1], [1]]).T / (1 - errors.rates.sum())
-        influence = by_unit(root.row_influence(root.equation) + per_rate @ errors.influence, sample)
-        return root.estimate(influence).with_diagnostics(false_positive=errors.rates[0], false_negative=errors.rates[1])
+        per_w = rows.scores({label: np.outer([-1, 1], np.ones(sample.n_total))})
+        per_rate = np.array([root.shift((per_w * slope).mean()) for slope in w * [[-1], [1]]]).T
+        influence = root.row_influence(root.equation)
+        influence[:, sample.expert_rows] += per_rate @ errors.influence / (1 - errors.rates.sum())
+        estimate = root.estimate(by_unit(influence, sample))
+        return estimate.with_diagnostics(false_positive=errors.rates[0], false_negative=errors.rates[1])

@@ -338,3 +338,11 @@ def test_a_reference_class_that_two_labels_share_must_name_its_variable():
 
 def test_a_method_that_is_biased_by_design_says_so():
     assert "stacked-shrink is biased by design" in said(estimate(table_of(), methods=["stacked-shrink"]))
+
+
+def test_the_users_table_is_not_modified():
+    table = hide(simulate(), ["logit"], 300).astype({"x": str})
+    table["logit_llm"] += 1
+    before = table.copy()
+    numbers(table, "logit ~ x + group", recode={1: 0, 2: 1})
+    assert_frame_equal(table, before)

@@ -168,6 +168,14 @@ def test_a_worker_that_dies_once_costs_nothing_and_a_method_that_kills_it_only_i
     assert always.loc[is_own, "failure"].str.startswith("worker died").all()
 
 
+def test_a_run_of_one_task_outlives_a_method_that_kills_its_process():
+    config = small_config(methods=["own"], repetitions=1, plugins=plugin("os._exit(1)"))
+    Path("small.yaml").write_text(yaml.safe_dump(config))
+    assert cli("run", "small.yaml", "--jobs", 2, "--no-tracking").returncode == 0
+    failures = pd.read_parquet("results/small/estimates.parquet").query("method == 'own'")["failure"]
+    assert failures.str.startswith("worker died").all()
+
+
 def test_a_dask_cluster_that_loses_a_worker_gives_the_local_results(small_tasks, tmp_path):
     from distributed import Client, LocalCluster
 

@@ -91,6 +91,15 @@ def test_runs_merge_into_the_leaderboard_of_one_run():
         debiasbench.leaderboard("a", "b", out="whole")
 
 
+def test_a_merge_does_not_replace_an_earlier_one_that_it_lacks():
+    for folder, name in {"a": "llm-only", "b": "ppi", "c": "ppi++"}.items():
+        run(small_config(), out=folder, methods=[name])
+    debiasbench.leaderboard("a", "b")
+    with pytest.raises(InputError, match="holds other results"):
+        debiasbench.leaderboard("a", "c")
+    assert {"ppi", "ppi++"} <= set(debiasbench.leaderboard("a", "b", "c").stored.metrics["method"])
+
+
 @pytest.mark.parametrize(("change", "message"), [({"seed": 1}, "seed"), ({"repetitions": 7}, "--repetitions 7")])
 def test_runs_on_different_draws_do_not_merge(change, message):
     run(small_config(), out="a")

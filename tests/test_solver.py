@@ -62,6 +62,16 @@ def test_poisson_converges_at_any_count_size(seed, level):
     assert_allclose(ours.coefficients, statsmodels_fit(table, "poisson").params, rtol=1e-6, atol=1e-8)
 
 
+@pytest.mark.parametrize("origin", [0, 30, 2000])
+def test_nearly_collinear_powers_give_the_centred_fit(origin):
+    table = simulate()
+    table["year"] = table["x"] + origin
+    centred, raw = (
+        fit("expert-only", sample_of(table, f"logit ~ {x} + I({x}**2)", "logit", ["logit"])) for x in ("x", "year")
+    )
+    assert_allclose([raw.coefficients[2], raw.std_errors[2]], [centred.coefficients[2], centred.std_errors[2]], 1e-6)
+
+
 def test_repeated_rows_give_the_same_fit_as_distinct_ones():
     table = hide(simulate(), ["logit"], 300)
     jittered = table.assign(d=table["d"] + 1e-12 * table["x"])

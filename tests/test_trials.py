@@ -52,9 +52,10 @@ def awkward_units(seed):
     return np.vstack([x, x[0], np.arange(30) == 0]), rng.normal(size=30), np.arange(30) % 2 == 0
 
 
-@given(st.integers(0, 10_000))
-def test_the_closed_form_equals_refitting_without_each_unit(seed):
+@given(st.integers(0, 10_000), st.sampled_from([0, 8, 40]))
+def test_the_closed_form_equals_refitting_without_each_unit(seed, more_covariates):
     x, y, treated = awkward_units(seed)
+    x = np.vstack([x, np.random.default_rng(seed + 1).normal(size=(more_covariates, 30))])
     for imputed, arm in zip(least_squares(x, y, treated), (treated, ~treated), strict=True):
         for unit in range(30):
             others = arm & (np.arange(30) != unit)

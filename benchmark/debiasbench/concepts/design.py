@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import product
+from itertools import product, starmap
 from math import prod
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
 
-from debiasbench.concepts.arrays import Floats, Ints, added, take
+from debiasbench.concepts.arrays import Floats, Ints, take
 from debiasbench.concepts.cells import row_name
 from debiasbench.concepts.formula import Side, quote, term_columns, variables
 from debiasbench.concepts.labels import Label
@@ -53,12 +53,11 @@ class Expansion:
         if prod(len(label.classes) or 1 for label in used) > MAX_CLASS_COMBINATIONS:
             raise InputError(f"The labels have over {MAX_CLASS_COMBINATIONS} combinations of classes.")
         observed = _evaluate(side.terms, frame)
-        spec = observed.model_spec
+        spec, arrays = observed.model_spec, [np.asarray(observed, dtype=float).T]
         _check_row_by_row(spec, frame, used, side)
         if any(label.classes for label in used):
+            del observed, arrays  # as large as the table
             arrays = _evaluate_classes(spec, frame, used)
-        else:
-            arrays = [np.asarray(observed, dtype=float).T]
         others = frame.drop(columns=[label.name for label in used])
         has_quantity = any(not label.classes for label in used)
         matrices = tuple(map(Matrix.find_repeats, arrays))
@@ -95,20 +94,26 @@ class Expansion:
             return [(None, matrices[0])]
         return [(reduce(np.multiply, lines), m) for lines, m in zip(product(*classes), matrices, strict=True)]
 
-    def columns(self, values: LabelValues) -> Floats:
+    def columns(self, values: LabelValues, most: int | None = None) -> Floats:
         """The averaged matrix in the formula's own units, without the rounding noise of the way back."""
-        inverse = np.linalg.inv(self.basis)
+        inverse = np.linalg.inv(self.basis)[:, :most]
         steps = 10 ** np.floor(np.log10(np.linalg.norm(inverse, axis=0)) - 10)[:, None]
-        return (inverse.T @ self.average(values) / steps).round() * steps
+        columns = self.average(values, inverse.T / steps)
+        return np.multiply(columns.round(out=columns), steps, out=columns)
 
     @property
     def labelled_names(self) -> set[str]:
         """The columns that a label enters."""
         return {name for name, is_labelled in zip(self.names, self.is_labelled, strict=True) if is_labelled}
 
-    def average(self, values: LabelValues) -> Floats:
-        """The matrix averaged over the labels' classes."""
-        return added([m.values if share is None else share * m.values for share, m in self.weighted(values)])
+    def average(self, values: LabelValues, factor: Floats | None = None) -> Floats:
+        """The matrix averaged over the labels' classes, and multiplied by `factor` if there is one."""
+
+        def own(share: Floats | None, matrix: Matrix) -> Floats:
+            lines = matrix.values if factor is None else matrix.expand(factor @ matrix.distinct)
+            return lines if share is None else share * lines
+
+        return reduce(np.add, starmap(own, self.weighted(values)))
 
 
 @dataclass(frozen=True)

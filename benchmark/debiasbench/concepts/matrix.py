@@ -57,9 +57,7 @@ class Matrix:
         if rows is None:
             self.distinct.flags.writeable = False
             return self
-        if self.index is None:
-            return Matrix(take(self.distinct, rows))
-        index = take(self.index, rows)
+        index = take(rows, None) if self.index is None else take(self.index, rows)
         if self.distinct.shape[1] > len(index) / 2:
             return Matrix(take(self.distinct, index))
         return Matrix(take(self.distinct, None), index)

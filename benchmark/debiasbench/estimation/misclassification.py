@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, MissingClassError
@@ -12,7 +10,7 @@ from debiasbench.errors import FitError, MissingClassError
 @dataclass(frozen=True)
 class ErrorRates:
     rates: Floats  # α₀ and α₁: false positives and false negatives
-    influence: Floats  # (2, rows): each row's part in their errors
+    influence: Floats  # (2, expert rows): each row's part in their errors
 
 
 def has_one_binary_regressor(sample: Sample) -> bool:
@@ -30,9 +28,7 @@ def error_rates(sample: Sample, label: str) -> ErrorRates:
     weights /= weights.sum(axis=1, keepdims=True)
     wrong = answers.given[::-1, rows]
     rates = (weights * wrong).sum(axis=1)
-    influence = np.zeros((2, sample.n_total))
-    influence[:, rows] = weights * (wrong - rates[:, None])
-    return ErrorRates(rates, influence)
+    return ErrorRates(rates, weights * (wrong - rates[:, None]))
 
 
 def corrected(values: Floats, rates: Floats) -> Floats:

@@ -96,7 +96,7 @@ def _traits(sample: Sample) -> tuple[list[str], Bools]:
             add_cuts(f"the confidence of {annotation.name!r}", annotation.confidence)
     if sample.annotation_with_answers:
         values, regressors = sample.annotation_with_answers.values, sample.design.regressors
-        for name, column in zip(regressors.names[:_MOST_COVARIATES], regressors.columns(values), strict=False):
+        for name, column in zip(regressors.names, regressors.columns(values, _MOST_COVARIATES), strict=False):
             add_cuts(repr(name), column)
         if not sample.design.outcome.labels:
             add_cuts("the outcome", sample.design.outcome.values({})[0])

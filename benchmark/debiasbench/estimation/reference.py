@@ -34,8 +34,8 @@ def fit_reference(population: Sample) -> Estimate:
         elif model == "poisson":
             fit = GLM(y[0], x, family=Poisson()).fit(tol=1e-10, tol_criterion="params", **robust)
         elif model == "logit":
-            fit = Logit(y[0], x).fit(disp=False, maxiter=100, **robust)
+            fit = Logit(y[0], x, check_rank=False).fit(disp=False, maxiter=100, **robust)
         else:
-            fit = MNLogit(np.arange(1, len(y) + 1) @ y, x).fit(disp=False, maxiter=100, **robust)
+            fit = MNLogit(np.arange(1, len(y) + 1) @ y, x, check_rank=False).fit(disp=False, maxiter=100, **robust)
     covariance = design.to_formula @ fit.cov_params() @ design.to_formula.T
     return Estimate(design.terms, design.to_formula @ fit.params.ravel(order="F"), covariance)

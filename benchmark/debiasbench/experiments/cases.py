@@ -92,7 +92,7 @@ def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int) -> C
     source = _source(population, sample)
     if not entry.experiments:
         entry = replace(entry, experiments=_default_experiments(sample))
-    reference = _reference(source)
+    reference = _reference(source, sample)
     grids = _grids(entry, sample.n_total)
     data = _table_checksum(population.table)
     generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
@@ -146,12 +146,12 @@ def _default_experiments(sample: Sample) -> list[Experiment]:
     return [ExpertShare(), LLMSize()] if sample.is_fully_labelled else [ExpertShare(experts=(sample.n_expert,))]
 
 
-def _reference(source: Source) -> Reference:
+def _reference(source: Source, sample: Sample) -> Reference:
     fit, truth = fit_reference(source.reference_table()), source.truth()
     for term in truth or ():
         if term not in fit.terms:
             raise unknown("term in the data set's truth:", term, fit.terms)
-    local = single_cluster_terms(source.sample)
+    local = single_cluster_terms(sample)
     scored = [fit.terms.index(term) for term in truth or fit.terms if term not in local]
     if not scored:
         raise InputError("Every term rests on a single cluster, so none has a clustered error to compare methods on.")

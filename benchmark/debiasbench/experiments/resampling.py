@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, Ints
+from debiasbench.concepts.arrays import Floats, Ints, take
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, InputError
 from debiasbench.estimation.sandwich import Root, by_unit, find_root
@@ -17,6 +17,11 @@ from debiasbench.experiments.grids import Cell
 class Resampled(Source):
     """The expert rows, weighted by 1/π, stand for the population. Their fit is its exact truth."""
 
+    # `sample` holds the expert rows alone, so that the rest of a large table need not travel to workers.
+    places: Ints  # in the table
+    n_total: int
+    clusters: Ints | None  # of the table's rows
+    labels_whole_clusters: bool
     coefficients: Floats
     cohesion: float  # the chance that a row is copied from its cluster's one source cluster
 
@@ -29,7 +34,10 @@ class Resampled(Source):
                 f"The expert rows alone cannot fit this model ({failure}), so they cannot stand for the table. "
                 "Label more rows, or simplify the formula."
             ) from failure
-        return cls(sample, root.estimate().coefficients, _cohesion(root))
+        rows = sample.expert_rows
+        experts = sample.draw(rows, np.arange(len(rows)), take(sample.unequal_probabilities, rows))
+        layout = rows, sample.n_total, sample.clusters, sample.labels_whole_clusters
+        return cls(experts, *layout, root.coefficients, _cohesion(root))
 
     def truth(self) -> Mapping[str, float]:
         fitted = list(zip(self.sample.design.terms, self.coefficients.tolist(), strict=True))
@@ -39,19 +47,17 @@ class Resampled(Source):
         return self.table(np.random.default_rng(0))
 
     def table(self, rng: np.random.Generator) -> Sample:
-        sample, clusters = self.sample, self.sample.clusters
-        pool = sample.expert_rows
-        if clusters is not None:
-            pool = pool[np.argsort(clusters[pool], kind="stable")]
+        sample, clusters = self.sample, self.clusters
+        pool = sample.expert_rows if clusters is None else np.argsort(clusters[self.places], kind="stable")
         # Each expert row takes a stretch of a line as long as its weight; a uniform point picks one.
         ends = np.cumsum(1 / sample.probabilities[pool])
-        points = rng.random(sample.n_total) * ends[-1]
+        points = rng.random(self.n_total) * ends[-1]
         if clusters is not None:
-            points = self._gather(points, ends, clusters[pool], clusters, rng)
+            points = self._gather(points, ends, clusters[self.places[pool]], clusters, rng)
         rows = pool[np.searchsorted(ends, points, side="right").clip(max=len(pool) - 1)]
-        table = sample.draw(rows, np.arange(sample.n_total))
+        table = sample.draw(rows, np.arange(self.n_total))
         # Copies share a cross-fitting fold, so that no learner can gain from having seen a row.
-        origins = rows if clusters is None else clusters[rows]
+        origins = self.places[rows] if clusters is None else clusters[self.places[rows]]
         return _Table(**vars(replace(table, clusters=clusters, origins=origins)), sources=rows)
 
     def _gather(self, points: Floats, ends: Floats, owners: Ints, clusters: Ints, rng: np.random.Generator) -> Floats:
@@ -66,7 +72,7 @@ class Resampled(Source):
         assert isinstance(table, _Table)
         rows = choose(table.n_total, cell.n_total, rng)
         units = np.arange(cell.n_total)
-        if self.sample.labels_whole_clusters and table.clusters is not None:
+        if self.labels_whole_clusters and table.clusters is not None:
             units = np.unique(table.clusters[rows], return_inverse=True)[1]
         n_units = int(units.max()) + 1
         if self.sample.unequal_probabilities is None:
@@ -79,7 +85,7 @@ class Resampled(Source):
 
 @dataclass(frozen=True, kw_only=True)
 class _Table(Sample):
-    sources: Ints  # the real row that each row is a copy of
+    sources: Ints  # the expert row that each row is a copy of
 
 
 def _cohesion(expert: Root) -> float:

@@ -79,7 +79,7 @@ class UserTable(Dataset):
             raise InputError("The table has no rows.")
         formula = parse_formula(self.formula, list(table.columns))
         labels = tuple(self.labels) or formula.left.columns
-        table, dropped = self._complete_rows(table.copy(), formula, labels)
+        table, dropped = self._complete_rows(table.copy(deep=False), formula, labels)
         if self.recode:
             self._recode(table)
         match_codings(table, self.labels, self._quantities(formula))
