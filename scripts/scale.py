@@ -1,15 +1,19 @@
 """Time every family, method and command on simulated tables of growing size.
 
 Usage: python scripts/scale.py [methods] [commands] [ROWSxCOLUMNS …] [FAMILY …] [COMMAND …]. Memory is as on Linux.
+The largest size takes an hour and 20 GB.
 """
 
 import resource
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import chdir, redirect_stderr
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,13 +24,12 @@ from debiasbench import Annotator, Method, Question
 from debiasbench.concepts.encoding import encode
 from debiasbench.registry import Registry
 
-SIZES = [(1_000, 3), (1_000, 30), (100_000, 3), (100_000, 30), (100_000, 300), (1_000_000, 3), (1_000_000, 30)]
+SIZES = [(rows, columns) for rows in (1_000, 100_000, 1_000_000) for columns in (3, 30, 300)]
 STUDIES = {
     **{model: (model, model) for model in ("linear", "logit", "poisson", "multinomial")},
     "regressor": ("linear", "d"),
     "trial": ("linear", "linear"),
 }
-COMMANDS = {"estimate": "logit", "diagnose": "d", "plan": "logit", "compare": "logit"}
 # A small process in between, since a child's peak memory starts from its parent's.
 PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
@@ -52,6 +55,8 @@ def simulate(rows: int, columns: int) -> pd.DataFrame:
     for name, gold in labels.items():
         table[f"{name}_llm"] = np.where(rng.random(rows) < 0.2, rng.permutation(gold), gold)
         table[name] = np.where(np.arange(rows) < max(500, rows // 20), gold, np.nan)
+    words = rng.integers(1000, size=(8, rows)) + 300 * labels["logit"]
+    table["text"] = [" ".join(f"w{word}" for word in own) for own in words.T.tolist()]
     return pd.DataFrame(table, copy=False)
 
 
@@ -80,25 +85,44 @@ def methods(table: pd.DataFrame) -> None:
     print(f"peak so far, with the table: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB", flush=True)
 
 
+def calls(table: pd.DataFrame) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each command's second argument and options, as Python takes them."""
+    model = "logit" if len(table) > 10 * table.shape[1] else "linear"  # a logit needs many rows per term
+    formula, labels = f"{model} ~ {covariates(table)}", {"labels": {model: f"{model}_llm"}}
+    return {
+        "estimate": (formula, labels),
+        "diagnose": (f"known ~ d + {covariates(table)}", {"labels": {"d": "d_llm"}}),
+        "plan": (formula, labels),
+        "plan-select": (formula, labels | {"select": 200, "out": "next.parquet"}),
+        "compare": (formula, labels | {"repetitions": 4, "tracking": False}),
+        "annotate": ("{text}", {"annotator": "naive-bayes", "gold": "logit", "out": "annotated.parquet"}),
+    }
+
+
+def flags(options: dict[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if name == "labels":
+            yield from (f"--label={gold}={annotator}" for gold, annotator in value.items())
+        else:
+            yield f"--no-{name}" if value is False else f"--{name}={value}"
+
+
 def commands(table: pd.DataFrame) -> None:
-    questions = {"logit": f"logit ~ {covariates(table)}", "d": f"known ~ d + {covariates(table)}"}
-    compare = ["--repetitions", "4", "--no-tracking"]
     with TemporaryDirectory() as folder:
         pyarrow.csv.write_csv(pyarrow.Table.from_pandas(table), path := Path(folder) / "table.csv")
-        for name in chosen(COMMANDS):
-            label, more = COMMANDS[name], compare * (name == "compare")
-            question = ["--formula", questions[label], "--label", f"{label}={label}_llm"]
-            command = [sys.executable, "-m", "debiasbench", name, str(path), *question, *more]
-            start = perf_counter()
-            peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command], cwd=folder))
-            whole, start = perf_counter() - start, perf_counter()
-            options = {"repetitions": 4, "tracking": False, "out": Path(folder) / "python"} if more else {}
-            getattr(debiasbench, name)(table, questions[label], labels={label: f"{label}_llm"}, **options)
-            print(
-                f"{name:9} CLI on a CSV {whole:6.1f} s, {peak / 1e6:5.2f} GB; "
-                f"Python on a DataFrame {perf_counter() - start:6.2f} s",
-                flush=True,
-            )
+        for title in chosen(own := calls(table)):
+            name, (argument, options) = title.partition("-")[0], own[title]
+            second = f"--{'prompt' if name == 'annotate' else 'formula'}={argument}"
+            command = [sys.executable, "-m", "debiasbench", name, str(path), second, *flags(options)]
+            with TemporaryDirectory() as scratch:
+                start = perf_counter()
+                peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command], cwd=scratch))
+                whole = perf_counter() - start
+            with TemporaryDirectory() as scratch, chdir(scratch), redirect_stderr(StringIO()):
+                start = perf_counter()
+                getattr(debiasbench, name)(table, argument, **options)
+                call = perf_counter() - start
+            print(f"{title:12} CLI on a CSV {whole:6.1f} s, {peak / 1e6:5.2f} GB; Python on a DataFrame {call:6.2f} s")
 
 
 if __name__ == "__main__":

@@ -346,3 +346,11 @@ def test_the_users_table_is_not_modified():
     before = table.copy()
     numbers(table, "logit ~ x + group", recode={1: 0, 2: 1})
     assert_frame_equal(table, before)
+
+
+def test_a_wide_trial_raises_no_warning_from_pandas():
+    rng = np.random.default_rng(0)
+    wide = {f"x{i}": rng.normal(size=600) for i in range(110)}
+    pd.DataFrame(wide | {"y": rng.normal(size=600), "z": rng.integers(2, size=600)}).to_csv("wide.csv")
+    found = debiasbench.estimate("wide.csv", f"y ~ {' + '.join(wide)}", treatment="z", treatment_probability=0.5)
+    assert set(found.to_frame()["term"]) == {"z"}

@@ -8,7 +8,7 @@ inside a term needs the formula to be evaluated again.
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product, starmap
 from math import prod
 from typing import Any
@@ -66,7 +66,7 @@ class Expansion:
         )
         return cls(spec, used, others if has_quantity else None, matrices, np.eye(len(arrays[0])), is_labelled)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [re.sub(r"(\[(?:T\.)?-?\d+)\.0\]", r"\1]", name) for name in self.spec.column_names]
 
@@ -101,7 +101,7 @@ class Expansion:
         columns = self.average(values, inverse.T / steps)
         return np.multiply(columns.round(out=columns), steps, out=columns)
 
-    @property
+    @cached_property
     def labelled_names(self) -> set[str]:
         """The columns that a label enters."""
         return {name for name, is_labelled in zip(self.names, self.is_labelled, strict=True) if is_labelled}

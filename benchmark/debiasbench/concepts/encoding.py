@@ -46,8 +46,9 @@ def encode(
     if question.treatment and question.treatment_probability:
         treated = _treated(read(question.treatment))
         # With the treatment held at zero, its own term cannot enter the baseline.
-        baseline = _baseline(formula, frame.assign(**{question.treatment: 0.0}))
-        trial = Trial(treated, question.treatment_probability, baseline)
+        zeros = pd.Series(0.0, frame.index, name=question.treatment)
+        frame = pd.concat([frame.drop(columns=question.treatment, errors="ignore"), zeros], axis="columns")
+        trial = Trial(treated, question.treatment_probability, _baseline(formula, frame))
         frame[question.treatment] = treated.astype(float)
         formula = replace(formula, right=_treatment_only(formula, question.treatment).right)
 

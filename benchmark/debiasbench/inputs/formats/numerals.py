@@ -38,6 +38,8 @@ class Notation:
         marks: frozenset[str] = frozenset()
         for column in columns:
             head = column.head(_EVIDENCE_ROWS).dropna().str.strip()
+            if "." in marks and _floats(head) is not None:
+                continue  # it could prove nothing new
             point, comma = _fits(head, point_is_usual)
             if (point | comma).sum() >= _EVIDENCE_SHARE * len(head):
                 marks |= _marks(point, comma)
