@@ -35,6 +35,11 @@ def select_rows(
         raise InputError("--select chooses rows, so it cannot be honoured where whole clusters were randomised.")
     if out:
         check_destination(out, data)
+    try:
+        rows, probabilities = second_wave(pilot, size, generator(seed, "select"))
+    except FitError as failure:
+        raise InputError(f"The pilot is too small to choose rows from ({failure}). Label more at random.") from failure
+
     table = read_table(
         data, sheet=question.get("sheet"), split=question.get("split"), encoding=question.get("encoding")
     )
@@ -42,11 +47,6 @@ def select_rows(
     suffix = next(
         s for s in ("", *(f"_{i}" for i in range(2, 99))) if not {TO_LABEL + s, f"probability{s}"} & set(table)
     )
-    try:
-        rows, probabilities = second_wave(pilot, size, generator(seed, "select"))
-    except FitError as failure:
-        raise InputError(f"The pilot is too small to choose rows from ({failure}). Label more at random.") from failure
-
     positions = np.arange(len(table))
     if len(table) != pilot.n_total:  # some rows were dropped for a missing covariate
         if not table.index.is_unique:

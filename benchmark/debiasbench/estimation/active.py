@@ -53,14 +53,16 @@ def _worth(pilot: Sample, fold: Ints) -> Floats:
         for name in predictions:
             predictions[name][:, members] = learnt.fitted[name][:, members]
             spreads[name][members] = learnt.spreads[name]
-    scales = np.einsum("ij,jk,ik->i", stacker.own_fit.bread, stacker.own_fit.hessian, stacker.own_fit.bread)
-    return np.sqrt((1 / scales) @ _expected_moves(stacker.own_fit, predictions, spreads))
+    root = stacker.own_fit
+    del stacker  # its features are as large as the design matrix
+    scales = (root.bread @ root.hessian * root.bread).sum(axis=1)
+    return np.sqrt(_expected_moves(root, predictions, spreads, 1 / scales))
 
 
-def _expected_moves(root: Root, predictions: LabelValues, spreads: LabelValues) -> Floats:
-    """For each term and row: the variance of the row's influence over what its gold might be."""
+def _expected_moves(root: Root, predictions: LabelValues, spreads: LabelValues, weights: Floats) -> Floats:
+    """The variance of each row's influence over what its gold might be, in a weighted sum over the terms."""
     sample = root.equation.sample
-    total = np.zeros((len(sample.design.terms), sample.n_total))
+    total = np.zeros(sample.n_total)
     for name, values in predictions.items():
         outcomes: list[Floats]
         if sample.labels[name].classes:
@@ -71,12 +73,12 @@ def _expected_moves(root: Root, predictions: LabelValues, spreads: LabelValues) 
                 known = sample.annotation_with_answers.values[name] if sample.annotation_with_answers else values
                 outcomes = [outcome.clip(known.min(), known.max()) for outcome in outcomes]
         first, *others = (sample.all.scores({**predictions, name: outcome}) for outcome in outcomes)
-        mean = np.zeros_like(total)
+        mean = np.zeros((len(weights), sample.n_total))
         for chance, other in zip(chances[1:], others, strict=True):
             move = root.row_influence(other - first)
-            mean += chance * move
-            total += chance * move**2
-        total -= mean**2
+            total += chance * np.einsum("j,ji,ji->i", weights, move, move)
+            mean += np.multiply(chance, move, out=move)
+        total -= np.einsum("j,ji,ji->i", weights, mean, mean)
     return np.maximum(total, 0)
 
 

@@ -20,7 +20,7 @@ def census_variances(expert: Root) -> Floats:
     """Each coefficient's variance if every row were labelled, from the expert-only root."""
     sample = expert.equation.sample
     influence, pi = expert.row_influence(expert.equation), sample.probabilities
-    own = influence**2 @ pi
+    own = np.einsum("ji,ji,i->j", influence, influence, pi)
     if sample.clusters is None:
         return own
     if sample.labels_whole_clusters:

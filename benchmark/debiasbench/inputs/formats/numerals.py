@@ -15,6 +15,7 @@ TEXT = pd.StringDtype("pyarrow")
 
 _SPACES = " \u00a0\u202f\u2009'’"  # these only ever separate thousands
 _EVIDENCE_ROWS = 1000
+_FIRST_ROWS = 20_000
 _EVIDENCE_SHARE = 0.1  # a rare number among words says nothing about other columns
 
 
@@ -132,7 +133,10 @@ def to_numbers(cells: pd.Series) -> pd.Series:
 def numbers_if_lossless(cells: pd.Series) -> pd.Series:
     """Numbers, if writing them out gives the same text."""
     numbers = to_numbers(cells)
-    is_same = cells.notna().any() and (numbers.astype(TEXT).fillna("") == cells.fillna("")).all()
+    is_same = cells.notna().any() and all(  # the first rows often settle it
+        (numbers.iloc[rows].astype(TEXT).fillna("") == cells.iloc[rows].fillna("")).all()
+        for rows in (slice(_FIRST_ROWS), slice(_FIRST_ROWS, None))
+    )
     return numbers if is_same else cells
 
 
