@@ -141,3 +141,12 @@ def test_plan_selects_rows_that_estimate_then_accepts():
     assert (np.abs(found["estimate"] - [-0.3, 0.7, 0.5]) < 3 * found["std_error"]).all()
     with pytest.raises(InputError, match="--select must lie between"):
         debiasbench.plan(table, "logit ~ x", labels={"logit": "logit_llm"}, select=5000)
+
+
+def test_active_probabilities_do_not_depend_on_how_single_precision_rounds(monkeypatch):
+    """Processors round it differently, and the same seed must draw the same rows on each."""
+    pilot = sample_of(hide(simulate(6000), ["logit"], 150), "logit ~ x + d", "logit", ["logit"])
+    fold = np.arange(6000) % 5
+    _, usual = wave_probabilities(pilot, 300, fold)
+    monkeypatch.setattr("debiasbench.estimation.solver._ROUGH_ROWS", np.inf)
+    np.testing.assert_allclose(wave_probabilities(pilot, 300, fold)[1], usual, rtol=1e-9)

@@ -53,7 +53,7 @@ def _worth(pilot: Sample, fold: Ints) -> Floats:
         for name in predictions:
             predictions[name][:, members] = learnt.fitted[name][:, members]
             spreads[name][members] = learnt.spreads[name]
-    root = stacker.own_fit
+    root = stacker.own_fit.settled()  # a change in the sixth digit would draw other rows
     del stacker  # its features are as large as the design matrix
     scales = (root.bread @ root.hessian * root.bread).sum(axis=1)
     return np.sqrt(_expected_moves(root, predictions, spreads, 1 / scales))

@@ -54,6 +54,13 @@ class Root:
             hessian = system.curvature(matrix, mu, matrix.shares * mu)
         return Root(self.equation, system, self.theta, self.point, hessian)
 
+    def settled(self) -> "Root":
+        """The same with μ and H taken at the root itself, not within the tolerance, where processors differ."""
+        if self.system.family.is_linear:
+            return self
+        with np.errstate(all="ignore"):
+            return Root(self.equation, self.system, *self.system.verify(self.theta))
+
     def mean(self, matrix: Matrix) -> Floats:
         """μ on the matrix's distinct rows."""
         means = self.point.means

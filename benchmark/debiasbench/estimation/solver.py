@@ -88,7 +88,7 @@ class System:
     def solve(self, start: Point | None = None) -> Solution:
         """The root, or a `FitError` that names what is at fault."""
         with np.errstate(all="ignore"):
-            return self._solve_linear() if self.family.is_linear else self._verify(*self._approach(start))
+            return self._solve_linear() if self.family.is_linear else self.verify(*self._approach(start))
 
     def _solve_linear(self) -> Solution:
         hessian = added([part.mix(_gram(matrix, weight)) for part, matrix, weight in self.terms])
@@ -111,7 +111,7 @@ class System:
             return point.theta, None
         return point.theta + step, None if is_flat(hessian, _CURVED) else hessian
 
-    def _verify(self, theta: Floats, nearby: Floats | None) -> Solution:
+    def verify(self, theta: Floats, nearby: Floats | None = None) -> Solution:
         """Step on in full precision. So near the root, H from nearby will do."""
         point = self.evaluate(theta)
         while nearby is not None:
