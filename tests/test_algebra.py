@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import expit, softmax
 
-from debiasbench import find_root
+from debiasbench import FitError, find_root
 from debiasbench.concepts import arrays
-from support import sample_of, simulate
+from support import draw, fit, hide, method, sample_of, simulate
 
 ROWS = 4500
 MEANS = {
@@ -98,7 +98,7 @@ def test_scores_take_a_factor_for_each_row_of_the_table():
     sample = sample_of(table.assign(linear=table["linear"][::3]), "linear ~ 1", "linear", ["linear"])
     factor = np.exp(table["x"].to_numpy())
     assert_allclose(
-        find_root((sample.labelled.gold * factor).mean()).coefficients,
+        find_root((sample.labelled.gold * factor[None]).mean()).coefficients,
         np.average(table["linear"][::3], weights=factor[::3]),
     )
     rest = np.arange(ROWS) % 3 > 0
@@ -106,3 +106,44 @@ def test_scores_take_a_factor_for_each_row_of_the_table():
         find_root((factor * sample.unlabelled.predicted).mean()).coefficients,
         np.average(table["linear_llm"][rest], weights=factor[rest]),
     )
+
+
+def test_expert_rows_whose_shares_cancel_lend_no_curvature():
+    sample = sample_of(hide(simulate(1800), ["poisson"], 1798), "poisson ~ x + d", "poisson", ["poisson"])
+    correction = sample.unlabelled.predicted.mean() - sample.labelled.predicted.mean()
+    with pytest.raises(FitError, match="singular"):
+        find_root(sample.labelled.gold.mean() + correction)
+
+
+def test_a_huge_mean_on_a_row_without_weight_leaves_the_variance_alone():
+    table = hide(simulate(), ["poisson"], 300)
+    errors = []
+    for outlier in 1, 100:
+        row = table["poisson"].first_valid_index()
+        table.loc[row, ["x", "poisson_llm"]] = outlier, table.loc[row, "poisson"]
+        sample = sample_of(table, "poisson ~ x", "poisson", ["poisson"])
+        correction = sample.unlabelled.predicted.mean() - sample.labelled.predicted.mean()
+        errors.append(find_root(sample.labelled.gold.mean() + correction).estimate().std_errors)
+    assert_allclose(*errors, rtol=1e-5)
+
+
+def test_a_variance_of_zero_is_never_negative():
+    whole = sample_of(simulate(), "linear ~ group + d", "linear", ["linear"])
+    results = [method("expert-only").attempt(draw(whole, 6, seed), None) for seed in range(100)]
+    assert not [result for result in results if str(result).startswith("error")]
+
+
+@pytest.mark.parametrize("name", ["reppi", "sada"])
+def test_an_overflowing_prediction_is_a_named_failure(name):
+    table = hide(simulate(), ["poisson"], 300)
+    table.loc[table["poisson"].isna().idxmax(), "x"] = 3000
+    with pytest.raises(FitError, match="extreme covariates"):
+        fit(name, sample_of(table, "poisson ~ x + d", "poisson", ["poisson"]))
+
+
+def test_a_start_that_an_outlier_makes_absurd_is_dropped():
+    table = hide(simulate(), ["poisson"], 300)
+    table.loc[table["poisson"].first_valid_index(), "x"] = 150
+    sample = sample_of(table, "poisson ~ x", "poisson", ["poisson"])
+    gold, start = sample.labelled.gold.mean(), find_root(sample.unlabelled.predicted.mean())
+    assert_allclose(find_root(gold, start).coefficients, find_root(gold).coefficients)

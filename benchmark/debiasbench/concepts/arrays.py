@@ -37,15 +37,19 @@ def added(arrays: list[Floats]) -> Floats:
     return reduce(np.add, arrays)
 
 
-def add_at(totals: Floats, rows: Ints, values: PerRow) -> Floats:
-    """Add values to some of the rows, in place unless only the values have splits."""
-    if isinstance(values, np.ndarray) and values.ndim > totals.ndim:
-        totals = np.repeat(totals[None], len(values), axis=0)
-    if totals.size == totals.shape[-1]:  # several times quicker without the other axes
-        totals.ravel()[rows] += values.ravel() if isinstance(values, np.ndarray) else values
+def put(array: Floats, rows: Ints, values: Floats) -> Floats:
+    """Set some of the rows, in place unless only the values have splits."""
+    if values.ndim > array.ndim:
+        array = np.repeat(array[None], len(values), axis=0)
+    if array.size == array.shape[-1]:  # several times quicker without the other axes
+        array.ravel()[rows] = values.ravel()
     else:
-        totals[..., rows] += values
-    return totals
+        array[..., rows] = values
+    return array
+
+
+def add_at(totals: Floats, rows: Ints, values: PerRow) -> Floats:
+    return put(totals, rows, totals.take(rows, axis=-1) + values)
 
 
 def group_sums(values: Floats, groups: Ints, size: int = 0) -> Floats:

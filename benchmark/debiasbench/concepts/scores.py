@@ -24,20 +24,20 @@ class Part:
     """The scores scale · x(target − weight · μ) on one design matrix, of all rows or of the expert rows."""
 
     matrix: Matrix
-    weight: PerRow  # (1, rows)
+    weight: PerRow  # a number, or (1, rows)
     target: Floats  # (outcome lines, rows)
     scale: float = 1.0
     mixing: Floats | None = None  # a square matrix that multiplies each score
 
     def times(self, factor: PerRow) -> "Part":
         if isinstance(factor, np.ndarray):
-            return Part(self.matrix, self.weight * factor[None], self.target * factor, self.scale, self.mixing)
+            return Part(self.matrix, self.weight * np.atleast_2d(factor), self.target * factor, self.scale, self.mixing)
         return Part(self.matrix, self.weight, self.target, self.scale * factor, self.mixing)
 
     def plus(self, other: "Part") -> "Part":
         if self.target is other.target and self.weight is other.weight:
             return Part(self.matrix, self.weight, self.target, self.scale + other.scale, self.mixing)
-        weight = self.weight * self.scale + other.weight * other.scale
+        weight = net(self.weight * self.scale, other.weight * other.scale)
         return Part(self.matrix, weight, self.target * self.scale + other.target * other.scale, 1.0, self.mixing)
 
     def take(self, rows: Ints, matrix: Matrix) -> "Part":
@@ -58,6 +58,21 @@ class Part:
 
 
 Block = tuple[Part, Part | None]  # a part, and what the expert rows add to it if it is on all rows
+
+
+def net(first: PerRow, second: PerRow) -> PerRow:
+    """The sum of two weights. Shares that cancel give exactly zero, or a huge μ would make something of the rest."""
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return first + second
+    return first + second if abs(first + second) > 1e-9 * abs(first) else 0.0
+
+
+def _times(parts: list[Part], factor: PerRow, sample: "Sample") -> list[Part]:
+    """By a number, or by one for each row of the table."""
+    if not isinstance(factor, np.ndarray) or factor.size == 1:
+        number = factor.item() if isinstance(factor, np.ndarray) else factor
+        return [part.times(number) for part in parts]
+    return [part.times(factor[..., sample.expert_rows] if sample.is_on_experts(part) else factor) for part in parts]
 
 
 def _sum(first: list[Part], second: list[Part]) -> list[Part]:
@@ -90,8 +105,8 @@ class Equation:
     def __sub__(self, other: "Equation") -> "Equation":
         return self + other * -1.0
 
-    def __mul__(self, factor: float) -> "Equation":
-        return Equation(self.sample, [part.times(float(factor)) for part in self.parts], self.stratified)
+    def __mul__(self, factor: PerRow) -> "Equation":
+        return Equation(self.sample, _times(self.parts, factor, self.sample), self.stratified)
 
     __rmul__ = __mul__
 
@@ -150,9 +165,7 @@ class Scores:
         return self + other * -1.0
 
     def __mul__(self, factor: PerRow) -> "Scores":
-        """By a number, or by one for each row of the table."""
-        own = factor[self.rows.sample.expert_rows] if isinstance(factor, np.ndarray) else factor
-        return Scores(self.rows, [p.times(factor) for p in self.on_all], [p.times(own) for p in self.on_experts])
+        return Scores(self.rows, *(_times(parts, factor, self.rows.sample) for parts in (self.on_all, self.on_experts)))
 
     __rmul__ = __mul__
 

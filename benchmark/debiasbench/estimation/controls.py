@@ -4,6 +4,7 @@ import numpy as np
 
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.sample import Sample
+from debiasbench.errors import FitError
 
 
 def weights_by_term(influence: Floats, correction: Floats) -> Floats:
@@ -20,7 +21,10 @@ def weight_matrix(gold: Floats, controls: Floats, sample: Sample) -> Floats:
     table's is added for each control, or a direction that hardly varies on the expert rows would get a huge weight.
     """
     labelled, everywhere = (h - h.mean(axis=1, keepdims=True) for h in (controls[:, sample.expert_rows], controls))
-    spread = labelled @ labelled.T + len(controls) / sample.n_total * everywhere @ everywhere.T
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = labelled @ labelled.T + len(controls) / sample.n_total * (everywhere @ everywhere.T)
+    if not np.isfinite(spread).all():
+        raise FitError("the experts' fit predicts an impossibly large outcome for a row with extreme covariates")
     return (
         gold @ labelled.T @ np.linalg.pinv(spread, rtol=1e-10, hermitian=True) * (1 - sample.n_expert / sample.n_total)
     )

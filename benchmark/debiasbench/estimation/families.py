@@ -12,16 +12,18 @@ from debiasbench.concepts.question import Model
 
 @dataclass(frozen=True)
 class Family:
+    """A linear family has a mean only."""
+
     mean: Callable[[Floats], Floats]  # may overwrite η
-    slope: Callable[[Floats, Floats], Floats]  # w · ∂μ_j/∂η_k for j ≤ k, from μ and wμ; not asked of a linear μ
-    # How far noise in η raises the mean of μ, from μ and each row's covariance of η. None if μ is linear.
-    bend: Callable[[Floats, Floats], Floats] | None
-    # η from μ, and the changes in η that small changes in μ need. None if μ is linear.
-    link: Callable[[Floats, Floats], tuple[Floats, Floats]] | None
+    slope: Callable[[Floats, Floats], Floats] | None = None  # w · ∂μ_j/∂η_k for j ≤ k, from μ and wμ
+    # How far noise in η raises the mean of μ, from μ and each row's covariance of η.
+    bend: Callable[[Floats, Floats], Floats] | None = None
+    # η from μ, and the changes in η that small changes in μ need.
+    link: Callable[[Floats, Floats], tuple[Floats, Floats]] | None = None
 
     @property
     def is_linear(self) -> bool:
-        return self.bend is None
+        return self.slope is None
 
 
 def _logistic(eta: Floats) -> Floats:
@@ -58,7 +60,7 @@ def _softmax_bend(mu: Floats, covariance: Floats) -> Floats:
 
 
 FAMILIES: dict[Model, Family] = {
-    "linear": Family(lambda eta: eta, lambda mu, weighted: weighted / mu, None, None),
+    "linear": Family(lambda eta: eta),
     "logit": Family(_logistic, _logistic_slope, _softmax_bend, _softmax_link),
     "poisson": Family(
         lambda eta: np.exp(eta, out=eta),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, add_at, row_blocks
+from debiasbench.concepts.arrays import Floats, add_at, put, row_blocks
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.scores import Part
 
@@ -54,7 +54,7 @@ class RowScores:
         columns = self.columns(factor)
         if self.rows == self.sample.n_total:
             return columns
-        return add_at(np.zeros((*columns.shape[:-1], self.sample.n_total)), self.sample.expert_rows, columns)
+        return put(np.zeros((*columns.shape[:-1], self.sample.n_total)), self.sample.expert_rows, columns)
 
     def products(self, other: "RowScores", groups: Floats) -> Floats:
         """Σ s t′, with the scores centred within the groups of rows that the lines of `groups` mark."""

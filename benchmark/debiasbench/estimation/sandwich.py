@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, add_at, added, group_sums
+from debiasbench.concepts.arrays import Floats, added, group_sums, put
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.sample import Sample
@@ -81,14 +81,15 @@ class Root:
         residuals = part.residuals(part.matrix.expand(mu))
         if extra:
             rows = sample.expert_rows
-            residuals = add_at(residuals, rows, extra.residuals(part.matrix.expand(mu, rows)))
+            own = part.take(rows, extra.matrix).plus(extra).residuals(part.matrix.expand(mu, rows))
+            residuals = put(residuals, rows, own)
         return residuals
 
     def _scores(self, scores: Scores | Equation) -> RowScores:
         return RowScores(self.equation.sample, [(p, self._residuals(p, extra)) for p, extra in scores.blocks()])
 
     def row_scores(self, scores: Scores | Equation) -> Floats:
-        """The score of every row, at this root and in the solver's units."""
+        """Each row's score, at this root and in the solver's units. For `sample.labelled`, other rows have zeros."""
         return self._scores(scores).table_columns()
 
     def group_scores(self, scores: Scores) -> Floats:
@@ -96,7 +97,7 @@ class Root:
         return self._scores(scores).columns()
 
     def row_influence(self, scores: Scores | Equation) -> Floats:
-        """H⁻¹ times the score of every row."""
+        """H⁻¹ times `row_scores`."""
         return self._scores(scores).table_columns(self.bread)
 
     def influence(self, equation: Equation) -> Floats:
@@ -131,7 +132,7 @@ class Root:
         if others or self.system.lines > 1:
             scores, strata = self._scores(equation), [sample.is_labelled, ~sample.is_labelled] * equation.stratified
             meat = scores.products(scores, np.array(strata, dtype=float).reshape(-1, scores.rows))
-            return self.bread @ meat @ self.bread.mT
+            return _sandwich(self.bread, meat)
         # On one matrix, it takes only Σ r² x x′.
         residuals, matrix = self._residuals(part, extra), part.matrix
         centres: Floats | float = 0.0
@@ -141,8 +142,7 @@ class Root:
             rest = matrix.sums(residuals) - labelled
             centres = labelled.mT * (labelled / n) + rest.mT * (rest / (sample.n_total - n))
         meat = matrix.gram(matrix.collapse(np.square(residuals, out=residuals)))[..., 0, :, :] - centres
-        bread = self.bread if part.mixing is None else self.bread @ part.mixing
-        return bread @ meat @ bread.mT
+        return _sandwich(self.bread if part.mixing is None else self.bread @ part.mixing, meat)
 
     def comovement(self, first: Scores, second: Scores) -> float:
         """The covariance of two scores' influences over the rows of their group, summed over the terms."""
@@ -163,6 +163,13 @@ class Root:
         """The coefficients, with the covariance of this equation's influence or of the one given."""
         covariance = self.covariance(self.equation) if influence is None else influence @ influence.T
         return Estimate(self.system.design.terms, self.coefficients, covariance)
+
+
+def _sandwich(bread: Floats, meat: Floats) -> Floats:
+    covariance = bread @ meat @ bread.mT
+    variances = np.einsum("...ii->...i", covariance)
+    np.maximum(variances, 0, out=variances)  # rounding may take a variance of zero below it
+    return covariance
 
 
 def by_unit(influence: Floats, sample: Sample) -> Floats:

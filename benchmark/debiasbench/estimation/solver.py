@@ -6,7 +6,7 @@ import numpy as np
 
 from debiasbench.concepts.arrays import Floats, Number, PerRow, added
 from debiasbench.concepts.matrix import Matrix, pairs
-from debiasbench.concepts.scores import Equation, Part
+from debiasbench.concepts.scores import Equation, Part, net
 from debiasbench.errors import FitError, NoRootError, SeparationError, SingularError, listing
 from debiasbench.estimation.families import FAMILIES
 from debiasbench.estimation.squares import FLAT, divide, is_flat
@@ -18,6 +18,7 @@ _ROUGH_TOLERANCE = 1.2e-3
 _ROUGH_ROWS = 1_500  # from here on, single precision saves more than it costs
 _CURVED = 1e-4  # relative curvature that single precision cannot have made up
 _LONGEST_STEP = 4.0  # in units of the linear predictor, beyond |θ|
+_ASTRAY = 1e4  # a start this much further from the root than μ = 0 is, in squared terms, is no help
 _FAR, _STALLED = 100, 0.998  # so far out and gaining so little, θ is running away
 
 
@@ -49,10 +50,11 @@ class System:
         self.terms: list[tuple[Part, Matrix, PerRow]] = []
         for part, extra in self.blocks:
             matrix, weight = part.matrix, part.weight * part.scale
-            if extra and (isinstance(extra.weight, np.ndarray) or extra.weight * extra.scale):
-                more = extra.weight * extra.scale
+            is_even = not isinstance(weight, np.ndarray)
+            if extra and (isinstance(more := extra.weight * extra.scale, np.ndarray) or more):
+                more = net(weight, more) - weight if is_even else more
                 weight = matrix.added_to(matrix.collapse(weight), more, sample.expert_rows, extra.matrix)
-            elif isinstance(weight, np.ndarray) or matrix.index is not None:
+            elif not is_even or matrix.index is not None:
                 weight = matrix.collapse(weight)
             self.terms.append((part, matrix, weight))
 
@@ -79,6 +81,7 @@ class System:
 
     def curvature(self, matrix: Matrix, mu: Floats, weighted: Floats) -> Floats:
         """H of one term, put together from a block for each pair of outcome lines."""
+        assert self.family.slope
         grams = matrix.gram(self.family.slope(mu, weighted))
         if self.lines == 1:
             return grams[..., 0, :, :]
@@ -104,7 +107,9 @@ class System:
         if exact[0][1].distinct.shape[1] >= _ROUGH_ROWS:
             known = {matrix.rough: mu.astype(np.float32) for matrix, mu in known.items()}
             self.terms = [(part, matrix.rough, np.asarray(weight, np.float32)) for part, matrix, weight in exact]
-        point = self._first_point() if start is None else self.evaluate(start.theta, known)
+        point = start and self.evaluate(start.theta, known)
+        if not (point and (point.distance < 1 or point.distance < _ASTRAY * np.vdot(self.constant, self.constant))):
+            point = self._first_point()
         point, hessian, step = self._newton(point, _ROUGH_TOLERANCE, _MAX_STEPS // 4)
         self.terms = exact
         if step is None:
