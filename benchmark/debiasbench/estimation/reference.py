@@ -8,7 +8,14 @@ import numpy as np
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, InputError
-from debiasbench.estimation.sandwich import find_root
+from debiasbench.estimation.sandwich import Root, find_root
+
+
+def full_root(population: Sample) -> Root:
+    try:
+        return find_root(population.labelled.gold.mean())
+    except FitError as failure:
+        raise InputError(f"The model cannot be fitted even with every row labelled ({failure}).") from failure
 
 
 def fit_reference(population: Sample) -> Estimate:
@@ -18,11 +25,7 @@ def fit_reference(population: Sample) -> Estimate:
     from statsmodels.genmod.generalized_linear_model import GLM
     from statsmodels.regression.linear_model import OLS
 
-    try:
-        find_root(population.labelled.gold.mean())  # statsmodels would return large numbers instead
-    except FitError as failure:
-        raise InputError(f"The model cannot be fitted even with every row labelled ({failure}).") from failure
-
+    full_root(population)  # where there is none, statsmodels would return large numbers
     design, model = population.design, population.question.model
     x, y = design.regressors.average(population.gold_values).T, design.outcome.values(population.gold_values)
     robust: dict[str, Any] = {"cov_type": "HC0"}

@@ -20,7 +20,6 @@ from debiasbench.errors import InputError, listing, unknown
 from debiasbench.estimation.agreement import agreements
 from debiasbench.estimation.census import single_cluster_terms
 from debiasbench.estimation.loop import score_test
-from debiasbench.estimation.reference import fit_reference
 from debiasbench.experiments.config import DatasetEntry
 from debiasbench.experiments.draws import ACTIVE, UNIFORM, Rerandomised, Simulated, Source
 from debiasbench.experiments.grids import Cell, Experiment, ExpertShare, LLMSize
@@ -147,7 +146,7 @@ def _default_experiments(sample: Sample) -> list[Experiment]:
 
 
 def _reference(source: Source, sample: Sample) -> Reference:
-    fit, truth = fit_reference(source.reference_table()), source.truth()
+    fit, truth = source.reference(), source.truth()
     for term in truth or ():
         if term not in fit.terms:
             raise unknown("term in the data set's truth:", term, fit.terms)

@@ -9,10 +9,12 @@ import numpy as np
 
 from debiasbench.concepts.arrays import Ints
 from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.trials import observed_effect, outcomes, reassigned
 from debiasbench.errors import FitError
 from debiasbench.estimation.active import PILOT_SHARE, second_wave
+from debiasbench.estimation.reference import fit_reference
 from debiasbench.experiments.grids import Cell
 
 UNIFORM, ACTIVE = "uniform", "active"
@@ -33,9 +35,8 @@ class Source:
         """The terms to score and their true values, where these are known."""
         return None
 
-    def reference_table(self) -> Sample:
-        """The fully labelled table that the reference model is fitted on."""
-        return self.sample
+    def reference(self) -> Estimate:
+        return fit_reference(self.sample)
 
     def table(self, rng: np.random.Generator) -> Sample:
         """The fully labelled table for one repetition."""

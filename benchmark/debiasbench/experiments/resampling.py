@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from debiasbench.concepts.arrays import Floats, Ints, take
+from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, InputError
+from debiasbench.estimation.reference import full_root
 from debiasbench.estimation.sandwich import Root, by_unit, find_root
 from debiasbench.experiments.draws import Source, choose
 from debiasbench.experiments.grids import Cell
@@ -43,8 +45,9 @@ class Resampled(Source):
         fitted = list(zip(self.sample.design.terms, self.coefficients.tolist(), strict=True))
         return dict(fitted[1:] if self.sample.trial else fitted)
 
-    def reference_table(self) -> Sample:
-        return self.table(np.random.default_rng(0))
+    def reference(self) -> Estimate:
+        """By our own solver, as the truth is. statsmodels would hold every copy of each row, several times over."""
+        return full_root(self.table(np.random.default_rng(0))).estimate()
 
     def table(self, rng: np.random.Generator) -> Sample:
         sample, clusters = self.sample, self.clusters
