@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from debiasbench import InputError
-from debiasbench.concepts.formula import parse_formula
 from support import draw, fit, hide, sample_of, simulate
 
 
@@ -74,31 +72,3 @@ def test_a_sample_is_read_only():
     for array in (sample.gold_values["logit"], sample.annotation.values["logit"], matrix.values, sample.expert_rows):
         with pytest.raises(ValueError, match="read-only"):
             array[...] = 0
-
-
-COLUMNS = ["y", "x", "score", "score-x", "my age", "gdp.pc", "scale"]
-
-
-@pytest.mark.parametrize(
-    ("formula", "message"),
-    [
-        ("y ~ x^2", r"I\(x\*\*2\)"),
-        ("y ~ x + x**2", r"I\(x\*\*2\)"),
-        ("y ~ score-x", "`score-x`"),
-        ("y ~ my age", "`my age`"),
-        ("y ~ log(gdp.pc)", "backticks"),
-        ("y ~ center(scor)", "Did you mean 'score'"),
-        ("y ~ x | score", r"C\(column\)"),
-        ("x + score", "outcome ~ terms"),
-        ("y ~ x +", "Cannot read"),
-    ],
-)
-def test_a_formula_that_would_be_misread_is_refused(formula, message):
-    with pytest.raises(InputError, match=message):
-        parse_formula(formula, COLUMNS)
-
-
-def test_a_formula_finds_its_columns():
-    parsed = parse_formula("y ~ center(x) + C(`my age`) + np.log(scale) + gdp.pc + (x + score)**2 + I(x**2)", COLUMNS)
-    assert set(parsed.right.columns) == {"x", "my age", "scale", "gdp.pc", "score"}
-    assert parsed.categorical == {"my age"}

@@ -56,7 +56,7 @@ R_DSL = {
     ),
     "data_felm": (
         "log_pcap ~ log_gsp + log_pc + unemp + C(state)",
-        {"labels": {"log_gsp": "pred_log_gsp"}, "cluster": "state"},
+        {"labels": {"log_gsp": "pred_log_gsp"}, "cluster": "state", "assume_perfect": True},  # overwritten there
         [0.003112, 0.535715, 0.006688],
         [0.001957, 0.041858, 0.002115],
     ),
@@ -137,7 +137,7 @@ def test_spellings_of_one_label_are_one_label(zeros, ones, blanks):
 def test_recode_leaves_alone_an_annotator_that_needs_none():
     table = table_of().assign(one_two=lambda t: t["logit_llm"] + 1)
     labels = {"logit": ["logit_llm", "one_two"]}
-    with pytest.raises(InputError, match=r"'0', '1' in 'logit', but 'one_two' holds '[12]', '[12]'.*--recode"):
+    with pytest.raises(InputError, match=r"'0', '1' in 'logit', but 'one_two' holds '2', and never '0'.*--recode"):
         estimate(table, labels=labels)
     by_annotator = estimate(table, labels=labels, recode={1: 0, 2: 1}).to_frame().set_index("annotator")[NUMBERS]
     assert_allclose(by_annotator.loc["one_two"], by_annotator.loc["logit_llm"])
@@ -182,7 +182,8 @@ def test_a_constant_annotator_does_no_harm_to_validity():
 
 def test_a_perfect_annotator_is_as_good_as_labelling_everything():
     full = simulate().assign(logit_llm=lambda t: t["logit"])
-    found, census = numbers(hide(full, ["logit"], 300)), numbers(full).loc["expert-only"]
+    found, census = (numbers(table, assume_perfect=True) for table in (hide(full, ["logit"], 300), full))
+    census = census.loc["expert-only"]
     assert_allclose(found.loc["dsl"], census, rtol=1e-4, atol=1e-9)
     assert_allclose(found.loc["ppi++", "std_error"], census["std_error"], rtol=0.05)
 
@@ -225,7 +226,7 @@ def spoil(column, row, value):
         (lambda t: t.assign(g=t["group"]), {"formula": "logit ~ group + g"}, r"\[T.[bc]\]'.* are collinear"),
         (
             lambda t: t.assign(logit=(t["x"] > 0).where(t["logit"].notna()), logit_llm=t["x"] > 0),
-            {},
+            {"assume_perfect": True},
             "separation: .* along 'x'",
         ),
         (

@@ -1,7 +1,11 @@
 """The two kinds of expected error: bad input, and a fit that has no answer."""
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 class InputError(ValueError):
@@ -48,3 +52,27 @@ def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
     else:
         remedy = f"Choose from {listing(names.values(), most=20)}." if names else "There are none to choose."
     return InputError(f"Unknown {kind} {str(name)!r}. {remedy}")
+
+
+def find_name(kind: str, name: str, valid: Collection[str]) -> str:
+    """The valid name that was meant: this one, or the only one that differs from it in case alone."""
+
+    def folded(text: object) -> str:
+        return unicodedata.normalize("NFC", str(text)).casefold()
+
+    if name in valid:
+        return name
+    if len(fitting := list(dict.fromkeys(option for option in valid if folded(option) == folded(name)))) > 1:
+        raise InputError(f"The {kind} {name!r} could be {listing(fitting)}. Type it exactly.")
+    if not fitting:
+        raise unknown(kind, name, valid)
+    return fitting[0]
+
+
+def once_each(pairs: Iterable[tuple[str, Item]], where: str) -> dict[str, Item]:
+    """Pairs as a dictionary, which would otherwise silently keep the last of two values for one key."""
+    found: dict[str, Item] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise InputError(f"{key!r} is given two values in {where}: {listing([found[key], value])}. Give it one.")
+    return found

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from debiasbench.errors import InputError
+from debiasbench.errors import InputError, once_each
 
 Settings = dict[str, Any]
 
@@ -74,6 +74,12 @@ def question_options(
     assume_random: Annotated[
         bool, _option("Question", "", "Skip the check that the expert rows are a random sample.", "--assume-random")
     ] = False,
+    assume_clean: Annotated[
+        bool, _option("Question", "", "Skip the checks for typos and other scales in the labels.", "--assume-clean")
+    ] = False,
+    assume_perfect: Annotated[
+        bool, _option("Question", "", "Accept an annotator that agrees on every expert row.", "--assume-perfect")
+    ] = False,
     cluster: Annotated[str | None, _option("Question", "COL", "Cluster the standard errors.")] = None,
     treatment: Annotated[str | None, _option("Experiment", "COL", "The assignment: 1 treated, 0 control.")] = None,
     treatment_probability: Annotated[
@@ -85,6 +91,9 @@ def question_options(
 ) -> Settings:
     from debiasbench.registry import split_pairs
 
+    def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+        return once_each((pair for text in texts or () for pair in split_pairs(text, flag)), flag)
+
     labels: dict[str, list[str]] = {}
     for text in label or ():
         gold, _, annotators = text.partition("=")
@@ -95,11 +104,13 @@ def question_options(
         "formula": formula,
         "labels": labels,
         "model": model,
-        "recode": dict(pair for text in recode or () for pair in split_pairs(text, "--recode")),
+        "recode": pairs(recode, "--recode"),
         "reference": reference,
-        "confidence": dict(pair for text in confidence or () for pair in split_pairs(text, "--confidence")),
+        "confidence": pairs(confidence, "--confidence"),
         "probability": probability,
         "assume_random": assume_random,
+        "assume_clean": assume_clean,
+        "assume_perfect": assume_perfect,
         "cluster": cluster,
         "treatment": treatment,
         "treatment_probability": treatment_probability,

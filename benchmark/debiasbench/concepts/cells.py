@@ -1,7 +1,9 @@
 """What a cell means, however it was typed: `Yes` is `yes `, `1` is `1.0` and `True`, `NA` is nothing."""
 
 import math
+import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +31,22 @@ def meaning(cell: object) -> Meaning | None:
         return text
 
 
+def category_key(cell: object) -> str:
+    """What makes two cells one category. Words may differ in case, but codes, which hold a digit, are as typed."""
+    text = " ".join(unicodedata.normalize("NFKC", spell(cell)).split())
+    if text.casefold() in _TRUTH:
+        return spell(_TRUTH[text.casefold()])
+    text = re.sub(r"^(-?(?:0|[1-9]\d*))\.0*$", r"\1", text)
+    return re.sub(r"[^\W_]+", lambda run: run[0] if any(map(str.isdigit, run[0])) else run[0].casefold(), text)
+
+
+def commonest_first(spellings: Iterable[object], codes: Ints) -> list[int]:
+    """The positions of a factorised column's distinct cells. Ties go by spelling, so row order plays no part."""
+    texts = np.array([str(cell) for cell in spellings], dtype=object)
+    order = np.argsort(texts, kind="stable")
+    return order[np.argsort(-np.bincount(codes[codes >= 0], minlength=len(texts))[order], kind="stable")].tolist()
+
+
 def spell(value: object) -> str:
     """Show whole numbers as integers."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
@@ -45,7 +63,7 @@ class Cells:
 
     column: pd.Series
     meanings: list[Meaning]
-    spellings: dict[Meaning, str]  # how each word is first typed
+    spellings: dict[Meaning, str]  # how each word is most often typed
     codes: Ints  # positions in `meanings`; -1 for an empty cell
 
     @classmethod
@@ -63,9 +81,10 @@ class Cells:
         if not is_ordered or not any(isinstance(value, str) for value in meanings):
             meanings.sort(key=lambda value: (isinstance(value, str), value))
         spellings: dict[Meaning, str] = {}
-        for value, cell in zip(read, typed, strict=True):
-            if isinstance(value, str):
-                spellings.setdefault(value, str(cell).strip())
+        cells = list(typed)
+        for i in commonest_first(cells, codes) if len(meanings) < len(cells) else range(len(cells)):
+            if isinstance(value := read[i], str):
+                spellings.setdefault(value, unicodedata.normalize("NFC", str(cells[i]).strip()))
         position: dict[Meaning | None, int] = {value: i for i, value in enumerate(meanings)}
         return cls(column, meanings, spellings, np.array([*(position.get(v, -1) for v in read), -1])[codes])
 
@@ -91,6 +110,11 @@ class Cells:
         """Each row's number, or NaN."""
         values = [math.nan if isinstance(value, str) else value for value in self.meanings]
         return np.array([*values, math.nan])[self.codes]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every filled cell holds a whole number."""
+        return all(isinstance(value, float) and value.is_integer() for value in self.meanings)
 
     def refuse(self, rows: Bools, problem: str) -> None:
         """Raise an error that names the first of these rows, if there is one."""

@@ -5,90 +5,72 @@ that class. Interactions and transforms are thus exact for soft predictions too.
 inside a term needs the formula to be evaluated again.
 """
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product, starmap
-from math import prod
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import pandas as pd
-from formulaic.errors import FormulaicError
 
 from debiasbench.concepts.arrays import Floats, Ints, take
-from debiasbench.concepts.cells import row_name
-from debiasbench.concepts.formula import Side, quote, term_columns, variables
 from debiasbench.concepts.labels import Label
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.scores import Part
-from debiasbench.errors import InputError, SingularError, listing
+from debiasbench.errors import InputError, listing
+from debiasbench.limits import check_size
 
 LabelValues = Mapping[str, Floats]
 
-MAX_COEFFICIENTS = 2_000
-MAX_VALUES = 500_000_000  # rows × terms
-MAX_CLASS_COMBINATIONS = 100
 _QR_ROWS = 20_000
 _WELL_APART = 1e-6  # the least eigenvalue of the columns' cosines
+
+
+class CollinearError(InputError):
+    """Some of a formula's columns are constant or collinear over the whole table."""
+
+    def __init__(self, columns: list[str]) -> None:
+        problem = "are collinear; drop one of them" if len(columns) > 1 else "is constant; drop it"
+        super().__init__(f"Singular design: {listing(columns)} {problem}.")
+        self.columns = columns
+
+
+class Evaluator(Protocol):
+    """Computes one side of a formula again, for new values of its numeric labels."""
+
+    def take(self, rows: Ints) -> "Evaluator": ...
+
+    def matrices(self, values: LabelValues) -> Iterator[Floats]: ...
 
 
 @dataclass(frozen=True)
 class Expansion:
     """One side of a formula, evaluated for every combination of its labels' classes."""
 
-    spec: Any  # a formulaic ModelSpec
+    names: tuple[str, ...]  # of its columns
     labels: tuple[Label, ...]
-    frame: pd.DataFrame | None  # the other columns; kept only where a numeric label needs them again
+    evaluator: Evaluator | None  # kept only where a numeric label needs it again
     matrices: tuple[Matrix, ...]
     basis: Floats
     is_labelled: tuple[bool, ...]  # for each column, whether a label enters it
 
-    @classmethod
-    def build(cls, side: Side, frame: pd.DataFrame, labels: Mapping[str, Label]) -> "Expansion":
-        """`frame` holds valid values in its label columns; they fix levels and the state of transforms."""
-        frame = frame[list(side.columns)]
-        used = tuple(labels[name] for name in side.columns if name in labels)
-        if prod(len(label.classes) or 1 for label in used) > MAX_CLASS_COMBINATIONS:
-            raise InputError(f"The labels have over {MAX_CLASS_COMBINATIONS} combinations of classes.")
-        observed = _evaluate(side.terms, frame)
-        spec, arrays = observed.model_spec, [np.asarray(observed, dtype=float).T]
-        _check_row_by_row(spec, frame, used, side)
-        if any(label.classes for label in used):
-            del observed, arrays  # as large as the table
-            arrays = _evaluate_classes(spec, frame, used)
-        others = frame.drop(columns=[label.name for label in used])
-        has_quantity = any(not label.classes for label in used)
-        matrices = tuple(map(Matrix.find_repeats, arrays))
-        is_labelled = tuple(
-            any(name in labels for name in term_columns(term)) for term, _, columns in spec.structure for _ in columns
-        )
-        return cls(spec, used, others if has_quantity else None, matrices, np.eye(len(arrays[0])), is_labelled)
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [re.sub(r"(\[(?:T\.)?-?\d+)\.0\]", r"\1]", name) for name in self.spec.column_names]
-
     def in_basis(self, basis: Floats) -> "Expansion":
         """The same with each row x replaced by basis′x. Drops matrices that numeric labels went into."""
-        kept = self.matrices if self.frame is None else ()
+        kept = self.matrices if self.evaluator is None else ()
         return replace(self, basis=basis, matrices=tuple(Matrix(basis.T @ m.distinct, m.index) for m in kept))
 
     def take(self, rows: Ints | None) -> "Expansion":
-        frame = self.frame if self.frame is None or rows is None else self.frame.iloc[rows]
+        evaluator = self.evaluator if self.evaluator is None or rows is None else self.evaluator.take(rows)
         matrices = tuple([matrix.take(rows) for matrix in self.matrices])
-        return Expansion(self.spec, self.labels, frame, matrices, self.basis, self.is_labelled)
+        return Expansion(self.names, self.labels, evaluator, matrices, self.basis, self.is_labelled)
 
     def weighted(self, values: LabelValues) -> list[tuple[Floats | None, Matrix]]:
         """Each class combination's probability per row (None if there is just one), and its matrix."""
         matrices = self.matrices
         if not self.labels:
             return [(None, matrices[0])]
-        if self.frame is not None:
-            quantities = {label.name: values[label.name][0] for label in self.labels if not label.classes}
-            arrays = _evaluate_classes(self.spec, self.frame.assign(**quantities), self.labels)
-            matrices = tuple(Matrix(self.basis.T @ array) for array in arrays)
+        if self.evaluator is not None:
+            matrices = tuple(Matrix(self.basis.T @ array) for array in self.evaluator.matrices(values))
         classes = [np.split(values[label.name], len(label.classes), axis=-2) for label in self.labels if label.classes]
         if not classes:
             return [(None, matrices[0])]
@@ -158,12 +140,12 @@ class Design:
 
     @classmethod
     def build(cls, outcome: Outcome, regressors: Expansion, per_class: bool) -> "Design":
-        names = regressors.names
+        names = list(regressors.names)
         terms = [f"{c}:{name}" for c in outcome.classes[1:] for name in names] if per_class else names
-        if len(terms) > MAX_COEFFICIENTS:
-            raise InputError(f"The model has {len(terms):,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")
-        basis, scales = _orthonormal_basis(regressors.matrices, names)
         lines = max(1, len(outcome.classes) - 1)
+        distinct_rows = sum(matrix.distinct.shape[1] for matrix in regressors.matrices)
+        check_size(distinct_rows, lines * (lines + 1) // 2, f"a weight for each pair of {lines + 1} classes")
+        basis, scales = _orthonormal_basis(regressors.matrices, names)
         to_formula = np.kron(np.eye(lines), basis)
         ones = np.mean([m.distinct_sums(m.shares) for m in regressors.matrices], axis=0) @ basis
         return cls(outcome, regressors.in_basis(basis), tuple(terms), to_formula, np.tile(scales, lines), ones)
@@ -184,58 +166,11 @@ class Design:
     def reevaluates(self) -> bool:
         """Whether new label values mean evaluating the formula again."""
         sides = self.regressors, self.outcome.source
-        return any(isinstance(side, Expansion) and side.frame is not None for side in sides)
+        return any(isinstance(side, Expansion) and side.evaluator is not None for side in sides)
 
     def terms_along(self, direction: Floats) -> list[str]:
         """The terms that move most along a direction of the solver's coefficients."""
         return _largest(self.to_formula @ direction * self.scales, list(self.terms))
-
-
-def _evaluate(terms: Any, frame: pd.DataFrame) -> Any:
-    try:
-        with np.errstate(all="ignore"):
-            matrix = terms.get_model_matrix(frame, context={}, output="numpy", na_action="ignore")
-    except (FormulaicError, ValueError, TypeError) as error:
-        hint = " A category is no number: write d:x for I(d*x), or I((d == 'a')*x)." * ("category" in str(error))
-        raise InputError(f"Cannot evaluate the formula: {error}{hint}") from error
-    invalid = ~np.isfinite(np.asarray(matrix, dtype=float))
-    if invalid.any():
-        column = invalid.any(axis=0).argmax()
-        raise InputError(
-            f"The term {matrix.model_spec.column_names[column]!r} is not a finite number in "
-            f"{row_name(frame, invalid[:, column])}. Correct the row, or change the term."
-        )
-    return matrix
-
-
-def _check_row_by_row(spec: Any, frame: pd.DataFrame, labels: tuple[Label, ...], side: Side) -> None:
-    """A label's mean, spread or rank over the table is unknown until every row is labelled."""
-    for name in (label.name for label in labels if label.name in side.computed):
-        looks_around = any(name in variables(call) for call in spec.transform_state if not call.startswith("C("))
-        column, kept = frame[name], np.arange(len(frame)) < min(len(frame) // 4, 200)
-        ends = column.sort_values().iloc[[0, -1]]
-        with np.errstate(all="ignore"):
-            low, high = (
-                spec.get_model_matrix(frame.assign(**{name: column.where(kept, end)}), context={}, na_action="ignore")
-                for end in ends
-            )
-        if looks_around or not np.allclose(np.asarray(low, float)[kept], np.asarray(high, float)[kept]):
-            raise InputError(
-                f"The formula uses a statistic of all of {name!r}, such as its mean or rank, which experts know "
-                f"for some rows only. Use fixed numbers instead, as in I(({quote(name)} - 3) / 2)."
-            )
-
-
-def _evaluate_classes(spec: Any, frame: pd.DataFrame, labels: tuple[Label, ...]) -> list[Floats]:
-    constants = [
-        [
-            (label.name, label.column(np.broadcast_to(line[:, None], (len(line), len(frame)))))
-            for line in np.eye(len(label.classes))
-        ]
-        for label in labels
-        if label.classes
-    ]
-    return [np.asarray(_evaluate(spec, frame.assign(**dict(c))), dtype=float).T for c in product(*constants)]
 
 
 def _orthonormal_basis(matrices: tuple[Matrix, ...], names: list[str]) -> tuple[Floats, Floats]:
@@ -244,9 +179,7 @@ def _orthonormal_basis(matrices: tuple[Matrix, ...], names: list[str]) -> tuple[
     scales = np.linalg.norm(triangle, axis=0)
     _, lengths, directions = np.linalg.svd(triangle / np.where(scales > 0, scales, 1))
     if lengths[-1] < 1e-11:
-        at_fault = _largest(directions[-1], names)
-        problem = "are collinear; drop one of them" if len(at_fault) > 1 else "is constant; drop it"
-        raise InputError(f"{SingularError.kind.capitalize()}: {listing(at_fault)} {problem}.")
+        raise CollinearError(_largest(directions[-1], names))
     return np.linalg.inv(triangle), scales
 
 

@@ -8,14 +8,19 @@ import pandas as pd
 
 from debiasbench.concepts.arrays import Bools, Floats, Ints
 from debiasbench.concepts.cells import Cells, meaning
-from debiasbench.concepts.design import Design, Expansion, Outcome
-from debiasbench.concepts.formula import ParsedFormula, parse_formula, quote
+from debiasbench.concepts.design import CollinearError, Design, Expansion, Outcome
 from debiasbench.concepts.labels import Label
+from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.question import Annotator, Question
 from debiasbench.concepts.sample import Annotation, Sample, Trial
 from debiasbench.concepts.trials import as_units
 from debiasbench.concepts.validation import check_covariates, check_roles, check_values
-from debiasbench.errors import InputError, listing, unknown
+from debiasbench.errors import InputError, find_name, listing, once_each, unknown
+from debiasbench.inputs.formula.matrices import Evaluator
+from debiasbench.inputs.formula.reader import quote
+from debiasbench.inputs.formula.terms import ParsedFormula, Side, parse_formula
+from debiasbench.inputs.formula.thresholds import split_thresholds
+from debiasbench.limits import check_size
 
 
 def encode(
@@ -24,6 +29,8 @@ def encode(
     """The rows on which the question's labels are filled in become the expert rows."""
     formula = parse_formula(question.formula, list(map(str, table.columns)))
     check_roles(question, formula)
+    frame = table[[name for name in formula.columns if name not in question.labels]]
+    check_covariates(frame)
 
     def read(column: str) -> Cells:
         if column not in table:
@@ -35,33 +42,43 @@ def encode(
     codings |= _with_references(question.reference, codings)
     labels = {name: codings[name] for name in question.labels}
     expert_rows = _expert_rows([cells[name] for name in labels], len(table))
+    held = sum(len(label.classes) for label in labels.values()) * (1 + len(annotators))
+    check_size(len(table), held, f"{held:,} classes over the experts and annotators")
     gold = {name: label.encode(cells[name]) for name, label in labels.items()}
-
-    frame = table[list(formula.columns)].copy(deep=False)
-    for name, label in labels.items():
-        frame[name] = label.column(gold[name][:, np.arange(len(table)) % len(expert_rows)])
-    check_covariates(frame, formula)
+    annotations = [_annotation(annotator, labels, read) for annotator in annotators]
+    formula, labels, gold, annotations = split_thresholds(formula, frame, labels, gold, expert_rows, annotations)
+    # Any valid values will do to fix the matrices' columns, so the experts' are repeated over all rows.
+    values = {name: own[:, np.arange(len(table)) % len(expert_rows)] for name, own in gold.items()}
 
     trial = None
     if question.treatment and question.treatment_probability:
         treated = _treated(read(question.treatment))
-        # With the treatment held at zero, its own term cannot enter the baseline.
-        zeros = pd.Series(0.0, frame.index, name=question.treatment)
-        frame = pd.concat([frame.drop(columns=question.treatment, errors="ignore"), zeros], axis="columns")
-        trial = Trial(treated, question.treatment_probability, _baseline(formula, frame))
-        frame[question.treatment] = treated.astype(float)
+        trial = Trial(treated, question.treatment_probability, _baseline(formula, frame, question.treatment))
+        frame = pd.DataFrame({question.treatment: treated.astype(float)}, frame.index)
         formula = replace(formula, right=_treatment_only(formula, question.treatment).right)
 
-    outcome = _outcome(question, formula, frame, cells, codings)
-    regressors = Expansion.build(formula.right, frame, labels)
+    if formula.outcome is None:
+        outcome = _transformed_outcome(question, _expansion(*Evaluator.build(formula.left, frame, labels, values)))
+    else:
+        outcome = _outcome(question, codings[formula.outcome], cells[formula.outcome])
+    lines = max(1, len(outcome.classes) - 1)
+    evaluator, matrices = Evaluator.build(formula.right, frame, labels, values, lines)
+    regressors = _expansion(evaluator, matrices)
+    del matrices  # where rows repeat, the expansion holds far less
+    try:
+        design = Design.build(outcome, regressors, per_class=question.model == "multinomial")
+    except CollinearError as error:
+        if cell := evaluator.empty_cell(error.columns):
+            raise InputError(f"{cell} Merge levels, drop that level's rows, or leave the interaction out.") from error
+        raise
     sample = Sample(
         question=question,
-        design=Design.build(outcome, regressors, per_class=question.model == "multinomial"),
+        design=design,
         labels=labels,
         n_total=len(table),
         expert_rows=expert_rows,
         gold_values=gold,
-        annotations=tuple(_annotation(annotator, labels, read) for annotator in annotators),
+        annotations=tuple(annotations),
         clusters=_clusters(table, question.cluster) if question.cluster else None,
         trial=trial,
     )
@@ -103,7 +120,9 @@ def _with_references(text: str | None, codings: Mapping[str, Label]) -> dict[str
     if text is None:
         return {}
     pairs = [[word.strip() for word in item.split("=", 1)] for item in text.split(",")]
-    if not all(len(pair) == 2 and pair[0] in codings for pair in pairs):
+    if all(len(pair) == 2 and pair[0].casefold() in map(str.casefold, codings) for pair in pairs):
+        pairs = [[find_name("variable", name, codings), reference] for name, reference in pairs]
+    else:
         pairs = [[name, text] for name, label in codings.items() if meaning(text) in label.classes]
         if not pairs:
             raise unknown("reference class", text, [name for label in codings.values() for name in label.class_names])
@@ -112,7 +131,8 @@ def _with_references(text: str | None, codings: Mapping[str, Label]) -> dict[str
                 f"{text!r} is a class of {listing(name for name, _ in pairs)}. "
                 f"Say which is meant, as in --reference {pairs[-1][0]}={text}."
             )
-    return {name: codings[name].with_reference(reference) for name, reference in pairs}
+    chosen = once_each(((name, reference) for name, reference in pairs), "--reference")
+    return {name: codings[name].with_reference(reference) for name, reference in chosen.items()}
 
 
 def _expert_rows(labels: list[Cells], rows: int) -> Ints:
@@ -122,19 +142,20 @@ def _expert_rows(labels: list[Cells], rows: int) -> Ints:
     return np.flatnonzero(labelled)
 
 
-def _outcome(
-    question: Question,
-    formula: ParsedFormula,
-    frame: pd.DataFrame,
-    cells: Mapping[str, Cells],
-    codings: Mapping[str, Label],
-) -> Outcome:
-    if formula.outcome is None:
-        expression = Expansion.build(formula.left, frame, codings)
-        if len(expression.names) != 1 or question.model == "multinomial":
-            raise InputError("A transformed outcome must be one number per row. Put classes in a column.")
-        return Outcome(expression.in_basis(np.eye(1)))
-    label, column = codings[formula.outcome], cells[formula.outcome]
+def _expansion(evaluator: Evaluator, arrays: list[Floats]) -> Expansion:
+    has_quantity = any(not label.classes for label in evaluator.labels)
+    matrices, basis = tuple(map(Matrix.find_repeats, arrays)), np.eye(len(evaluator.names))
+    kept = evaluator if has_quantity else None
+    return Expansion(evaluator.names, evaluator.labels, kept, matrices, basis, evaluator.is_labelled)
+
+
+def _transformed_outcome(question: Question, expression: Expansion) -> Outcome:
+    if len(expression.names) != 1 or question.model == "multinomial":
+        raise InputError("A transformed outcome must be one number per row. Put classes in a column.")
+    return Outcome(expression.in_basis(np.eye(1)))
+
+
+def _outcome(question: Question, label: Label, column: Cells) -> Outcome:
     if label.name not in question.labels:
         column.refuse(~column.filled, "Fill it in, or drop the row.")
     source = label.name if label.name in question.labels else label.encode(column)
@@ -157,9 +178,13 @@ def _treatment_only(formula: ParsedFormula, treatment: str) -> ParsedFormula:
     return parse_formula(f"{quote(outcome)} ~ {quote(treatment)}", [outcome, treatment])
 
 
-def _baseline(formula: ParsedFormula, frame: pd.DataFrame) -> Floats:
-    expansion = Expansion.build(formula.right, frame, {})
-    return expansion.average({})[[name != "Intercept" for name in expansion.names]]
+def _baseline(formula: ParsedFormula, frame: pd.DataFrame, treatment: str) -> Floats:
+    """The formula's columns but for the intercept and the treatment's own."""
+    side = formula.right
+    terms = tuple(term for term in side.terms if treatment not in side.term_columns(term)) or ((),)
+    side = Side(terms, {name: side.factors[name] for term in terms for name in term})
+    evaluator, [matrix] = Evaluator.build(side, frame, {}, {})
+    return matrix[[name != "Intercept" for name in evaluator.names]]
 
 
 def _annotation(annotator: Annotator, labels: Mapping[str, Label], read: Callable[[str], Cells]) -> Annotation:
@@ -191,8 +216,10 @@ def _clusters(table: pd.DataFrame, name: str) -> Ints:
     column = table[name]
     cells = Cells.read(column)
     cells.refuse(~cells.filled, "Every row needs a cluster id.")
-    # Ids are compared as typed: case may matter, and long numbers do not fit a float.
-    ids, distinct = pd.factorize(column if pd.api.types.is_numeric_dtype(column) else column.astype(str).str.strip())
+    # Ids are compared as typed, but for a trailing .0: case may matter, and long numbers do not fit a float.
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype(str).str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    ids, distinct = pd.factorize(column)
     if len(distinct) < 2:
         raise InputError(f"Column {name!r} holds one cluster only; clustered errors need many.")
     return ids

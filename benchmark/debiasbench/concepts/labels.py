@@ -1,18 +1,17 @@
 """Labels as numbers: one line per class holding its probability, or a single line for a quantity."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from debiasbench.concepts.arrays import Bools, Floats, Ints, take
-from debiasbench.concepts.cells import Cells, Meaning, meaning, spell
+from debiasbench.concepts.cells import Cells, Meaning, meaning
 from debiasbench.errors import InputError, listing, unknown
+from debiasbench.limits import MAX_CLASSES
 
 UNCLASSIFIED = "unclassified"
-MAX_CLASSES = 50
 _OTHER_SCALE_SHARE = 0.2  # so many numbers outside the classes are a rating, not a code for "no answer"
 _HABITUAL_SHARE = 0.02  # a stray word this common may be a class under another name
 
@@ -76,26 +75,22 @@ class Label:
             return cells.numbers[None, cells.filled]
         return self._indicators(self._levels(cells)[cells.filled])
 
-    def column(self, values: Floats) -> Floats | pd.Categorical:
-        """Values (their likeliest class) as a column for formulaic."""
-        if not self.classes:
-            return values[0]
-        if self.is_number:
-            return np.array(self.classes)[values.argmax(axis=0)]
-        return pd.Categorical.from_codes(values.argmax(axis=0), self.class_names)
-
     def answers(self, cells: Cells) -> Answers:
         """Read an annotator's column in the experts' coding."""
         numbers = cells.numbers
         is_number = np.isfinite(numbers)
         if not self.classes:
             if not is_number.any():
-                raise self._different_coding(cells)
+                raise coding_error(self.name, self.class_names, cells, [True] * len(cells.meanings))
             return Answers(np.where(is_number, numbers, 0)[None], is_number, None)
         if self._are_probabilities(numbers[is_number]):
             given = np.where(is_number, [1 - numbers, numbers] if self.scored_class else [numbers, 1 - numbers], 0)
             return Answers(given, is_number, None)
         self._check_coding(cells)
+        return self.classified(cells)
+
+    def classified(self, cells: Cells) -> Answers:
+        """Read each cell as a class, or as no answer."""
         levels = self._levels(cells)
         return Answers(self._indicators(levels), levels < len(self.classes), levels)
 
@@ -124,16 +119,21 @@ class Label:
         numbers = np.array([isinstance(value, float) and value not in self.classes for value in cells.meanings], bool)
         is_other_scale = numbers.sum() > 2 or cells.counts[numbers].sum() > _OTHER_SCALE_SHARE * len(cells.codes)
         if len(never_given) == len(self.classes) or (never_given and suspects) or is_other_scale:
-            raise self._different_coding(cells)
+            differs = [value not in (*self.classes, UNCLASSIFIED) for value in cells.meanings]
+            raise coding_error(self.name, self.class_names, cells, differs)
 
-    def _different_coding(self, cells: Cells) -> InputError:
-        if not cells.meanings:
-            return InputError(f"The annotator's column {cells.column.name!r} is empty.")
-        names = cells.names
-        commonest = [names[i] for i in np.argsort(-cells.counts, kind="stable")]
-        return InputError(
-            f"The codings differ: experts write {listing(self.class_names) or 'numbers'} in {self.name!r}, "
-            f"but {cells.column.name!r} holds {listing(commonest)}. Map its answers to the experts' with "
-            f"--recode, as in --recode '{spell(commonest[0])[:30]}=CLASS,...', "
-            f"and those that are no label to {UNCLASSIFIED}. Probabilities must lie between 0 and 1."
-        )
+
+def coding_error(label: str, classes: Sequence[str], answers: Cells, differs: Sequence[bool]) -> InputError:
+    """Names those of an annotator's distinct answers that differ from the experts' classes, commonest first."""
+    if not answers.meanings:
+        return InputError(f"The annotator's column {answers.column.name!r} is empty.")
+    names = answers.names
+    foreign = [names[i] for i in np.argsort(-answers.counts, kind="stable") if differs[i]] or names
+    unused = [name for name in classes if meaning(name) not in answers.meanings]
+    never = f", and never {listing(unused)}" if 0 < len(unused) < len(classes) else ""
+    return InputError(
+        f"The codings differ: experts write {listing(classes) or 'numbers'} in {label!r}, but "
+        f"{answers.column.name!r} holds {listing(foreign)}{never}. Map its answers to the experts' with "
+        f"--recode, as in --recode '{foreign[0][:30]}=CLASS,...', "
+        f"and those that are no label to {UNCLASSIFIED}. Probabilities must lie between 0 and 1."
+    )

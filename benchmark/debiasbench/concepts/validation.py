@@ -1,16 +1,15 @@
 """What `encode` refuses, each with its cause and remedy."""
 
-from math import prod
-
 import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.cells import Cells
-from debiasbench.concepts.design import MAX_COEFFICIENTS, MAX_VALUES
-from debiasbench.concepts.formula import ParsedFormula, plain_columns, term_columns
 from debiasbench.concepts.question import Question
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import InputError, listing, unknown
+from debiasbench.inputs.formula.functions import STATISTICS
+from debiasbench.inputs.formula.reader import quote
+from debiasbench.inputs.formula.terms import ParsedFormula
 
 
 def check_roles(question: Question, formula: ParsedFormula) -> None:
@@ -19,10 +18,16 @@ def check_roles(question: Question, formula: ParsedFormula) -> None:
             raise unknown("label, which must be a variable of the formula:", name, formula.columns)
     if both := set(formula.left.columns) & set(formula.right.columns) & {*question.labels, formula.outcome}:
         raise InputError(f"{listing(both)} cannot stand on both sides of the formula.")
-    for term in formula.right.terms:
-        if question.treatment in (columns := set(term_columns(term))) and len(columns) > 1:
+    for part in (part for side in (formula.left, formula.right) for part in side.parts):
+        if part.operation in STATISTICS and (own := [c for c in part.columns if c in question.labels]):
             raise InputError(
-                f"With --treatment, only the average effect is estimated, so {str(term)!r} cannot be honoured. "
+                f"The formula uses a statistic of all of {own[0]!r}, such as its mean or rank, which experts know "
+                f"for some rows only. Use fixed numbers instead, as in I(({quote(own[0])} - 3) / 2)."
+            )
+    for term in formula.right.terms:
+        if question.treatment in (columns := formula.right.term_columns(term)) and len(columns) > 1:
+            raise InputError(
+                f"With --treatment, only the average effect is estimated, so {':'.join(term)!r} cannot be honoured. "
                 "Drop the term, or leave out --treatment to fit the formula as a regression."
             )
     if question.treatment and (question.model != "linear" or question.labels != (formula.outcome,)):
@@ -32,26 +37,10 @@ def check_roles(question: Question, formula: ParsedFormula) -> None:
         )
 
 
-def check_covariates(frame: pd.DataFrame, formula: ParsedFormula) -> None:
-    dummies = {}
-    for name, column in frame.items():
+def check_covariates(frame: pd.DataFrame) -> None:
+    for _, column in frame.items():
         if column.hasnans:
             Cells.read(column).refuse(column.isna().to_numpy(), "Fill it in, or drop the row.")
-        if name in formula.categorical or not pd.api.types.is_numeric_dtype(column):
-            dummies[name] = column.nunique() - 1
-    # Counted before any matrix is built, so that the refusal is quick.
-    widths = {str(term): prod(dummies.get(name, 1) for name in plain_columns(term)) for term in formula.right.terms}
-    widest, width = max(widths, key=widths.__getitem__), sum(widths.values())
-    if width > MAX_COEFFICIENTS:
-        raise InputError(
-            f"The model has about {width:,} coefficients, {widths[widest]:,} of them from {widest!r}; "
-            f"the limit is {MAX_COEFFICIENTS:,}."
-        )
-    if width * len(frame) > MAX_VALUES:
-        raise InputError(
-            f"{len(frame):,} rows with about {width:,} terms exceed the limit of {MAX_VALUES:,} values. "
-            "Use fewer terms, or a random sample of the rows."
-        )
 
 
 def check_values(sample: Sample) -> None:

@@ -1,6 +1,7 @@
 """Checking that the expert rows could have come from the declared design. If not, every method is biased."""
 
 from collections.abc import Callable
+from statistics import NormalDist
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from debiasbench.errors import InputError
 _REDRAWS = 2_000  # a random sample is more extreme than all of them once in 2,001 times
 _OVERWHELMING = 5.0  # standard errors, required as well
 _RARE = 0.02
+_WAVES = 6
 _MOST_COVARIATES = 30
 
 
@@ -48,9 +50,49 @@ def _check_arms(treated: Bools, p: float) -> None:
 
 
 def check_random(sample: Sample) -> None:
-    """Refuse expert rows whose predictions or covariates are further from the table's than any redraw's."""
-    if sample.is_fully_labelled:
+    """Refuse expert rows that differ from the other rows, or that are one block of an ordered table."""
+    if not sample.is_fully_labelled:
+        _check_balance(sample)
+        _check_position(sample)
+
+
+def _check_position(sample: Sample) -> None:
+    """A block of a shuffled table is a random sample. Where the answers drift along the table, it is not."""
+    rows, total = sample.expert_rows, sample.n_total
+    first, last = np.quantile(rows, [0.05, 0.95])
+    is_block = sample.unequal_probabilities is None and len(rows) >= 10 and last - first < total / 4
+    surplus = sample.is_labelled / sample.probabilities
+    if not (is_block or _drift(surplus, np.arange(total), sample) > _OVERWHELMING):
         return
+    others = np.flatnonzero(~sample.is_labelled)
+    answers = [(a.name, own.values) for a in sample.annotations for own in a.answers.values()]
+    lines = [(name, line) for name, values in answers for line in (values[1:] if len(values) == 2 else values)]
+    lines += [(a.name, a.confidence) for a in sample.annotations if a.confidence is not None]
+    for name, line in lines:
+        if _drift(line[others], others, sample) > -NormalDist().inv_cdf(1 / (2 * _REDRAWS * _WAVES * len(lines))):
+            raise InputError(
+                f"The expert rows do not look like a random sample: they form a block of the table (most are among "
+                f"rows {first + 1:,.0f} to {last + 1:,.0f} of {total:,}), and the table is in some order, since the "
+                f"answers of {name!r} drift from row to row. Every method would be biased. Label a random sample of "
+                "all rows. If you drew these rows at random and then moved them together, add --assume-random."
+            )
+
+
+def _drift(values: Floats, rows: Ints, sample: Sample) -> float:
+    """The largest z of slow waves along these rows, the first of which is a steady trend."""
+    centred, angles = values - values.mean(), np.pi * (np.arange(len(rows)) + 0.5) / len(rows)
+    largest = 0.0
+    for wave in range(1, _WAVES + 1):
+        products = np.cos(wave * angles) * centred
+        variance = max(products @ products, centred @ centred / 2)
+        if sample.clusters is not None:  # neighbours are alike if they belong to one cluster
+            variance = max(variance, (np.bincount(sample.clusters[rows], products) ** 2).sum())
+        largest = max(largest, abs(products.sum()) / np.sqrt(variance) if variance > 1e-12 else 0)
+    return largest
+
+
+def _check_balance(sample: Sample) -> None:
+    """Refuse expert rows whose predictions or covariates are further from the table's than any redraw's."""
     names, traits = _traits(sample)
     if not names:
         return

@@ -40,6 +40,7 @@ def read_table(
     source: Source,
     choose: Chooser = list,
     *,
+    codes: Chooser | None = None,
     sheet: str | None = None,
     split: str | None = None,
     encoding: str | None = None,
@@ -47,8 +48,9 @@ def read_table(
     """The chosen columns of a table. The index numbers the rows as the user sees them.
 
     With the default `choose`, every column is returned, and text becomes numbers only where nothing is lost.
+    `codes` picks, from the chosen columns, those whose digits stay text.
     """
-    request = Request(choose, sheet, split, encoding)
+    request = Request(choose, sheet, split, encoding, codes)
     if not isinstance(source, str | Path):
         return _read_object(source, request)
     try:

@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import field_validator
 
-from debiasbench.concepts.cells import Cells, spell
+from debiasbench.concepts.cells import Cells, meaning, spell
 from debiasbench.concepts.dataset import Dataset, Population, Provenance
-from debiasbench.concepts.formula import ParsedFormula, parse_formula, quote
 from debiasbench.concepts.question import Annotator, Model, Question
 from debiasbench.concepts.sample import Sample
-from debiasbench.errors import InputError, listing, unknown
+from debiasbench.errors import InputError, find_name, listing
 from debiasbench.estimation.randomness import check_design, check_random
+from debiasbench.inputs import plausibility
+from debiasbench.inputs.answers import check_recode, is_numeric, leading_labels, recode_answers
+from debiasbench.inputs.covariates import tidy_covariate
+from debiasbench.inputs.formula.reader import quote
+from debiasbench.inputs.formula.terms import ParsedFormula, parse_formula
 from debiasbench.inputs.reader import read_table
-from debiasbench.inputs.tidy import check_declared_classes, check_recode, infer_model, recode_answers, tidy_covariate
 from debiasbench.inputs.value_labels import match_codings
 from debiasbench.notes import note
 
@@ -35,6 +38,8 @@ class UserTable(Dataset):
     reference: str | None = None
     probability: str | None = None
     assume_random: bool = False
+    assume_clean: bool = False
+    assume_perfect: bool = False
     cluster: str | None = None
     treatment: str | None = None
     treatment_probability: float | None = None
@@ -73,20 +78,30 @@ class UserTable(Dataset):
         return ""
 
     def load(self) -> Population:
-        annotators = self._annotators()
-        table = read_table(self.path, self._choose, sheet=self.sheet, split=self.split, encoding=self.encoding)
+        self._annotators()  # what is wrong with the options is said before a large file is read
+        options = {"sheet": self.sheet, "split": self.split, "encoding": self.encoding}
+        table = read_table(self.path, self._choose, codes=self._codes, **options)
         if table.empty:
             raise InputError("The table has no rows.")
+        plausibility.check_header_rows(table)
+        return self._spelt_as(list(table.columns))._population(table.copy(deep=False))
+
+    def _population(self, table: pd.DataFrame) -> Population:
         formula = parse_formula(self.formula, list(table.columns))
         labels = tuple(self.labels) or formula.left.columns
-        table, dropped = self._complete_rows(table.copy(deep=False), formula, labels)
-        if self.recode:
-            self._recode(table)
+        table, dropped = self._complete_rows(table, formula, labels)
+        self._read_answers(table)
         match_codings(table, self.labels, self._quantities(formula))
-        check_declared_classes(table, self.labels)
+        cells = {gold: [Cells.read(table[name]) for name in (gold, *own)] for gold, own in self.labels.items()}
+        for name, (gold, *annotators) in cells.items():
+            self._check_label(name, gold, annotators, formula)
+        model = self.model
+        if not model and not self.treatment and (outcome := formula.outcome):
+            gold, *annotators = cells.get(outcome) or [Cells.read(table[outcome])]
+            model = plausibility.infer_model(gold, annotators, outcome in formula.categorical)
         question = Question(
             self.formula,
-            self.model or self._model(table, formula),
+            model or "linear",
             labels,
             self.reference,
             self.cluster,
@@ -94,7 +109,27 @@ class UserTable(Dataset):
             self.treatment_probability,
         )
         provenance = Provenance(gold="the table's own labels", annotators="the table's own columns", licence="")
-        return Population(table, question, annotators, provenance, probability=self.probability, dropped=dropped)
+        return Population(
+            table, question, self._annotators(), provenance, probability=self.probability, dropped=dropped
+        )
+
+    def _check_label(self, name: str, gold: Cells, annotators: list[Cells], formula: ParsedFormula) -> None:
+        plausibility.check_declared_classes(gold, annotators)
+        has_classes = name in formula.categorical or (name == formula.outcome and self.model == "multinomial")
+        if has_classes:
+            plausibility.check_class_codes(gold)
+        if not self.assume_clean:
+            plausibility.check_strays(gold, annotators, name == formula.outcome and self.model == "poisson")
+        for answers in annotators:
+            if not (self.assume_clean or has_classes):
+                plausibility.check_scale(gold, answers)
+            if not self.assume_perfect:
+                plausibility.check_independent(gold, answers)
+        if name in formula.right.bare and not has_classes and plausibility.are_class_codes(gold, annotators):
+            raise InputError(
+                f"The label {name!r} holds {listing(gold.names)}, which look like class codes. Write "
+                f"C({quote(name)}) for one dummy for each, or I({quote(name)}) if it is a quantity."
+            )
 
     def check(self, sample: Sample) -> None:
         check_design(sample)
@@ -113,8 +148,7 @@ class UserTable(Dataset):
         if own := set(named) & set(self.labels):
             raise InputError(f"{listing(own)} cannot be both the experts' column and an annotator's.")
         for column in self.confidence:
-            if column not in named:
-                raise unknown("annotator in --confidence:", column, named)
+            find_name("annotator in --confidence:", column, named)
         annotators = [
             Annotator(
                 "+".join(columns),
@@ -126,21 +160,40 @@ class UserTable(Dataset):
         ]
         return annotators or ([Annotator("+".join(self.scores), scores=self.scores)] if self.scores else [])
 
+    def _spelt_as(self, columns: list[str]) -> Self:
+        """The same options, with every column's name in the case that the table has it in."""
+
+        def find(name: str) -> str:
+            return find_name("column", name, columns)
+
+        labels: dict[str, tuple[str, ...]] = {}
+        for gold, annotators in self.labels.items():
+            labels[find(gold)] = (*labels.get(find(gold), ()), *map(find, annotators))
+        single = {key: find(name) for key in ("probability", "cluster", "treatment") if (name := getattr(self, key))}
+        confidence = {find(annotator): find(column) for annotator, column in self.confidence.items()}
+        scores = tuple(map(find, self.scores))
+        return self.model_copy(update={"labels": labels, "confidence": confidence, "scores": scores, **single})
+
     def _choose(self, columns: list[str]) -> list[str]:
+        in_formula, own = parse_formula(self.formula, columns).columns, self._spelt_as(columns)
         named = [
-            *self.labels,
-            *(column for annotators in self.labels.values() for column in annotators),
-            *self.confidence.values(),
-            *self.scores,
-            *filter(None, (self.probability, self.cluster, self.treatment)),
+            *own.labels,
+            *(column for annotators in own.labels.values() for column in annotators),
+            *own.confidence.values(),
+            *own.scores,
+            *filter(None, (own.probability, own.cluster, own.treatment)),
         ]
-        needed = list(dict.fromkeys([*parse_formula(self.formula, columns).columns, *named]))
+        needed = list(dict.fromkeys([*in_formula, *named]))
         for column in needed:
-            if column not in columns:
-                raise unknown("column", column, columns)
             if columns.count(column) > 1:
                 raise InputError(f"The table has {columns.count(column)} columns called {column!r}. Rename them.")
         return needed
+
+    def _codes(self, columns: list[str]) -> list[str]:
+        """The columns whose digits are ids or class codes, which the reader must leave as typed."""
+        formula, own = parse_formula(self.formula, columns), self._spelt_as(columns)
+        classes = formula.outcome if self.model == "multinomial" else None
+        return [name for name in columns if name in formula.coded or name in (own.cluster, classes)]
 
     def _complete_rows(
         self, table: pd.DataFrame, formula: ParsedFormula, labels: tuple[str, ...]
@@ -151,7 +204,7 @@ class UserTable(Dataset):
             if name in labels:
                 continue
             if name != formula.outcome:
-                table[name] = tidy_covariate(table[name], name in formula.categorical)
+                table[name] = tidy_covariate(table[name], name in formula.coded)
             filled = Cells.read(table[name]).filled if name == formula.outcome else table[name].notna().to_numpy()
             if lost := int((complete & ~filled).sum()):
                 dropped[name] = lost
@@ -164,11 +217,16 @@ class UserTable(Dataset):
                 table[name] = table[name].cat.remove_unused_categories()
         return table, dropped
 
-    def _recode(self, table: pd.DataFrame) -> None:
+    def _read_answers(self, table: pd.DataFrame) -> None:
         check_recode(self.recode, [table[gold] for gold in self.labels])
-        for gold, columns in self.labels.items():
+        for name, columns in self.labels.items():
+            gold = Cells.read(table[name])
+            known = {*gold.meanings, *map(meaning, self.recode)}
             for column in dict.fromkeys(columns):
-                if (recoded := recode_answers(table[column], table[gold], self.recode)) is None:
+                table[column] = leading_labels(table[column], known, is_numeric(gold))
+                if not self.recode:
+                    continue
+                if (recoded := recode_answers(table[column], table[name], self.recode)) is None:
                     note(f"--recode leaves {column!r} alone: it is not in the coding that --recode maps from.")
                 else:
                     table[column] = recoded
@@ -177,14 +235,9 @@ class UserTable(Dataset):
         """The columns whose codes are needed, where a file gives both codes and value labels."""
         is_quantity = self.treatment or self.model in ("linear", "poisson") or formula.outcome is None
         return [
-            *(formula.left.columns if is_quantity else ()),
-            *(name for name in formula.right.columns if f"I({quote(name)})" in self.formula),
+            *(name for name in formula.left.columns if is_quantity and name not in formula.worded),
+            *formula.right.arguments_of({"I"}),
             *self.confidence.values(),
             *self.scores,
             *filter(None, (self.probability, self.treatment)),
         ]
-
-    def _model(self, table: pd.DataFrame, formula: ParsedFormula) -> Model:
-        if self.treatment or formula.outcome is None:
-            return "linear"
-        return infer_model(table[formula.outcome], formula.outcome in formula.categorical)

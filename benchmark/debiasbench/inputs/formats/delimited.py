@@ -52,8 +52,9 @@ def _read(path: Path, request: Request, has_quoting: bool) -> pd.DataFrame:
     notation = Notation.of(columns, point_is_usual=separator == ",")
     if request.verbatim:
         return pd.concat([numbers_if_lossless(notation.portable(column)) for column in columns], axis="columns")
+    codes = request.codes([column.name for column in columns]) if request.codes else []
     for i, column in enumerate(columns):  # in place, to free each column's text as soon as it is read
-        columns[i] = to_numbers(notation.plain(column))
+        columns[i] = notation.plain(column) if column.name in codes else to_numbers(notation.plain(column))
         if columns[i].dtype == TEXT:
             refuse_rounded(column, column.str.fullmatch(_ROUNDED_BY_EXCEL, na=False))
     return pd.concat(columns, axis="columns")

@@ -17,6 +17,7 @@ class Request:
     sheet: str | None
     split: str | None
     encoding: str | None
+    codes: Chooser | None = None  # picks the columns in which 1.1 and 1.10 differ
 
     @property
     def verbatim(self) -> bool:

@@ -1,0 +1,80 @@
+"""Bringing an annotator's answers into the experts' coding."""
+
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.concepts.cells import Cells, Meaning, meaning, spell
+from debiasbench.concepts.labels import UNCLASSIFIED
+from debiasbench.errors import once_each, unknown
+from debiasbench.notes import note
+
+_DECORATION = " \t\r\n\"'`“”‘’*_#[]"
+_END_OF_LABEL = re.compile(r"""[.,:;!]+["'`”’*_\]]*(?:\s+|$)|:(?=\D)|\s+[-–—]+\s+|—|\s*\(|\s*\n\s*""")
+_LONGEST_LABEL = 120
+
+
+def leading_labels(answers: pd.Series, known: Collection[Meaning | None], takes_numbers: bool) -> pd.Series:
+    """Read "angry." and "Angry: because…" as the label that they start with. "Angry, calm" stays no label."""
+    if pd.api.types.is_numeric_dtype(answers):
+        return answers
+
+    def is_label(text: str) -> bool:
+        value = meaning(text.strip(_DECORATION))
+        return value is not None and (value in known or (takes_numbers and isinstance(value, float)))
+
+    def leading(text: str) -> str | None:
+        ends = [(end.start(), end.end()) for end in _END_OF_LABEL.finditer(text[:_LONGEST_LABEL])]
+        for end, rest in reversed([*ends, (len(text), len(text))]):  # a class may itself hold a colon or a comma
+            if end <= _LONGEST_LABEL and is_label(text[:end]):
+                following = _END_OF_LABEL.split(text[rest : rest + _LONGEST_LABEL], maxsplit=1)[0]
+                is_second_label = is_label(following.removeprefix("or ").removeprefix("and "))
+                is_repeated = meaning(following) == meaning(text[:end])
+                return None if is_second_label and not is_repeated else text[:end].strip(_DECORATION)
+        return None
+
+    cells = Cells.read(answers)
+    read = [
+        leading(name) if isinstance(value, str) and value not in known else None
+        for value, name in zip(cells.meanings, cells.names, strict=True)
+    ]
+    if not any(read):
+        return answers
+    counts = np.where([label is not None for label in read], cells.counts, 0)
+    example = f"{cells.names[counts.argmax()][:40]!r} as {read[counts.argmax()]!r}"
+    note(f"{counts.sum():,} answers of {answers.name!r} are read by the label that they start with: {example}.")
+    return _renamed(cells, [label or name for label, name in zip(read, cells.names, strict=True)])
+
+
+def _renamed(cells: Cells, names: list[str]) -> pd.Series:
+    return pd.Series(np.array([*names, None], dtype=object)[cells.codes], cells.column.index, name=cells.column.name)
+
+
+def recode_answers(answers: pd.Series, gold: pd.Series, recode: Mapping[str, str]) -> pd.Series | None:
+    """Map an annotator's answers to the experts' coding. None if they are in that coding already."""
+    cells, classes = Cells.read(answers), set(Cells.read(gold).meanings)
+    mapping = {meaning(answer): target for answer, target in recode.items()}
+    counts = dict[Meaning | None, int](zip(cells.meanings, cells.counts.tolist(), strict=True))
+    # Under 1=0,2=1, the answer 2 speaks for the mapped coding and 0 for the experts'; 1 could be either.
+    foreign, native = mapping.keys() - classes, (set(map(meaning, mapping.values())) & classes) - mapping.keys()
+    is_native = sum(counts.get(value, 0) for value in native) > sum(counts.get(value, 0) for value in foreign)
+    if not mapping.keys() & counts.keys() or (foreign and mapping.keys() & classes and is_native):
+        return None
+    return _renamed(cells, [mapping.get(value, name) for value, name in zip(cells.meanings, cells.names, strict=True)])
+
+
+def is_numeric(gold: Cells) -> bool:
+    """Whether experts give more numbers than two, so that any number may be an answer."""
+    return len(gold.meanings) > 2 and not gold.words.any()
+
+
+def check_recode(recode: Mapping[str, str], golds: list[pd.Series]) -> None:
+    once_each(((spell(meaning(answer)), spell(meaning(target))) for answer, target in recode.items()), "--recode")
+    cells = [Cells.read(gold) for gold in golds]
+    allowed: set[Meaning | None] = {None, UNCLASSIFIED, *(value for c in cells for value in c.meanings)}
+    takes_numbers = any(map(is_numeric, cells))
+    for target in recode.values():
+        if meaning(target) not in allowed and not (takes_numbers and isinstance(meaning(target), float)):
+            raise unknown("class in --recode:", target, [name for c in cells for name in c.names])

@@ -1,0 +1,99 @@
+"""A covariate's cells as what they look like: numbers, or categories whose codes stay as typed."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.concepts.cells import Cells, category_key, commonest_first, spell
+from debiasbench.errors import InputError, listing
+from debiasbench.inputs.formula.reader import quote
+from debiasbench.notes import note
+
+_AMOUNT = r"\W?\s?(\d[\d.,]*)\s?\W??"
+_RANGE = re.compile(rf"{_AMOUNT}\s?[-–—]\s?{_AMOUNT}")
+_OPEN_BAND = re.compile(rf"[<>≤≥]=?{_AMOUNT}|{_AMOUNT}\+|[(\[].+,.+[)\]]")
+
+
+def tidy_covariate(column: pd.Series, is_coded: bool) -> pd.Series:
+    """Numbers as floats, words and codes as a categorical, and every spelling of "missing" as NaN."""
+    name = quote(str(column.name))
+    if is_coded and pd.api.types.is_integer_dtype(column) and (column.abs() > 2**53).any():
+        column = column.astype("string")  # long ids do not fit a float
+    if pd.api.types.is_numeric_dtype(column):
+        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
+    if pd.api.types.is_datetime64_any_dtype(column) and not is_coded:
+        raise InputError(
+            f"Column {column.name!r} holds dates. Turn them into a number, such as the year, "
+            f"or write C({name}) for one dummy per date."
+        )
+    cells = Cells.read(column)
+    if not cells.meanings:
+        raise InputError(f"Column {column.name!r} is empty.")
+    if not cells.words.any():
+        typed = {category_key(cell) for cell in column[cells.filled].unique()} if is_coded else set()
+        if typed <= set(cells.names):
+            _refuse_padded_twins(cells)
+            return pd.Series(cells.numbers, column.index, name=column.name)
+    elif not is_coded:
+        looks_numeric = np.array([_looks_numeric(text) for text in cells.names])
+        if 2 * cells.counts[looks_numeric].sum() > cells.filled.sum():
+            cells.refuse(
+                cells.words,
+                "The column looks numeric, but this is no plain number. Correct or empty the cell, "
+                f"or write C({name}) if each value is a category.",
+            )
+    return _categories(cells)
+
+
+def _looks_numeric(text: str) -> bool:
+    """Numbers with units or separators do, such as 1,200, 45% or $3, and so do dates. Bands such as 18-24 do not."""
+    if ends := _RANGE.fullmatch(text):
+        low, high = (int(re.sub(r"\D", "", re.sub(r"\.\d{1,2}$", "", end))[:18]) for end in ends.groups())
+        return high < low  # as in 2020-03
+    has_letters = any(map(str.isalpha, text.replace("e-", "").replace("e+", "")))
+    return any(map(str.isdigit, text)) and not has_letters and not _OPEN_BAND.fullmatch(text)
+
+
+def _refuse_padded_twins(cells: Cells) -> None:
+    """01 and 001 in one column are two codes rather than one number."""
+    texts = pd.Series(cells.column.dropna().unique()).astype(str).str.strip().drop_duplicates()
+    padded = texts[texts.str.fullmatch(r"0\d+")]
+    if len(twins := padded[padded.str.lstrip("0").duplicated(keep=False)].sort_values(key=lambda t: t.str.lstrip("0"))):
+        raise InputError(
+            f"Column {cells.column.name!r} holds {listing(twins[:2])}, which are one number but two codes. "
+            f"Write C({quote(str(cells.column.name))}) if each is a category, or store the cells as numbers."
+        )
+
+
+def _categories(cells: Cells) -> pd.Series:
+    """Words that differ only in case become one category, under their commonest spelling."""
+    column = cells.column
+    codes, distinct = pd.factorize(column.where(cells.filled))
+    typed = [unicodedata.normalize("NFC", " ".join(spell(cell).split())) for cell in distinct.tolist()]
+    meant = np.empty(len(typed), dtype=np.intp)  # each distinct cell's place among the meanings
+    meant[codes[cells.filled]] = cells.codes[cells.filled]
+    is_alone = np.bincount(meant)[meant] == 1
+    alike: dict[str, list[int]] = {}
+    for i in commonest_first(typed, codes):
+        if not (is_alone[i] and isinstance(cells.meanings[meant[i]], str)):
+            alike.setdefault(category_key(typed[i]), []).append(i)
+    names, merges = np.array(typed, dtype=object), []
+    for key, members in alike.items():
+        first, *others = spellings = list(dict.fromkeys(typed[i] for i in members))
+        if not isinstance(cells.meanings[meant[members[0]]], str):
+            names[members] = key
+        elif others and sum(map(_has_inner_capitals, spellings)) < 2:  # two would be ids, such as dQwW and DqWw
+            names[members] = first
+            merges.append(f"{listing(others, most=3)} as {first!r}")
+    if merges:
+        more = f", and {len(merges) - 5:,} more" * (len(merges) > 5)
+        note(f"In column {column.name!r}, words that differ only in case are merged: {'; '.join(merges[:5])}{more}.")
+    levels = list(dict.fromkeys(name for _, name in sorted(zip(meant.tolist(), names, strict=True))))
+    places = np.append(pd.Index(levels).get_indexer(names), -1)
+    return pd.Series(pd.Categorical.from_codes(places[codes], levels), column.index, name=column.name)
+
+
+def _has_inner_capitals(text: str) -> bool:
+    return " " not in text and text[1:] not in (text[1:].lower(), text[1:].upper())
