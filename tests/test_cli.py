@@ -1,6 +1,7 @@
 """The command line, as a process."""
 
 import json
+import os
 import subprocess
 import sys
 from io import StringIO
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from debiasbench.cli import main
 from support import cli, simulate
 
 QUESTION = "--formula", "logit ~ x", "--label", "logit=words"
@@ -49,6 +51,31 @@ def test_bad_input_exits_2_with_one_message(table, arguments, message):
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["estimate", "t.csv", *QUESTION, "--cluster", "site", "--cluster=group"], "--cluster takes one value"),
+        (["plan", "t.csv", *QUESTION, "--formula", "logit ~ 1"], "--formula takes one value"),
+        (["run", "--seed", "1", "--seed", "2"], "--seed takes one value, but is given 2 times, as '1', '2'"),
+        (["run", "--tracking", "--no-tracking"], "not both"),
+        (["estimate", "t.csv", *QUESTION, "--recode", "a=1", "--recode", "a=0"], "'a' is given two values"),
+        (["plan", "t.csv", *QUESTION, "--effect", "x=1", "--effect", "x=2"], "'x' is given two values"),
+        (["estimate", "t.csv", *QUESTION, "--seed", "1", "--seed", "1"], "no such file"),
+    ],
+)
+def test_no_flag_takes_two_different_values(arguments, message, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["debiasbench", *arguments])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert message in capsys.readouterr().err
+
+
+def test_redirected_output_is_utf_8_under_any_code_page():
+    result = cli("list", env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="utf-8")
+    assert result.returncode == 0
+    assert "──" in result.stdout
 
 
 def test_list_names_methods_data_sets_and_configs():

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import matplotlib as mpl
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -131,3 +132,10 @@ def test_the_dependence_tests_hold_their_level():
     samples = (whole.draw(rng.choice(whole.n_total, 300), np.arange(300)) for _ in range(600))
     p_values = np.array([list(profile_errors(sample, "d", 0.05).p_values.values()) for sample in samples])
     assert_allclose((p_values < 0.05).mean(axis=0), 0.05, atol=0.025)
+
+
+def test_with_the_label_as_outcome_the_plot_shows_the_error_rates():
+    table = hide(simulate(), ["multinomial"], 300)
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        debiasbench.diagnose(table, "multinomial ~ x", labels={"multinomial": "multinomial_llm"}).plot("rates.svg")
+    assert "multinomial: error rate on top" in Path("rates.svg").read_text()

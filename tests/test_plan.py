@@ -74,3 +74,9 @@ def test_a_fully_labelled_pilot_and_the_plot():
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         plan(**options)
+
+
+def test_nothing_is_called_out_of_reach_unless_it_is():
+    table, question = hide(simulate(), ["logit"], 300), {"labels": {"logit": "logit_llm"}}
+    assert "reach:" not in repr(debiasbench.plan(table, "logit ~ x", target_se=0.09, **question))
+    assert "Out of reach" in " ".join(repr(debiasbench.plan(table, "logit ~ x", target_se=0.001, **question)).split())

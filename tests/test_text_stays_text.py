@@ -6,6 +6,7 @@ from io import StringIO
 from pathlib import Path
 
 import matplotlib as mpl
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
@@ -61,3 +62,10 @@ def test_plot(result):
     assert all(
         f">{name}<" in Path("plot.svg").read_text() for name in ["$x_1$", "$\\bad{$", "&lt;script&gt;", "_under"]
     )
+
+
+@pytest.mark.parametrize("write", [to_csv, to_json, to_latex])
+def test_no_format_passes_on_a_terminals_commands(write):
+    text = write(pd.DataFrame({"term\x1b[2J": ["a\x1b]0;title\x07b", "\x9b31m\u202e", "می\u200cخواهم"]}))
+    assert not set(text) & set("\x1b\x07\x9b\u202e")
+    assert "می\u200cخواهم" in text

@@ -2,10 +2,13 @@
 
 import sys
 
+_KEPT = "\n\u200c\u200d"  # Persian, Indic scripts and emoji are spelt with the joiners
+
 
 def printable(text: object) -> str:
     """Text with control characters made harmless, so that users' data cannot steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in str(text))
+    plain = str(text)
+    return plain if plain.isprintable() else "".join(c if c.isprintable() or c in _KEPT else " " for c in plain)
 
 
 def note(message: str) -> None:

@@ -1,7 +1,7 @@
 """The commands that analyse a user's partly labelled table."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,7 +17,7 @@ from debiasbench.cli.options import (
     sharing,
 )
 from debiasbench.cli.output import show
-from debiasbench.errors import InputError
+from debiasbench.errors import InputError, once_each
 
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also write the plot, as .png, .pdf or .svg.")]
 
@@ -39,22 +39,19 @@ def estimate(
 ) -> None:
     """Correct your regression for the LLM's errors."""
     estimates = debiasbench.estimate(methods=method, plugins=plugin or (), **settings)
-    show(estimates, form)
-    if plot:
-        estimates.plot(plot)
+    _present(estimates, form, plot)
 
 
 @sharing(file_options, question_options, inference_options)
-def diagnose(settings: Settings, plot: Plot = None, form: FormatOption = Format.table) -> None:
+def diagnose(settings: Settings, plugin: Plugins = None, plot: Plot = None, form: FormatOption = Format.table) -> None:
     """Show how each annotator errs, and what that does to your regression."""
-    diagnosis = debiasbench.diagnose(**settings)
-    show(diagnosis, form)
-    if plot:
-        diagnosis.plot(plot)
+    _present(debiasbench.diagnose(plugins=plugin or (), **settings), form, plot)
 
 
 def planning_options(
-    method: Annotated[str, Option(metavar="NAME[:KEY=VALUE,…]", help="dsl, ppi++, stacked or expert-only.")] = "dsl",
+    method: Annotated[
+        str, Option(metavar="NAME[:KEY=VALUE,…]", help="dsl, ppi++, stacked, expert-only or a plug-in.")
+    ] = "dsl",
     term: Annotated[list[str] | None, Option(metavar="NAME", help="Plan for this term only. Repeatable.")] = None,
     effect: Annotated[
         list[str] | None, Option(metavar="TERM=SIZE", help="The effect to detect. Default: the pilot's estimate.")
@@ -67,11 +64,11 @@ def planning_options(
     max_rows: Annotated[int | None, Option(metavar="N", help="How many texts there are in all.")] = None,
 ) -> Settings:
     try:
-        effects = {name: float(size) for name, _, size in (text.rpartition("=") for text in effect or ())}
+        sizes = [(name, float(size)) for name, _, size in (text.rpartition("=") for text in effect or ())]
     except ValueError:
         raise InputError(f"--effect takes TERM=SIZE, as in age=0.2, not {' '.join(effect or ())!r}.") from None
     money = {"budget": budget, "expert_price": expert_price, "llm_price": llm_price, "max_rows": max_rows}
-    targets = {"terms": term or (), "effects": effects, "power": power, "target_se": target_se}
+    targets = {"terms": term or (), "effects": once_each(sizes, "--effect"), "power": power, "target_se": target_se}
     return {"method": method, **targets, **money}
 
 
@@ -80,6 +77,7 @@ def plan(
     settings: Settings,
     select: Annotated[int | None, Option(metavar="K", help="Draw about K rows to label next.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Where --select writes. Default: DATA-next.csv.")] = None,
+    plugin: Plugins = None,
     plot: Plot = None,
     form: FormatOption = Format.table,
 ) -> None:
@@ -87,10 +85,14 @@ def plan(
     if out and select is None:
         raise InputError("--out is where --select writes. Add --select K.")
     out = out or Path(f"{Path(settings['data']).stem}-next.csv")
-    projected = debiasbench.plan(select=select, out=out, **settings)
-    show(projected, form)
+    _present(debiasbench.plan(select=select, out=out, plugins=plugin or (), **settings), form, plot)
+
+
+def _present(report: Any, form: Format, plot: Path | None) -> None:
+    """The plot comes first, so that a command that fails prints no result."""
     if plot:
-        projected.plot(plot)
+        report.plot(plot)
+    show(report, form)
 
 
 def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Path("simulated.csv")) -> None:

@@ -1,5 +1,6 @@
 """`diagnose`: how each annotator errs, and what that does to the analysis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,17 +62,27 @@ class Diagnosis(Report):
         return diagnosis_sections(self.sample, self.profiles, self._estimates, self.alpha)
 
     def plot(self, path: str | Path) -> None:
-        """Write the plot of how the label's coefficient would move with the error rate."""
+        """Write the plot of how a binary regressor's coefficient moves with the error rate, or else of the rates."""
         from debiasbench.reports.plotting import save
+        from debiasbench.reports.rates_plot import error_rates
         from debiasbench.reports.sensitivity_plot import sensitivity
 
-        if not has_one_binary_regressor(self.sample):
-            raise InputError("The plot needs a linear model whose only label is a binary regressor.")
-        term = key_term(self.sample)
-        save(path, lambda kind: sensitivity(self.sample, self.profiles, self._estimates, term, self.alpha, kind))
+        if has_one_binary_regressor(self.sample):
+            term = key_term(self.sample)
+            save(path, lambda kind: sensitivity(self.sample, self.profiles, self._estimates, term, self.alpha, kind))
+        else:
+            save(path, lambda kind: error_rates(self.profiles, self.alpha, kind))
 
 
-def diagnose(data: Source, formula: str, *, alpha: float = 0.05, seed: int = 0, **question: Any) -> Diagnosis:
+def diagnose(
+    data: Source,
+    formula: str,
+    *,
+    plugins: Sequence[str | Path] = (),
+    alpha: float = 0.05,
+    seed: int = 0,
+    **question: Any,
+) -> Diagnosis:
     """Describe each annotator's errors on the expert rows, and say whether `bals` can be trusted."""
     check_share("alpha", alpha)
     population, sample = load(data, formula, question)
@@ -83,5 +94,5 @@ def diagnose(data: Source, formula: str, *, alpha: float = 0.05, seed: int = 0, 
     views = [sample.with_annotations((annotation,)) for annotation in sample.annotations]
     profiles = [profile_errors(view, label, alpha) for label in labels for view in views]
     return Diagnosis(
-        population, sample, profiles, fit_all(sample, find_methods(["llm-only", "bals", "dsl"], ()), seed), alpha
+        population, sample, profiles, fit_all(sample, find_methods(["llm-only", "bals", "dsl"], plugins), seed), alpha
     )

@@ -12,7 +12,7 @@ from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_al
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
-from debiasbench.errors import FitError, InputError, listing, unknown
+from debiasbench.errors import FitError, InputError, find_name, once_each
 from debiasbench.estimation import projection as precision
 from debiasbench.estimation.census import single_cluster_terms
 from debiasbench.estimation.projection import Projection
@@ -23,7 +23,6 @@ from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, 
 from debiasbench.reports.facts import sample_section
 from debiasbench.reports.render import Report
 
-_PROJECTABLE = "dsl", "ppi++", "stacked", "expert-only"  # whose variances have the projection's form
 _MOST_ROWS = 10**8
 
 
@@ -82,10 +81,9 @@ class Plan(Report):
             rows.append(
                 Row([term, number(effect), *(map(count, (need, need - n)) if n < need <= total else (short, ""))])
             )
-        caption = (
-            "Power is for the effect shown: the pilot's own noisy estimate, unless you set --effect. "
-            f"Out of reach: labelling all {total:,} rows would not do; it takes more texts."
-        )
+        caption = "Power is for the effect shown: the pilot's own noisy estimate, unless you set --effect."
+        if any(need > total for need in self.needed.values()):
+            caption += f" Out of reach: labelling all {total:,} rows would not do; it takes more texts."
         blocks: list[Block] = [
             Table(
                 f"Expert labels needed for {self.target}", ["Term", "Effect", "In all", "Still to label"], rows, caption
@@ -128,6 +126,7 @@ def plan(
     formula: str,
     *,
     method: MethodSpec = "dsl",
+    plugins: Sequence[str | Path] = (),
     terms: Sequence[str] = (),
     effects: Mapping[str, float] | None = None,
     target_se: float | None = None,
@@ -149,9 +148,9 @@ def plan(
     `select` draws about that many rows to label next, and writes them to `out` if that is given.
     """
     _check(alpha, power, target_se, budget, expert_price, llm_price)
-    chosen = find_methods([method], ())[-1]
-    if chosen.name not in _PROJECTABLE:
-        raise InputError(f"plan cannot project the variance of {chosen.name}. Use one of {listing(_PROJECTABLE)}.")
+    chosen = find_methods([method], plugins)[-1]
+    if chosen.biased or chosen.known_failures:
+        raise InputError(f"plan cannot project the variance of {chosen.name}. Use dsl, ppi++, stacked or expert-only.")
     population, sample = load(data, formula, question)
     if not sample.annotation_with_answers:
         raise InputError("plan needs an annotator's predictions. Name them with --label.")
@@ -161,9 +160,10 @@ def plan(
     fit = _most_precise(fit_all(pilot, [chosen], seed))
     assert fit.estimate
     known = list(sample.design.terms)
-    for term in (*terms, *(effects or ())):
-        if term not in known:
-            raise unknown("term", term, known)
+    if list(fit.estimate.terms) != known:
+        raise InputError(f"plan cannot project the variance of {chosen.name}, which estimates only some terms.")
+    terms = [find_name("term", term, known) for term in terms]
+    effects = once_each(((find_name("term", term, known), size) for term, size in (effects or {}).items()), "--effect")
     try:
         whole = Projection.from_pilot(pilot, fit.estimate)
     except FitError as failure:
@@ -175,7 +175,7 @@ def plan(
         raise InputError("Each of these terms rests on a single cluster, so it has no clustered error to project.")
     kept = [known.index(term) for term in shown]
     projection = Projection(whole.census[kept], whole.labelling[kept])
-    sizes = np.array([(effects or {}).get(known[i], fit.estimate.coefficients[i]) for i in kept])
+    sizes = np.array([effects.get(known[i], fit.estimate.coefficients[i]) for i in kept])
     wanted = np.full(len(kept), target_se) if target_se else precision.std_errors_for_power(sizes, power, alpha)
     target = f"a standard error of {target_se:g}" if target_se else f"{power:.0%} power at alpha = {alpha:g}"
     needed = dict(zip(shown, projection.experts_needed(wanted, sample.n_total).tolist(), strict=True))

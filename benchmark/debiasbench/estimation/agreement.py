@@ -1,6 +1,8 @@
 """How well each annotator agrees with the experts."""
 
 from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +12,24 @@ from debiasbench.concepts.sample import Sample
 
 
 @dataclass(frozen=True)
+class ClassAgreement:
+    name: str
+    precision: float | None  # None if the annotator gives this class on no expert row
+    recall: float
+    f1: float
+
+
+@dataclass(frozen=True)
 class Agreement:
+    """An unclassified row counts as a wrong answer throughout."""
+
     annotator: str
     label: str
     unclassified: int  # of all rows, those with no usable answer
-    accuracy: float | None = None  # counts an unclassified row as wrong
-    f1: float | None = None  # weighted by class size, on the classified rows
+    accuracy: float | None = None
+    kappa: float | None = None  # Cohen's
+    macro_f1: float | None = None
+    classes: tuple[ClassAgreement, ...] = ()
     correlation: float | None = None  # for a quantity
 
 
@@ -37,16 +51,24 @@ def confusion(sample: Sample, label: str, answers: Answers) -> Floats:
     return (sample.gold_values[label] * weights / weights.sum()) @ given
 
 
-def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, float]:
-    shares = confusion(sample, label, answers)
-    actual, predicted = shares.sum(axis=1), shares.sum(axis=0)
-    if not shares.any():
-        return {"accuracy": 0.0}
-    f1 = 2 * shares.diagonal() / np.maximum(actual + predicted, np.finfo(float).tiny)
-    return {"accuracy": float(shares.trace()), "f1": float(np.average(f1, weights=actual))}
+def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:
+    shares, weights = confusion(sample, label, answers), sample.labelled.shares[sample.expert_rows]
+    right, predicted, actual = (
+        shares.diagonal(),
+        shares.sum(axis=0),
+        sample.gold_values[label] @ weights / weights.sum(),
+    )
+    classes = tuple(
+        ClassAgreement(name, float(hit / given) if given else None, float(hit / true), float(2 * hit / (true + given)))
+        for name, hit, given, true in zip(sample.labels[label].class_names, right, predicted, actual, strict=True)
+        if true
+    )
+    accuracy, chance = float(right.sum()), float(actual @ predicted)
+    kappa = (accuracy - chance) / (1 - chance) if chance < 1 else None
+    return {"accuracy": accuracy, "kappa": kappa, "macro_f1": fmean(c.f1 for c in classes), "classes": classes}
 
 
-def _correlation(sample: Sample, label: str, answers: Answers) -> dict[str, float]:
+def _correlation(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:
     pair = np.vstack([sample.gold_values[label], answers.values[:, sample.expert_rows]])
     if not np.ptp(pair, axis=1).all():
         return {}

@@ -24,10 +24,20 @@ class ErrorProfile:
     annotator: str
     label: str
     errors: float  # in the expert rows
-    shares: dict[str, Share]  # prevalence and error rates
+    prevalences: dict[str, Share]
+    error_rates: dict[str, Share]  # over all classes, and then within each
     confusion: dict[tuple[str, str], int]  # expert rows, by gold and answer
     correlations: dict[str, float]  # of the label with each control
     p_values: dict[str, float]  # of the tests that errors do not depend on the label, the outcome, the controls
+
+    @property
+    def shares(self) -> dict[str, Share]:
+        return self.prevalences | self.error_rates
+
+    @property
+    def class_rates(self) -> list[float]:
+        """The error rate within each true class."""
+        return [share.value for share in self.error_rates.values()][1:]
 
 
 def profile_errors(sample: Sample, label: str, alpha: float) -> ErrorProfile:
@@ -43,12 +53,12 @@ def profile_errors(sample: Sample, label: str, alpha: float) -> ErrorProfile:
         raise InputError(f"{sample.annotation.name!r} gives no label on any expert row.")
 
     is_binary = len(classes) == 2
-    shares = {
+    prevalences = {
         f"prevalence of {name}": every.share(gold[i], 1.0, alpha) for i, name in enumerate(classes) if i >= is_binary
     }
-    shares["error rate"] = rows.share(rows.wrong, 1.0, alpha)
+    rates = {"error rate": rows.share(rows.wrong, 1.0, alpha)}
     names = ["false positive rate", "false negative rate"] if is_binary else [f"error rate on {c}" for c in classes]
-    shares |= {name: rows.share(rows.wrong, member, alpha) for name, member in zip(names, rows.gold, strict=True)}
+    rates |= {name: rows.share(rows.wrong, member, alpha) for name, member in zip(names, rows.gold, strict=True)}
 
     given = np.where(rows.kept, answers.given[:, sample.expert_rows].argmax(axis=0), len(classes))
     confusion = {
@@ -73,7 +83,9 @@ def profile_errors(sample: Sample, label: str, alpha: float) -> ErrorProfile:
         p_values["outcome"] = rows.dependence((y / np.abs(y).max())[:, rows.kept], given=x[:, rows.kept])
     if controls:
         p_values["controls"] = rows.dependence(x[:, rows.kept], given=x[:0, rows.kept])
-    return ErrorProfile(sample.annotation.name, label, rows.wrong.sum(), shares, confusion, correlations, p_values)
+    return ErrorProfile(
+        sample.annotation.name, label, rows.wrong.sum(), prevalences, rates, confusion, correlations, p_values
+    )
 
 
 @dataclass(frozen=True)

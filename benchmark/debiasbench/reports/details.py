@@ -24,7 +24,7 @@ from debiasbench.reports.blocks import (
     percent,
     times,
 )
-from debiasbench.reports.facts import agreement_table, describe_dropped
+from debiasbench.reports.facts import agreement_tables, describe_dropped
 from debiasbench.reports.plotting import Palette
 
 
@@ -43,7 +43,7 @@ def case_section(about: About, results: Results, colours: Palette) -> Section:
             views.append(Section(name, _annotator_blocks(own, about, f"{case_title(about)} · {name}", colours)))
     blocks: list[Block] = [*_facts(about), Tabs("Annotator", views)]
     if about["agreement"]:
-        blocks.append(agreement_table(about["agreement"], about["rows"]))
+        blocks += agreement_tables(about["agreement"], about["rows"])
     title, uniform = case_title(about), at_cell(rows[rows["design"] == UNIFORM], about["headline"])
     heading = f"{title}, with {about['headline'][0]:,} expert labels"
     draw = partial(figures.mean_coefficients, uniform, about, heading, colours)

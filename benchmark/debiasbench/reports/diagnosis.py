@@ -46,8 +46,7 @@ def verdict(profile: ErrorProfile, sample: Sample) -> str:
     instead = "Use dsl or ppi++, which assume nothing about the errors."
     if not has_one_binary_regressor(sample):
         return f"No. It needs a linear model whose only label is a binary regressor. {instead}"
-    rates = [share for name, share in profile.shares.items() if name.startswith("false")]
-    if not 1 - sum(share.value for share in rates) > _WEAKEST_SIGNAL:
+    if not 1 - sum(profile.class_rates) > _WEAKEST_SIGNAL:
         return f"No. This annotator is too close to chance for its errors to be undone. {instead}"
     tests = {name: p for name, p in profile.p_values.items() if name != "label"}
     if culprits := [f"the {name} ({p_in_words(p)})" for name, p in tests.items() if p < _LEVEL / len(tests)]:

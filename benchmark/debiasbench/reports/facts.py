@@ -31,22 +31,33 @@ def sample_section(population: Population, sample: Sample, notes: Sequence[Text]
     blocks += [Text(text, lead="Note:") for text in _outside_answers(population, sample)]
     blocks += [*notes, *(Text(caution, lead="Note:") for caution in _cautions(sample))]
     if found := [asdict(agreement) for agreement in agreements(sample)]:
-        blocks.append(agreement_table(found, sample.n_total))
+        blocks += agreement_tables(found, sample.n_total)
     return Section("", blocks)
 
 
-def agreement_table(found: Sequence[Mapping[str, Any]], rows: int) -> Table:
-    measures = {"accuracy": "Accuracy", "f1": "F1 on classified rows", "correlation": "Correlation"}
-    shown = [key for key in measures if any(agreement[key] is not None for agreement in found)]
+def agreement_tables(found: Sequence[Mapping[str, Any]], rows: int) -> list[Table]:
+    by_class = [
+        Row([a["annotator"], a["label"], own["name"], *(number(own[key]) for key in ("precision", "recall", "f1"))])
+        for a in found
+        for own in a.get("classes", ())
+    ]
+    columns = ["Annotator", "Label", "Class", "Precision", "Recall", "F1"]
+    return [_agreement_table(found, rows), *[Table("Agreement by class", columns, by_class)] * bool(by_class)]
+
+
+def _agreement_table(found: Sequence[Mapping[str, Any]], rows: int) -> Table:
+    measures = {"accuracy": "Accuracy", "kappa": "Cohen's kappa", "macro_f1": "Macro F1", "correlation": "Correlation"}
+    measures["f1"] = "F1, weighted by class size"  # results stored by version 0.1 have this one alone
+    shown = [key for key in measures if any(agreement.get(key) is not None for agreement in found)]
     lines = []
     for agreement in found:
         unclassified = Value(f"{agreement['unclassified']:,} ({agreement['unclassified'] / rows:.1%})")
         lines.append(
-            Row([agreement["annotator"], agreement["label"], *(number(agreement[k]) for k in shown), unclassified])
+            Row([agreement["annotator"], agreement["label"], *(number(agreement.get(k)) for k in shown), unclassified])
         )
     caption = (
-        "An answer that is empty or outside the experts' classes is unclassified. Its row stays, with the "
-        "annotator's own class shares or mean as its prediction; only llm-only and bals drop it."
+        "An answer that is empty or outside the experts' classes is unclassified, and counts as wrong here. Its row "
+        "stays, with the annotator's own class shares or mean as its prediction; only llm-only and bals drop it."
     )
     return Table(
         "Agreement with the experts",
@@ -107,13 +118,15 @@ def _coding(subject: str, classes: Sequence[str]) -> str:
 def _outside_answers(population: Population, sample: Sample) -> Iterator[str]:
     for annotator, annotation in zip(population.annotators, sample.annotations, strict=True):
         for name, column in annotator.columns.items():
-            if (answers := annotation.answers[name]).levels is not None and not answers.answered.all():
+            answers = annotation.answers.get(name)  # a label that only enters a threshold is no longer there
+            if answers and answers.levels is not None and not answers.answered.all():
                 cells, known = Cells.read(population.table[column]), (*sample.labels[name].classes, UNCLASSIFIED)
                 names = cells.names
                 if outside := [names[i] for i in np.argsort(-cells.counts) if cells.meanings[i] not in known]:
                     yield (
-                        f"{column!r} also answers {listing(outside, most=3)}, which no expert did. If that is a real "
-                        "class, the model lacks it: label more rows."
+                        f"{column!r} also answers {listing(outside, most=3)}, which no expert did. If that stands for "
+                        "one of the experts' classes, map it with --recode. If it is a class of its own, the model "
+                        "lacks it: label more rows."
                     )
 
 

@@ -5,6 +5,8 @@ import math
 
 import pandas as pd
 
+from debiasbench.notes import printable
+
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -25,11 +27,15 @@ def inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
+def _csv_cell(cell: object) -> object:
+    return inert(printable(cell)) if isinstance(cell, str) else cell
+
+
 def to_csv(frame: pd.DataFrame, digits: int | None = None) -> str:
-    texts = {name: frame[name].map(inert) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
+    texts = {name: frame[name].map(_csv_cell) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
     return (
         frame.assign(**texts)
-        .rename(columns=inert)
+        .rename(columns=_csv_cell)
         .to_csv(index=False, lineterminator="\n", float_format=digits and f"%.{digits}g")
     )
 
@@ -39,7 +45,9 @@ def to_json(frame: pd.DataFrame) -> str:
         {key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in row.items()}
         for row in frame.to_dict("records")
     ]
-    return json.dumps(records, indent=1, ensure_ascii=False) + "\n"
+    text = json.dumps(records, indent=1, ensure_ascii=False)
+    # JSON escapes the low control characters, but not those that reverse text or that start a terminal's commands.
+    return "".join(c if c == printable(c) else json.dumps(c)[1:-1] for c in text) + "\n"
 
 
 def to_latex(frame: pd.DataFrame) -> str:
@@ -61,4 +69,4 @@ def _latex_cell(cell: object) -> str:
             return "--"
         digits, _, exponent = f"{cell:.4g}".partition("e")
         return rf"${digits} \times 10^{{{int(exponent)}}}$" if exponent else f"${digits}$"
-    return "".join(_LATEX.get(character, character) for character in str(cell))
+    return "".join(_LATEX.get(character, character) for character in printable(cell))

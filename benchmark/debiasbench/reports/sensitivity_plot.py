@@ -42,7 +42,7 @@ def sensitivity(
 def _curve(axes: Axes, sample: Sample, profile: ErrorProfile, term: int, colour: str) -> None:
     """Both error rates are scaled together, so that they keep their measured ratio."""
     measured = profile.shares["error rate"]
-    rates = np.array([share.value for name, share in profile.shares.items() if name.startswith("false")])
+    rates = np.array(profile.class_rates)
     per_unit = rates / measured.value if measured.value > 0 else np.ones(2)
     given = sample.annotation.answers[profile.label].given
     points: list[tuple[float, float, float]] = []
