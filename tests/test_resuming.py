@@ -93,15 +93,15 @@ def test_a_folder_with_other_files_of_our_names_is_refused():
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_costs_only_the_task_being_written(computed, small_tasks, monkeypatch):
-    write, written = store.pq.write_table, []
+    write, written = store.write_sealed, []
 
-    def fill_up(table, path, **options):
+    def fill_up(path, table):
         written.append(path)
-        write(table, path, **options)
+        write(path, table)
         if len(written) == 4:
             Path("/dev/full").write_bytes(b"x")
 
-    monkeypatch.setattr(store.pq, "write_table", fill_up)
+    monkeypatch.setattr(store, "write_sealed", fill_up)
     with pytest.raises(OSError, match="No space left"):
         run(small_config())
     computed()

@@ -1,5 +1,7 @@
 """Logging, against a real MLflow store."""
 
+import re
+import shutil
 import socket
 import time
 from pathlib import Path
@@ -8,17 +10,32 @@ import pytest
 
 import debiasbench
 from debiasbench import InputError
+from debiasbench.experiments.results import Results
+from debiasbench.reports import figures
+from debiasbench.reports.redaction import without_literals
 from debiasbench.reports.tracking import Tracker
 from support import run, simulate, small_config
 
 GRID = [{"expert-share": {"experts": [150, 300, 600]}}, {"llm-size": {"experts": [150], "points": 2}}]
 
 
-def test_a_run_is_one_parent_with_one_child_per_curve():
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    """Making a store takes seconds, so tests copy this one."""
+    database = tmp_path_factory.mktemp("store") / "mlflow.db"
+    Tracker(f"sqlite:///{database}").open()
+    return database
+
+
+@pytest.fixture
+def client(empty_store):
+    shutil.copy(empty_store, "mlflow.db")
+    return Tracker().open()
+
+
+def test_a_run_is_one_parent_with_one_child_per_curve(client):
     table = {"path": simulate(600), "formula": "logit ~ x + group", "labels": {"logit": "logit_llm"}}
     board = run(small_config(datasets=[{"table": table}], experiments=GRID), tracking=True)
-    assert Path("mlflow.db").exists()
-    client = Tracker().open()
     experiment = client.get_experiment_by_name("small").experiment_id
     runs = client.search_runs([experiment])
     [parent] = [r for r in runs if "mlflow.parentRunId" not in r.data.tags]
@@ -44,8 +61,88 @@ def test_a_run_is_one_parent_with_one_child_per_curve():
     assert client.get_experiment(debiasbench.log(board.folder)).name == "small (2)"
 
 
+def sent():
+    """Every byte that the store in this folder holds."""
+    files = [Path("mlflow.db"), *(path for path in Path("mlruns").rglob("*") if path.is_file())]
+    return b"".join(bytes(path) + path.read_bytes() for path in files).lower()
+
+
+class Gossip(debiasbench.Method):
+    name = "gossip"
+
+    def unsupported(self, sample):
+        return f"cannot take {sample.design.terms}" if len(sample.design.terms) == 3 else None
+
+    def fit(self, sample, rng):
+        raise ValueError(sample.design.terms)
+
+
+def test_no_value_of_a_covariate_is_sent_unless_asked_for(client, monkeypatch):
+    authors = {"a": "ann@hush.org", "b": "x]:hush's", "c": "Intercept:hush"}
+    table = simulate(600).assign(author=lambda t: t["group"].map(authors), zip=lambda t: 7654321 * t["d"])
+    Path("hush").mkdir()
+    table.to_csv("hush/posts.csv")
+    formulas = ["logit ~ C(author) + author:x + C(zip)", "logit ~ I(author == 'ann@hush.org') + I(zip == 7654321)"]
+    own = {"path": "hush/posts.csv", "labels": {"logit": "logit_llm"}}
+    Path("hush/other.csv").write_bytes(Path("hush/posts.csv").read_bytes())
+    plain = own | {"path": "hush/other.csv", "formula": "logit ~ x + author"}
+    datasets = [{"table": own | {"sweep": {"formula": formulas}}}, {"table": plain}]
+    # Figures are replaced by their words, which can be searched.
+    monkeypatch.setattr(figures, "coefficients", lambda records, title, *_: f"{title} {set(records['term'])}".encode())
+    monkeypatch.setattr(figures, "sweep", lambda rows, *_: str(set(rows["value"])).encode())
+    board = run(small_config(datasets=datasets, methods=[Gossip()], repetitions=2), tracking=True)
+    assert not re.search(rb"hush|7654321", sent().replace(bytes(Path.cwd()).lower(), b""))
+    assert b"other,,uniform,none,expert-only,150,600,author #3," in sent()
+    assert b"other,,uniform,none,expert-only,150,600,x," in sent()
+    for name in ("coefficients.csv", "leaderboard.html", "run.json"):
+        assert "ann@hush.org" in (board.folder / name).read_text("utf-8")
+    debiasbench.log(board.folder, track_values=True)
+    assert b"c(author)[t.ann@hush.org]" in sent()
+
+
+@pytest.mark.parametrize(
+    ("formula", "shown"),
+    [
+        ("y ~ 0 + x2 + I(x**2) + `it's 5`", "y ~ 0 + x2 + I(x**2) + `it's 5`"),
+        ("y ~ C(a, levels=['p', \"q'r\"]) + C(b, levels=[1, 20.5])", "y ~ C(a, levels=[…, …]) + C(b, levels=[…, …])"),
+        (r"y ~ I(a == 'p\'q') + {b == 1}", "y ~ I(a == …) + {b == …}"),
+        ("y ~ I(a == '''p'q)''') - 1", "y ~ I(a == …) - 1"),
+    ],
+)
+def test_a_formula_is_sent_without_its_literals(formula, shown):
+    assert without_literals(formula) == shown
+
+
+def test_other_numbers_for_the_same_fits_supersede_the_old_and_foreign_files_stay_home(client):
+    shutil.copytree(Path(__file__).parent / "released" / "results", folder := Path("old"))
+    (folder / "figures" / "private-2024.png").write_text("my own picture")
+    experiment = debiasbench.log(folder, tracking_experiment="/Users/me/study")
+    assert client.get_experiment(experiment).name == "/Users/me/study"
+    assert not re.search(rb"example\.org|private|my own picture", sent())
+
+    results = Results.read(folder)
+    results.metrics["coverage"] = 0.5
+    results.write(folder)
+    for _ in range(2):
+        debiasbench.log(folder, tracking_experiment="/Users/me/study")
+    curves = client.search_runs([experiment], "params.method = 'ppi'", order_by=["metrics.mean_coverage"])
+    assert [curve.data.metrics["mean_coverage"] == 0.5 for curve in curves] == [True, False]
+    new, old = (curve.data.tags for curve in curves)
+    assert old["debiasbench.superseded_by"] == new["mlflow.parentRunId"]
+    assert "debiasbench.superseded_by" not in new
+
+
+def test_logging_works_in_a_folder_whose_name_means_something_in_a_url(tmp_path, monkeypatch):
+    (here := tmp_path / "why? my%20project #1").mkdir()
+    monkeypatch.chdir(here)
+    board = run(small_config(methods=[]), tracking=True)
+    assert debiasbench.log(board.folder, tracking_uri=f"sqlite:///{here}/mlflow.db") == "1"
+    assert list(tmp_path.iterdir()) == [here]
+    assert len(list(here.glob("mlruns/*/*/artifacts/summary.csv"))) == 1
+
+
 @pytest.mark.parametrize("listens", [False, True], ids=["refuses", "never answers"])
-def test_a_server_that_is_down_costs_seconds_and_no_results(listens, monkeypatch, capsys):
+def test_a_server_that_is_down_costs_seconds_and_no_results(listens, empty_store, monkeypatch, capsys):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if listens:
@@ -60,5 +157,6 @@ def test_a_server_that_is_down_costs_seconds_and_no_results(listens, monkeypatch
     assert "debiasbench log results/small" in notes
     assert "secret" not in notes
     if not listens:
+        shutil.copy(empty_store, "later.db")
         experiment = debiasbench.log(board.folder, tracking_uri="sqlite:///later.db")
         assert len(Tracker("sqlite:///later.db").open().search_runs([experiment])) == 5

@@ -7,15 +7,22 @@ from uuid import uuid4
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A temporary path that replaces `path` once the block has finished."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex[:8]}.partial")
+def scratch(folder: Path) -> Iterator[Path]:
+    """A temporary path in this folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".{uuid4().hex[:8]}.partial"
     try:
         yield partial
-        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A temporary path that replaces `path` once the block has finished."""
+    with scratch(path.parent) as partial:
+        yield partial
+        partial.replace(path)
 
 
 def write_file(path: Path, content: str | bytes) -> None:

@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from debiasbench.concepts.adapter import Adapter
+from debiasbench.concepts.adapter import Adapter, brief
 from debiasbench.concepts.method import Method
 from debiasbench.errors import InputError, unknown
+from debiasbench.guard import describe, watched
 from debiasbench.notes import note
 
 Kind = TypeVar("Kind", bound=Adapter)
@@ -35,9 +36,12 @@ class Registry:
             if not path.is_file():
                 raise InputError(f"There is no plug-in file {path}.")
             try:
-                self._add(_load(path, path.read_bytes()), path)
-            except (Exception, SystemExit) as error:
-                note(f"Skipped the broken plug-in {path}: {type(error).__name__}: {error}")
+                with watched(f"Loading the plug-in {path}"):
+                    self._add(_load(path, path.read_bytes()), path)
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:
+                note(f"Skipped the broken plug-in {path}: {describe(error)}")
 
     def _add(self, module: ModuleType, path: Path) -> None:
         for adapter in list(vars(module).values()):
@@ -57,11 +61,14 @@ class Registry:
     def all(self, kind: type[Kind]) -> dict[str, type[Kind]]:
         return {name: a for (_, name), a in sorted(self._adapters.items()) if issubclass(a, kind)}
 
-    def create(self, kind: type[Kind], name: str, options: Mapping[str, Any]) -> Kind:
+    def find(self, kind: type[Kind], name: str) -> type[Kind]:
         adapters = self.all(kind)
         if name not in adapters:
             raise unknown(kind.kind, name, adapters)
-        return adapters[name].configure(options, f"{kind.kind} {name!r}")
+        return adapters[name]
+
+    def create(self, kind: type[Kind], name: str, options: Mapping[str, Any]) -> Kind:
+        return self.find(kind, name).configure(options, f"{kind.kind} {name!r}")
 
 
 def split_entry(entry: object) -> tuple[str, dict[str, Any]]:
@@ -73,7 +80,7 @@ def split_entry(entry: object) -> tuple[str, dict[str, Any]]:
         [(name, options)] = entry.items()
         if options is None or isinstance(options, Mapping):
             return str(name), dict(options or {})
-    raise InputError(f"Expected a name, or a name with its options indented below it, not {entry!r}.")
+    raise InputError(f"Expected a name, or a name with its options indented below it, not {brief(entry)}.")
 
 
 def split_pairs(text: str, where: str) -> list[tuple[str, str]]:

@@ -13,7 +13,9 @@ from debiasbench.cli.options import (
     FormatOption,
     Plugins,
     Settings,
+    TrackingExperiment,
     TrackingUri,
+    TrackValues,
     file_options,
     question_options,
     run_options,
@@ -74,9 +76,13 @@ def leaderboard(
 def log(
     results: Annotated[Path, Argument(help="A folder that `run` or `compare` wrote.")],
     tracking_uri: TrackingUri = None,
+    tracking_experiment: TrackingExperiment = None,
+    track_values: TrackValues = False,
 ) -> None:
     """Send stored results to MLflow."""
-    debiasbench.log(results, tracking_uri=tracking_uri)
+    debiasbench.log(
+        results, tracking_uri=tracking_uri, tracking_experiment=tracking_experiment, track_values=track_values
+    )
 
 
 @app.command()
@@ -84,10 +90,11 @@ def verify(
     results: Annotated[Path, Argument(help="A results folder, such as the published leaderboard.")],
     cells: Annotated[int, Option(metavar="N", min=0, help="How many cells to compute again for each method.")] = 1,
     plugin: Plugins = None,
+    data: Annotated[str | None, Option(metavar="FILE", help="Your own table, if it is not where it was.")] = None,
 ) -> None:
     """Check that stored results match their pages and can be computed again. Exits 1 if not."""
-    problems = debiasbench.verify(results, cells=cells, plugins=plugin or ())
-    print("\n".join(problems) or f"The pages match the results, and {cells} cell(s) of each method recomputed.")
+    problems = debiasbench.verify(results, cells=cells, plugins=plugin or (), data=data)
+    print("\n".join(problems) or "The pages match the results, and no problem was found.")
     raise Exit(1 if problems else 0)
 
 

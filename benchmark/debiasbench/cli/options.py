@@ -107,6 +107,15 @@ def question_options(
     }
 
 
+TrackingExperiment = Annotated[
+    str | None,
+    Option(metavar="NAME", help="MLflow experiment. Default: MLFLOW_EXPERIMENT_NAME, or the run's name."),
+]
+TrackValues = Annotated[
+    bool, Option("--track-values", help="Also send MLflow what may quote your table, such as the levels in terms.")
+]
+
+
 def run_options(
     method: Methods = None,
     plugin: Plugins = None,
@@ -120,6 +129,8 @@ def run_options(
     jobs: Annotated[int | None, _option("Run", "N", "Worker processes. Default: one per core.")] = None,
     scheduler: Annotated[str | None, _option("Run", "ADDRESS", "Run on this Dask scheduler's workers.")] = None,
     tracking_uri: TrackingUri = None,
+    tracking_experiment: TrackingExperiment = None,
+    track_values: TrackValues = False,
     tracking: Annotated[bool, Option(help="Log to MLflow.")] = True,
 ) -> Settings:
     return {
@@ -133,6 +144,8 @@ def run_options(
         "jobs": jobs,
         "scheduler": scheduler,
         "tracking_uri": tracking_uri,
+        "tracking_experiment": tracking_experiment,
+        "track_values": track_values,
         "tracking": tracking,
     }
 

@@ -13,6 +13,7 @@ from debiasbench.conformance.datasets import check_dataset
 from debiasbench.conformance.methods import check_method
 from debiasbench.conformance.outcome import Outcome
 from debiasbench.errors import InputError, listing, unknown
+from debiasbench.guard import guarded
 from debiasbench.registry import Registry, split_entry
 from debiasbench.reports.blocks import Row, Section, Table
 from debiasbench.reports.render import Report
@@ -70,4 +71,8 @@ def _find(subject: str, registry: Registry) -> list[tuple[type[Adapter] | Adapte
 
 def _check(adapter: Adapter) -> list[Outcome]:
     assert isinstance(adapter, Method | Dataset)
-    return check_method(adapter) if isinstance(adapter, Method) else check_dataset(adapter)
+    try:
+        with guarded(f"Checking the {adapter.kind} {adapter.name!r}"):
+            return check_method(adapter) if isinstance(adapter, Method) else check_dataset(adapter)
+    except InputError as error:
+        return [Outcome("running", "failed", str(error))]

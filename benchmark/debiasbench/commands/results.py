@@ -8,8 +8,11 @@ from joblib import cpu_count
 
 from debiasbench.errors import InputError
 from debiasbench.experiments.audit import audit
-from debiasbench.experiments.results import Results, merge
-from debiasbench.experiments.store import ESTIMATES_FILE, claim
+from debiasbench.experiments.folder import ESTIMATES_FILE, METRICS_FILE, Folder
+from debiasbench.experiments.results import DamageError, Results, merge
+from debiasbench.experiments.sealing import is_intact, predates_checksums
+from debiasbench.experiments.store import claim
+from debiasbench.inputs.reader import Source
 from debiasbench.notes import note
 from debiasbench.reports.leaderboard import Leaderboard
 from debiasbench.reports.tracking import DEFAULT_URI, Tracker
@@ -21,7 +24,8 @@ def leaderboard(*results: str | Path, out: str | Path | None = None) -> Leaderbo
         raise InputError("Name at least one results folder.")
     folders = [Path(folder) for folder in results]
     folder = Path(out or (folders[0] if len(folders) == 1 else Path("results") / "merged"))
-    merged = merge([Results.read(source) for source in folders])
+    runs = [Results.read(source) for source in folders]
+    merged = merge(runs) if len(runs) > 1 else runs[0]
     is_input = folder.resolve() in [source.resolve() for source in folders]
     is_in_place = is_input and len(folders) == 1
     if (folder / ESTIMATES_FILE).exists() and not is_in_place:
@@ -30,6 +34,7 @@ def leaderboard(*results: str | Path, out: str | Path | None = None) -> Leaderbo
         if not is_in_place:
             if not is_input and Results.exists(folder) and not merged.contains(Results.read(folder)):
                 raise InputError(f"{folder} holds other results. Name it too, or choose another --out.")
+            Folder(folder).register(METRICS_FILE)
             merged.write(folder)
         rendered = Leaderboard(merged, folder)
         rendered.write(cpu_count())
@@ -37,26 +42,39 @@ def leaderboard(*results: str | Path, out: str | Path | None = None) -> Leaderbo
     return rendered
 
 
-def verify(results: str | Path, *, cells: int = 1, plugins: Sequence[str | Path] = ()) -> list[str]:
-    """What is wrong with stored results: pages that do not match them, or cells that do not recompute."""
+def verify(
+    results: str | Path, *, cells: int = 1, plugins: Sequence[str | Path] = (), data: Source | None = None
+) -> list[str]:
+    """What is wrong with stored results: damaged files, pages that do not match, or cells that do not recompute.
+
+    `data` is the table of a `compare`, if it has moved or was a DataFrame.
+    """
     folder = Path(results)
-    stored = Results.read(folder)
+    try:
+        stored = Results.read(folder)
+    except DamageError as damage:
+        return [str(damage)]
     remedy = f"Run: debiasbench leaderboard {quote(str(folder))}"
-    stale = [
+    problems = [
         f"{name} does not match the stored results. {remedy}" for name in Leaderboard(stored, folder).stale_files()
     ]
-    return stale + audit(stored, cells, plugins)
+    if predates_checksums(estimates := folder / ESTIMATES_FILE):
+        note(f"{estimates} has no checksum, so it is not checked.")
+    elif estimates.exists() and not is_intact(estimates):
+        problems.append(f"{ESTIMATES_FILE} is damaged. Repeat the run's command.")
+    return problems + audit(stored, cells, plugins, data)
 
 
-def log(results: str | Path, *, tracking_uri: str | None = None) -> str:
+def log(
+    results: str | Path,
+    *,
+    tracking_uri: str | None = None,
+    tracking_experiment: str | None = None,
+    track_values: bool = False,
+) -> str:
     """Send stored results to MLflow, and return the id of the experiment that holds them."""
-    folder, tracker = Path(results), Tracker(tracking_uri)
-    rendered = Leaderboard(Results.read(folder), folder)
-    tracker.check_server()
-    with claim(folder):
-        if rendered.stale_files():
-            rendered.write()
-        experiment = tracker.log(rendered.stored, folder)
+    tracker = Tracker(tracking_uri, tracking_experiment, track_values)
+    experiment = tracker.log(Results.read(Path(results)), cpu_count())
     announce_logged(tracker, experiment)
     return experiment
 
@@ -67,5 +85,5 @@ def announce_logged(tracker: Tracker, experiment: str) -> None:
     if tracker.uri.startswith("http"):
         note(f"The runs are in MLflow: {tracker.shown_uri.rstrip('/')}{page}")
     else:
-        store = "" if tracker.uri == DEFAULT_URI else f" --backend-store-uri {quote(tracker.shown_uri)}"
+        store = "" if tracker.uri == DEFAULT_URI else f" --backend-store-uri {quote(tracker.store_uri)}"
         note(f"The runs are in MLflow: start `mlflow ui{store}` here, and open http://127.0.0.1:5000{page}")

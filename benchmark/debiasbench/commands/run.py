@@ -34,6 +34,8 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     tracking_uri: str | None = None,
+    tracking_experiment: str | None = None,
+    track_values: bool = False,
     tracking: bool = True,
 ) -> Leaderboard:
     """Run a built-in config, a YAML file or a mapping; store, render and log its results."""
@@ -52,7 +54,7 @@ def run(
     study = prepare(settings)
     folder = Path(out or Path("results") / settings.name)
     later = f"Log the results later with: debiasbench log {quote(str(folder))}"
-    tracker = Tracker(tracking_uri)
+    tracker = Tracker(tracking_uri, tracking_experiment, track_values)
     if tracking:
         try:
             tracker.check_server()
@@ -67,11 +69,11 @@ def run(
         if jobs > 1:
             warm_up.join()
         leaderboard = Leaderboard(results, folder)
-        leaderboard.write(jobs)
+        report = leaderboard.write(jobs)
         note(f"Results are in {folder}; open {folder / 'leaderboard.html'}")
         if tracking:
             try:
-                announce_logged(tracker, tracker.log(results, folder))
+                announce_logged(tracker, tracker.log(results, jobs, report))
             except TrackingError as error:
                 note(f"{error} {later}")
     return leaderboard

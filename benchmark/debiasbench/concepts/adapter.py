@@ -1,5 +1,6 @@
 """The one interface that data sets and methods share."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -7,6 +8,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from debiasbench.concepts.cells import spell
 from debiasbench.errors import InputError, unknown
+from debiasbench.guard import guarded
+
+
+def brief(value: object) -> str:
+    """A value for a message, however large or nested it is."""
+    short = reprlib.Repr()
+    short.maxlevel, short.maxstring, short.maxother = 3, 80, 80
+    return short.repr(value)[:300]
 
 
 class Validated(BaseModel):
@@ -17,13 +26,18 @@ class Validated(BaseModel):
     @classmethod
     def configure(cls, settings: object, where: str) -> Self:
         if not isinstance(settings, Mapping):
-            raise InputError(f"Expected 'key: value' pairs in {where}, not {settings!r}.")
+            raise InputError(f"Expected 'key: value' pairs in {where}, not {brief(settings)}.")
         values = dict(settings)
         for key, value in settings.items():
             if key not in cls.model_fields:
                 raise unknown(f"key in {where}:", key, cls.model_fields)
             if isinstance(cls.model_fields[key].default, tuple) and isinstance(value, str | int | float):
                 values[key] = value.split("+") if isinstance(value, str) else [value]  # a list, written as a+b
+        with guarded(f"Setting up {where}"):  # a plug-in may have validators
+            return cls._validate(values, where)
+
+    @classmethod
+    def _validate(cls, values: Mapping[str, Any], where: str) -> Self:
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -31,7 +45,7 @@ class Validated(BaseModel):
             key = f"{problem['loc'][0]!r} in {where}" if problem["loc"] else where
             reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
             if problem["loc"] and problem["type"] not in ("missing", "value_error"):
-                reason += f" (got {problem['input']!r})"
+                reason += f" (got {brief(problem['input'])})"
             raise InputError(f"Invalid {key}: {reason}{'' if reason.endswith('?') else '.'}") from None
 
 

@@ -11,8 +11,10 @@ from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Feature, Sample
 from debiasbench.errors import FitError
+from debiasbench.guard import describe, guarded, watched
 
 EVERY_FEATURE = frozenset(Feature)
+ERROR = "error"  # the kind of failure that is no `FitError`
 
 
 class Method(Adapter):
@@ -32,6 +34,11 @@ class Method(Adapter):
         if self.annotators != "none" and not sample.annotation_with_answers:
             return "needs an annotator's prediction of the label"
         return self.lacking_support(sample)
+
+    def obstacle(self, sample: Sample) -> str | None:
+        """What `unsupported` says, under the guard that a plug-in's code needs."""
+        with guarded(f"Asking whether the method {self.name!r} applies"):
+            return self.unsupported(sample)
 
     def lacking_support(self, sample: Sample) -> str | None:
         missing = sorted(feature.value for feature in sample.features - self.supports)
@@ -55,7 +62,8 @@ class Method(Adapter):
     def attempt(self, sample: Sample, rng: np.random.Generator) -> Estimate | str:
         """The estimate, or the reason why there is none. A method's fault costs only this result."""
         try:
-            estimate = self.fit(sample, rng)
+            with watched(f"One fit of the method {self.name!r}"):
+                estimate = self.fit(sample, rng)
             size = len(estimate.terms)
             if estimate.coefficients.shape != (size,) or estimate.covariance.shape != (size, size):
                 raise ValueError("the estimate's terms, coefficients and covariance differ in size")
@@ -63,6 +71,8 @@ class Method(Adapter):
                 raise ValueError("the estimate or its standard error is not finite")
         except FitError as failure:
             return str(failure)
-        except Exception as error:
-            return f"error: {type(error).__name__}: {error}"
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return f"{ERROR}: {describe(error)}"
         return estimate

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from debiasbench.errors import InputError
+from debiasbench.guard import describe
 
 Subject = TypeVar("Subject")
 Status = Literal["passed", "failed", "known failure", "skipped"]
@@ -34,8 +35,8 @@ def run_checks(
         name, promise = check_name(check), (check.__doc__ or "").strip()
         try:
             check(subject)
-        except Exception as error:
-            finding = str(error) if isinstance(error, CheckError | InputError) else f"{type(error).__name__}: {error}"
+        except (Exception, SystemExit) as error:
+            finding = str(error) if isinstance(error, CheckError | InputError) else describe(error)
             if name in known:
                 outcomes.append(Outcome(name, "known failure", f"Declared: {known[name]}. {finding}"))
             else:

@@ -8,46 +8,70 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasbench.errors import InputError, listing
 from debiasbench.experiments.config import BASELINE, Config
 from debiasbench.experiments.draws import UNIFORM, generator
-from debiasbench.experiments.results import ARM, CASE, CELL, About, Results, case_title
+from debiasbench.experiments.results import ARM, CASE, About, Results, case_title
 from debiasbench.experiments.runner import execute, prepare
+from debiasbench.inputs.reader import Source
+from debiasbench.notes import note
 
 _RECOMPUTED = ["srmse", "bias", "efficiency", "coverage", "width", "failure_rate", "loss", "term_estimate"]
 _TOLERANCE = 1e-3  # other processors round differently
 
 
-def audit(results: Results, cells_per_method: int, plugins: Sequence[str | Path]) -> list[str]:
+def audit(results: Results, cells_per_method: int, plugins: Sequence[str | Path], data: Source | None) -> list[str]:
     """What does not match. The results' own checksum picks the cells, so any edit changes the choice."""
     metrics, rng = results.metrics, generator(results.checksum)
-    baseline = metrics[(metrics["method"] == BASELINE) & (metrics["design"] == UNIFORM)]
-    paired = metrics.merge(baseline[[*CASE, *CELL, "loss"]], on=CASE + CELL, suffixes=("", "_expert")).dropna(
-        subset="efficiency"
-    )
-    with np.errstate(divide="ignore"):
-        implied = paired["loss_expert"].map(np.sum) / paired["loss"].map(np.sum)
-    edited = paired[~np.isclose(paired["efficiency"], implied)]
     problems = [
-        f"The efficiency of {_describe(row)} does not follow from its losses." for _, row in edited[:5].iterrows()
+        f"The efficiency of {_describe(row)} does not follow from its losses."
+        for _, row in results.inconsistent()[:5].iterrows()
     ]
-
-    candidates = metrics[metrics["n_expert"] < metrics["n_total"]].sample(frac=1, random_state=rng)
-    for _, row in candidates.groupby("method", sort=False).head(cells_per_method).iterrows():
-        about = next(a for a in results.cases if (a["dataset"], a["variant"]) == (row["dataset"], row["variant"]))
-        again = _recompute(row, about, results, plugins)
+    entries = _entries(results.cases, data) if cells_per_method else {}
+    is_at_hand = metrics.set_index(CASE).index.isin(list(entries))
+    candidates = metrics[is_at_hand & (metrics["n_expert"] < metrics["n_total"])].sample(frac=1, random_state=rng)
+    chosen = candidates.groupby("method", sort=False).head(cells_per_method)
+    for _, row in chosen.iterrows():
+        again = _recompute(row, entries[row["dataset"], row["variant"]], results, plugins)
         if again is None:
             problems.append(f"{_describe(row)} no longer applies.")
         elif wrong := [name for name in _RECOMPUTED if not _is_close(row[name], again[name])]:
             problems.append(f"{_describe(row)} has other values for {', '.join(wrong)} when computed again.")
+    note(f"Computed {len(chosen):,} cell(s) again.")
     return problems
 
 
-def _recompute(row: pd.Series, about: About, results: Results, plugins: Sequence[str | Path]) -> Any:
+def _entries(cases: Sequence[About], data: Source | None) -> dict[tuple[str, str], Any]:
+    """A config's entry for each data set that can be loaded again. `data` stands for a user's table."""
+    tables = [about for about in cases if "path" in about or about["data"] == "own"]
+    titles = {about["dataset"] for about in tables}
+    if data is not None and len(titles) != 1:
+        if not (isinstance(data, str | Path) and Path(data).stem in titles):
+            raise InputError(
+                f"--data must be named as one of the run's own tables: {listing(titles) or 'it has none'}."
+            )
+        titles = {Path(data).stem}
+    entries = {}
+    for about in cases:
+        options = about["options"]
+        if about in tables:
+            if data is not None and about["dataset"] in titles:
+                options = options | {"path": data}
+            elif about.get("path") and Path(about["path"]).exists():
+                options = options | {"path": about["path"]}
+            else:
+                note(f"No cell of {case_title(about)} is computed again, for lack of its table. Give it with --data.")
+                continue
+        entries[about["dataset"], about["variant"]] = {about["name"]: options}
+    return entries
+
+
+def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence[str | Path]) -> Any:
     method = results.methods[row["method"]]
     config = Config(
         seed=results.manifest["seed"],
         repetitions=row["repetitions"],
-        datasets=[{about["name"]: about["options"]}],
+        datasets=[dataset],
         methods=[{method["name"]: method["options"]}],
         experiments=[{"llm-size": {"experts": [row["n_expert"]], "totals": [row["n_total"]]}}],
         designs=(row["design"],),

@@ -13,7 +13,7 @@ import pandas as pd
 
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.cells import spell
-from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.dataset import Dataset, Population
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Feature, Sample
 from debiasbench.errors import InputError, listing, unknown
@@ -24,6 +24,7 @@ from debiasbench.experiments.config import DatasetEntry
 from debiasbench.experiments.draws import ACTIVE, UNIFORM, Rerandomised, Simulated, Source
 from debiasbench.experiments.grids import Cell, Experiment, ExpertShare, LLMSize
 from debiasbench.experiments.resampling import Resampled
+from debiasbench.guard import guarded
 from debiasbench.inputs.table import UserTable
 from debiasbench.notes import note
 from debiasbench.registry import source_checksum
@@ -85,9 +86,10 @@ def solver_checksum() -> str:
 
 def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int) -> Case:
     dataset = entry.dataset
-    population = dataset.load()
-    sample = population.encode()
-    dataset.check(sample)
+    with guarded(f"Loading the data set {dataset.name!r}"):
+        population = dataset.load()
+        sample = population.encode()
+        dataset.check(sample)
     source = _source(population, sample)
     if not entry.experiments:
         entry = replace(entry, experiments=_default_experiments(sample))
@@ -105,6 +107,7 @@ def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int) -> C
         "name": dataset.name,
         "designs": entry.designs,
         "options": {key: value for key, value in dataset.changed_options.items() if key != "path"},
+        **_whereabouts(dataset),
         "sweeps": [dict(swept) for swept in entry.sweeps],
         "key": key,
         "data_checksum": data,
@@ -130,6 +133,14 @@ def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int) -> C
     }
     cells = sorted({cell for cells in grids.values() for cell in cells})
     return Case(dataset.title, variant, (seed, dataset.name), source, reference, cells, arms, about)
+
+
+def _whereabouts(dataset: Dataset) -> dict[str, str | None]:
+    """For a data set that was given a `path`: the local file or folder, if it is one, so that `verify` finds it."""
+    if (path := dataset.changed_options.get("path")) is None:
+        return {}
+    is_local = isinstance(path, str | Path) and Path(path).expanduser().exists()
+    return {"path": str(Path(path).expanduser().resolve()) if is_local else None}
 
 
 def _source(population: Population, sample: Sample) -> Source:
@@ -201,7 +212,7 @@ def _arms(
         probe = replace(sample, unequal_probabilities=sample.probabilities) if design == ACTIVE else sample
         for method in methods if design in designs else methods[:1]:
             code = method.name, source_checksum(method), method.options_key, solver_checksum()
-            reasons = {annotator: method.unsupported(view) for annotator, view in method.views(probe).items()}
+            reasons = {annotator: method.obstacle(view) for annotator, view in method.views(probe).items()}
             for annotator in (annotator for annotator, reason in reasons.items() if reason is None):
                 arms.append(Arm(method, annotator, design, checksum(case_key, code, annotator, design)))
             if all(reasons.values()) and method.title not in not_applicable:

@@ -1,23 +1,28 @@
 """A run's settings: read from YAML, validated, and resolved into adapters."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from debiasbench.concepts.adapter import Validated
+from debiasbench.concepts.adapter import Validated, brief
 from debiasbench.concepts.dataset import Dataset
 from debiasbench.concepts.method import Method
 from debiasbench.errors import InputError, unknown
 from debiasbench.experiments.grids import EXPERIMENTS, Experiment
+from debiasbench.experiments.yaml_files import as_declared, is_null, read_yaml
 from debiasbench.registry import BUILTIN, Kind, Registry, split_entry
 
 BASELINE = "expert-only"
 MAX_SWEEP = 200
+MAX_ADAPTERS = 1_000  # data sets, or methods, in a run
+MAX_EXPERIMENTS = 100
+_ENTRIES = "datasets", "methods", "experiments"  # their options are settled once their adapter is known
 
 
 class Config(Validated):
@@ -30,6 +35,13 @@ class Config(Validated):
     experiments: list[Any] = Field(default_factory=list)  # by default, those that suit each data set
     designs: tuple[Literal["uniform", "active"], ...] = Field(("uniform",), min_length=1)
     plugins: list[Path] = Field(default_factory=list)
+
+    @field_validator("name", mode="before")
+    @classmethod
+    def _is_no_path(cls, name: Any) -> Any:
+        if isinstance(name, str) and "/" in name:
+            raise ValueError("it names one folder. Give a path with --out, or MLflow's with --tracking-experiment")
+        return name
 
 
 @dataclass(frozen=True)
@@ -44,17 +56,6 @@ class DatasetEntry:
 class MethodEntry:
     method: Method
     swept: Mapping[str, Any]
-
-
-class _StrictLoader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for i, (key, _) in enumerate(node.value):
-            if key.value in keys[:i]:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is repeated", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
 
 
 def builtin_configs() -> dict[str, Path]:
@@ -79,21 +80,21 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         if path.suffix or path.parent.name:
             raise InputError(f"There is no config file {path}.")
         raise unknown("config", path, builtin_configs())
-    try:
-        with path.open("rb") as file:
-            settings = yaml.load(file, _StrictLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold 'key: value' pairs, such as 'datasets: [simulated]'.")
-    return {"name": path.stem} | _beside(path.parent, settings)
+    plain = as_declared({key: value for key, value in settings.items() if key not in _ENTRIES}, Config)
+    return {"name": path.stem} | _beside(path.parent, settings | plain)
 
 
 def _beside(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """Make plug-ins and `path` options relative to the config file, where such a file exists."""
 
     def locate(path: object) -> object:
-        return str(folder / path) if isinstance(path, str) and (folder / path).exists() else path
+        with suppress(OSError, ValueError):  # text that can be no file's name
+            if isinstance(path, str) and not is_null(path) and (folder / path).exists():
+                return str(folder / path)
+        return path
 
     if isinstance(settings.get("plugins"), list):
         settings["plugins"] = list(map(locate, settings["plugins"]))
@@ -106,58 +107,79 @@ def _beside(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
 
 def resolve_datasets(config: Config, registry: Registry) -> list[DatasetEntry]:
     default = _experiments(config.experiments)
+    _check_count(config.datasets, Dataset)
     entries: list[DatasetEntry] = []
+    by_options: dict[tuple[str, str], DatasetEntry] = {}
     for entry in config.datasets:
         if isinstance(entry, Dataset):
             entries.append(DatasetEntry(entry, [], default, config.designs))
             continue
-        name, options = split_entry(entry)
+        name, options = _split(entry)
         experiments = _experiments(options.pop("experiments")) if "experiments" in options else default
         own = {"datasets": [entry], "designs": options.pop("designs", config.designs)}
         designs = Config.configure(own, f"data set {name!r}").designs
         for dataset, swept in _sweep(registry, Dataset, name, options):
+            new = DatasetEntry(dataset, [swept] if swept else [], list(experiments), designs)
             # Where two sweeps cross, the data set runs once.
-            same = (e for e in entries if swept and e.dataset.name == name)
-            if crossing := next((e for e in same if e.dataset.options_key == dataset.options_key), None):
-                crossing.sweeps.append(swept)
-                crossing.experiments.extend(experiments)
+            first = by_options.setdefault((name, dataset.options_key), new) if len(config.datasets) > 1 else new
+            if swept and first is not new:
+                first.sweeps.append(swept)
+                first.experiments.extend(e for e in experiments if e not in first.experiments)
             else:
-                entries.append(DatasetEntry(dataset, [swept] if swept else [], list(experiments), designs))
+                entries.append(new)
     return entries
 
 
 def resolve_methods(entries: Iterable[Any], registry: Registry) -> list[MethodEntry]:
     """The methods, each once, with `expert-only` first."""
+    entries = [BASELINE, *entries]
+    _check_count(entries, Method)
     methods: dict[str, MethodEntry] = {}
-    for entry in (BASELINE, *entries):
-        made = [(entry, {})] if isinstance(entry, Method) else _sweep(registry, Method, *split_entry(entry))
+    for entry in entries:
+        made = [(entry, {})] if isinstance(entry, Method) else _sweep(registry, Method, *_split(entry))
         for method, swept in made:
             methods.setdefault(method.title, MethodEntry(method, swept))
     return list(methods.values())
+
+
+def _split(entry: object) -> tuple[str, dict[str, Any]]:
+    if isinstance(entry, Mapping):
+        entry = {name: None if is_null(options) else options for name, options in entry.items()}
+    return split_entry(entry)
+
+
+def _check_count(entries: Iterable[Any], kind: type[Kind]) -> None:
+    """Count before any adapter is made, so that the refusal is quick."""
+    total = 0
+    for entry in entries:
+        name, options = ("", {}) if isinstance(entry, kind) else _split(entry)
+        sweep, where = options.get("sweep", {}), f"'sweep' in {kind.kind} {name!r}"
+        if not (isinstance(sweep, Mapping) and all(isinstance(v, list | tuple) and v for v in sweep.values())):
+            raise InputError(f"{where} must give a list for each option, as in 'key: [1, 2]'.")
+        if (combinations := prod(map(len, sweep.values()))) > MAX_SWEEP:
+            raise InputError(f"{where} has over {MAX_SWEEP} combinations, the limit.")
+        if (total := total + combinations) > MAX_ADAPTERS:
+            raise InputError(f"This run has over {MAX_ADAPTERS:,} {kind.kind}s, the limit. Split it into several.")
 
 
 def _sweep(
     registry: Registry, kind: type[Kind], name: str, options: dict[str, Any]
 ) -> list[tuple[Kind, dict[str, Any]]]:
     """One adapter for each combination of the values listed under `sweep`."""
-    sweep = options.pop("sweep", {})
-    if not (isinstance(sweep, Mapping) and all(isinstance(v, list | tuple) and v for v in sweep.values())):
-        raise InputError(f"'sweep' in {kind.kind} {name!r} must give a list for each option, as in 'key: [1, 2]'.")
-    made: list[tuple[Kind, dict[str, Any]]] = []
-    for values in product(*sweep.values()):
-        if len(made) == MAX_SWEEP:
-            raise InputError(f"'sweep' in {kind.kind} {name!r} has over {MAX_SWEEP} combinations, the limit.")
-        swept = dict(zip(sweep, values, strict=True))
-        made.append((registry.create(kind, name, options | swept), swept))
-    return made
+    adapter, sweep = registry.find(kind, name), options.pop("sweep", {})
+    options = as_declared(options, adapter)
+    points = [as_declared(dict(zip(sweep, values, strict=True)), adapter) for values in product(*sweep.values())]
+    return [(registry.create(kind, name, options | swept), swept) for swept in points]
 
 
 def _experiments(entries: object) -> list[Experiment]:
     if not isinstance(entries, list):
-        raise InputError(f"'experiments' must be a list, as in [expert-share, llm-size], not {entries!r}.")
+        raise InputError(f"'experiments' must be a list, as in [expert-share, llm-size], not {brief(entries)}.")
+    if len(entries) > MAX_EXPERIMENTS:
+        raise InputError(f"'experiments' has {len(entries):,} entries; the limit is {MAX_EXPERIMENTS}.")
     experiments = []
-    for name, options in map(split_entry, entries):
+    for name, options in map(_split, entries):
         if name not in EXPERIMENTS:
             raise unknown("experiment", name, EXPERIMENTS)
-        experiments.append(EXPERIMENTS[name].configure(options, f"experiment {name!r}"))
+        experiments.append(EXPERIMENTS[name].configure(as_declared(options, EXPERIMENTS[name]), f"experiment {name!r}"))
     return experiments

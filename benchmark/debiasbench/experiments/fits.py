@@ -8,9 +8,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from debiasbench.concepts.arrays import Bools, Floats, Ints
+from debiasbench.concepts.method import ERROR
 from debiasbench.experiments.cases import Case
 
 VALUES = "estimate", "std_error", "ci_low", "ci_high"
+DEATH = "worker died"
+FAULTS = f"{ERROR}:", f"{DEATH}:"  # failures that are due to the code or the machine, and not to the sample
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,13 @@ class Fits:
     @property
     def made(self) -> Bools:
         return ~np.isnan(self.seconds)
+
+    @property
+    def settled(self) -> Bools:
+        """Made, and not worth another try."""
+        settled, failed = self.made, self.failures.astype(bool)
+        settled[failed] = [not failure.startswith(FAULTS) for failure in self.failures[failed]]
+        return settled
 
     def to_table(self, case: Case) -> pa.Table:
         """One row per fit and term."""
@@ -59,11 +69,13 @@ class Fits:
         )
 
     def fill(self, case: Case, table: pa.Table) -> None:
-        """Take in the stored rows that belong here."""
+        """Take in the stored rows that belong here. A later row replaces an earlier, but a fault replaces no result."""
 
         def position(column: pa.ChunkedArray, among: object) -> Ints:
             return pc.index_in(column, pa.array(among)).fill_null(-1).to_numpy()
 
+        is_fault = pc.match_substring_regex(table["failure"], f"^({'|'.join(FAULTS)})").fill_null(False)
+        table = pa.concat_tables([table.filter(is_fault), table.filter(pc.invert(is_fault))])
         sizes = pc.add(pc.shift_left(table["n_expert"], 32), table["n_total"])
         index = np.array(
             [

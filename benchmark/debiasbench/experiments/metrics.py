@@ -12,6 +12,7 @@ from debiasbench.experiments.cases import Case
 from debiasbench.experiments.fits import Fits
 
 BLOCKS = 25  # groups of repetitions, over which the ranking measures its paired Monte Carlo error
+_LONGEST_REASON = 300
 
 
 class Tally:
@@ -60,7 +61,7 @@ class Tally:
         loss = np.where(succeeded[0], np.where(succeeded, loss, loss[0]), 0)
         self.sums["loss"] = self.sums["loss"] + loss @ np.eye(BLOCKS)[np.array(fits.repetitions) % BLOCKS]
         for arm, cell, repetition in np.argwhere(~succeeded).tolist():
-            self.failures[arm, cell][fits.failures[arm, cell, repetition].partition(":")[0]] += 1
+            self.failures[arm, cell][fits.failures[arm, cell, repetition][:_LONGEST_REASON]] += 1
         self.repetitions += len(fits.repetitions)
 
     def to_frame(self) -> pd.DataFrame:
@@ -102,8 +103,18 @@ class Tally:
                 **cell._asdict(),
                 "repetitions": self.repetitions,
                 **{name: values[a, c] for name, values in metrics.items()},
-                "failures": json.dumps(self.failures.get((a, c), {}), sort_keys=True),
+                **_describe(self.failures.get((a, c), Counter())),
             }
             for a, arm in enumerate(case.arms)
             for c, cell in enumerate(case.cells)
         )
+
+
+def _describe(failures: Counter[str]) -> dict[str, str]:
+    """How many failures there are of each kind, and the commonest reason of each kind with its count."""
+    kinds, reasons = Counter[str](), {}
+    for reason, n in failures.most_common():
+        if (kind := reason.partition(":")[0]) not in kinds:
+            reasons[reason] = n
+        kinds[kind] += n
+    return {"failures": json.dumps(kinds, sort_keys=True), "reasons": json.dumps(reasons, sort_keys=True)}

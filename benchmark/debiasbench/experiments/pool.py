@@ -1,17 +1,17 @@
 """Running tasks in this process, on all cores or on a Dask cluster, with one BLAS thread each."""
 
+import logging
 import os
 import signal
 import time
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from threading import Thread
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
 import numpy as np
@@ -21,9 +21,10 @@ from threadpoolctl import ThreadpoolController
 
 from debiasbench.errors import InputError
 from debiasbench.experiments.cases import Case, solver_checksum
-from debiasbench.experiments.fits import Fits
+from debiasbench.experiments.fits import DEATH, Fits
 from debiasbench.experiments.worker import Task, run_task
 from debiasbench.extras import require
+from debiasbench.guard import guarded, watched
 from debiasbench.notes import note
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")} | {"VECLIB_MAXIMUM_THREADS": "1"}
@@ -34,6 +35,7 @@ class Cores:
     """Worker processes on this machine."""
 
     death: type[Exception] = BrokenProcessPool
+    topic = None
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -48,6 +50,12 @@ class Cores:
         """One dead process breaks the whole executor."""
         self.close()
         self.executor = self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         executor: Any = self.executor
@@ -68,6 +76,10 @@ class Cluster:
         warnings.filterwarnings("ignore", "Sending large graph")  # each task carries its data, to survive a worker
         self.death: type[Exception] = KilledWorker
         self.executor: Executor = self.client.get_executor(pure=False)
+        # A worker's own stderr is on another machine, so its notes come through the scheduler.
+        self.topic: str = self.client.id
+        self.client.subscribe_topic(self.topic, lambda event: note(event[1]))
+        self.address = address
         if not self.client.nthreads():
             note(f"The scheduler at {address} has no workers yet; waiting for them.")
 
@@ -78,8 +90,34 @@ class Cluster:
     def recover(self) -> None:
         """Dask replaces what it can by itself."""
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        logging.getLogger("distributed.client").addFilter(_has_no_traceback)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
+        from distributed.comm import CommClosedError
+
+        is_cut_off = isinstance(error, CancelledError | CommClosedError) or self.client.status != "running"
         self.client.close()
+        logging.getLogger("distributed.client").removeFilter(_has_no_traceback)
+        if is_cut_off and isinstance(error, Exception):
+            raise InputError(
+                f"Lost the Dask scheduler at {self.address}. Finished work is kept; run it again to resume."
+            ) from error
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    """A client that loses its scheduler logs tracebacks of its own closing."""
+    return not record.exc_info
+
+
+def _teller(topic: str | None) -> Callable[[str], None]:
+    """How a worker's note reaches the user."""
+    if topic is None:
+        return note
+    from distributed import get_worker
+
+    return partial(get_worker().log_event, topic)
 
 
 def run_tasks(tasks: list[Task], jobs: int, scheduler: str | None = None) -> Generator[tuple[Task, Fits], None, None]:
@@ -87,7 +125,7 @@ def run_tasks(tasks: list[Task], jobs: int, scheduler: str | None = None) -> Gen
     if not tasks or (jobs == 1 and not scheduler):
         yield from ((task, _run_on_one_thread(task)) for task in tasks)
         return
-    with closing(Cluster(scheduler) if scheduler else Cores(min(jobs, len(tasks)))) as pool:
+    with Cluster(scheduler) if scheduler else Cores(min(jobs, len(tasks))) as pool:
         pickles = _Pickles()
         waiting, running = deque(tasks), dict[Future[Fits], Task]()
         while waiting or running:
@@ -120,10 +158,8 @@ def _run_singly(tasks: Iterable[Task], pool: Cores | Cluster, pickles: "_Pickles
                 )
             else:
                 fits = Fits.empty(task.case, task.repetitions)
-                fits.seconds[task.wanted], fits.failures[task.wanted] = (
-                    0,
-                    "worker died: it crashed or ran out of memory",
-                )
+                fits.seconds[task.wanted] = 0
+                fits.failures[task.wanted] = f"{DEATH}: it crashed or ran out of memory"
                 yield task, fits
 
 
@@ -136,18 +172,23 @@ class _Pickles:
 
     def submit(self, pool: Cores | Cluster, task: Task) -> Future[Fits]:
         if task.case is not self.case:
-            self.case, self.pickled = task.case, cloudpickle.dumps(task.case)
-        return pool.executor.submit(_run_pickled, self.pickled, task.repetitions, task.wanted, solver_checksum())
+            with guarded("Packing the plug-ins for the workers"):
+                self.case, self.pickled = task.case, cloudpickle.dumps(task.case)
+        work = self.pickled, task.repetitions, task.wanted
+        return pool.executor.submit(_run_pickled, *work, solver_checksum(), pool.topic)
 
 
-def _run_pickled(case: bytes, repetitions: range, wanted: Any, expected_checksum: str) -> Fits:
-    if solver_checksum() != expected_checksum:
+def _run_pickled(case: bytes, repetitions: range, wanted: Any, checksum: str, topic: str | None) -> Fits:
+    if solver_checksum() != checksum:
         raise InputError("A worker runs another version of debiasbench. Install the same one everywhere.")
-    return _run_on_one_thread(Task(_unpickle(case), repetitions, wanted))
+    with watched("A worker's task", _teller(topic)):
+        with guarded("Loading the plug-ins on a worker"):
+            task = Task(_unpickle(case), repetitions, wanted)
+        return _run_on_one_thread(task)
 
 
 def _run_on_one_thread(task: Task) -> Fits:
-    with _libraries().limit(limits=1):
+    with _libraries().limit(limits=1), watched(f"Drawing from the data set {task.case.dataset!r}"):
         return run_task(task)
 
 
@@ -159,6 +200,7 @@ def _follow(parent: int) -> None:
             time.sleep(1)
         os._exit(1)
 
+    os.dup2(2, 1)  # the parent's stdout holds its results
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=leave_when_orphaned, daemon=True).start()
 

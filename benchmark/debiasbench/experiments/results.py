@@ -13,11 +13,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from debiasbench.errors import InputError
+from debiasbench.experiments.config import BASELINE
+from debiasbench.experiments.draws import ACTIVE, UNIFORM
+from debiasbench.experiments.folder import METRICS_FILE
+from debiasbench.experiments.sealing import (
+    FORMAT_VERSION,
+    UNREADABLE,
+    is_intact,
+    predates_checksums,
+    read_stamp,
+    write_sealed,
+)
 from debiasbench.files import atomic
 from debiasbench.notes import note
-
-FORMAT_VERSION = 1
-METRICS_FILE = "metrics.parquet"
 
 CASE = ["dataset", "variant"]
 CELL = ["n_expert", "n_total"]
@@ -25,6 +33,10 @@ ARM = ["design", "annotator", "method"]
 METRICS = ["srmse", "srmse_se", "bias", "efficiency", "coverage", "width", "failure_rate", "seconds"]
 
 About = dict[str, Any]
+
+
+class DamageError(InputError):
+    """Stored results are not, or may not be, as they were written."""
 
 
 def case_title(about: About) -> str:
@@ -62,11 +74,6 @@ def not_applicable(cases: Sequence[About]) -> list[str]:
     return sentences
 
 
-def stamped(schema: pa.Schema, **metadata: object) -> pa.Schema:
-    """A schema that carries the format version."""
-    return schema.with_metadata({"debiasbench": json.dumps({"format": FORMAT_VERSION, **metadata}, default=str)})
-
-
 @dataclass(frozen=True)
 class Results:
     manifest: dict[str, Any]  # the resolved config, versions, and facts about each data set and method
@@ -82,20 +89,60 @@ class Results:
         if not path.is_file():
             remedy = "Repeat its command to finish it" if (folder / "tasks").is_dir() else "Give a run's folder"
             raise InputError(f"{folder} holds no finished run ({METRICS_FILE} is missing). {remedy}.")
-        try:
-            table = pq.read_table(path)
-            stamp = json.loads(table.schema.metadata[b"debiasbench"])
-        except (ValueError, OSError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged. Delete it, and repeat the run's command.") from error
-        if stamp["format"] > FORMAT_VERSION:
+        stamp = read_stamp(path)
+        if stamp and stamp["format"] > FORMAT_VERSION:
             raise InputError(f"{folder} has format {stamp['format']}, from a newer debiasbench. Upgrade to read it.")
-        return cls(stamp["manifest"], table.to_pandas())
+        remedy = "Repeat the command that made it; after a merge, move the file away first."
+        damage = DamageError(f"{path} is damaged, or not from debiasbench. {remedy}")
+        if not stamp or not ((is_sealed := is_intact(path)) or predates_checksums(path)):
+            raise damage
+        try:
+            metrics = pq.read_table(path).to_pandas()
+            results = cls(stamp["manifest"], metrics if "reasons" in metrics else metrics.assign(reasons="{}"))
+            witness = None if is_sealed else results._contradicted_in(folder)
+        except UNREADABLE as error:
+            raise damage from error
+        if witness:
+            raise DamageError(
+                f"{path} has no checksum and does not match {witness}, so one of them is damaged or edited. "
+                f"If you edited {witness}, move it out of the folder; otherwise repeat the command that made them."
+            )
+        return results
+
+    def _contradicted_in(self, folder: Path) -> str | None:
+        """Check results that have no checksum against themselves, and against the tables rendered from them."""
+        for text in self.metrics["failures"]:
+            json.loads(text)
+        annotators = [name for about in self.cases for name in about["annotators"]]
+        known = {*self.methods, *annotators, "all", "none", UNIFORM, ACTIVE}
+        is_whole = "key" in self.metrics and len(self.metrics.filter(like="term_").columns) == 6
+        if not is_whole or len(self.inconsistent()) or not self.metrics[ARM].isin(known).all(axis=None):
+            raise ValueError("the results contradict themselves")
+        tables = {"summary.csv": self.summary(), "coefficients.csv": self.coefficients()}
+        page = folder / "leaderboard.md"
+        if page.is_file() and self.checksum[:8].encode() in page.read_bytes():  # it covers the summary's numbers
+            del tables["summary.csv"]
+        for name, frame in tables.items():
+            if not (folder / name).is_file():
+                note(f"{folder / METRICS_FILE} has no checksum, and there is no {name} to check it against.")
+            elif not _holds(folder / name, frame):
+                return name
+        return None
 
     def write(self, folder: Path) -> None:
-        table = pa.Table.from_pandas(self.metrics, preserve_index=False)
         with atomic(folder / METRICS_FILE) as partial:
-            schema = stamped(table.schema, manifest=self.manifest)
-            pq.write_table(table.replace_schema_metadata(schema.metadata), partial, compression="zstd")
+            table = pa.Table.from_pandas(self.metrics, preserve_index=False)
+            write_sealed(partial, table, "zstd", manifest=self.manifest)
+
+    def inconsistent(self) -> pd.DataFrame:
+        """The rows whose efficiency does not follow from their losses."""
+        metrics = self.metrics
+        baseline = metrics[(metrics["method"] == BASELINE) & (metrics["design"] == UNIFORM)]
+        paired = metrics.merge(baseline[[*CASE, *CELL, "loss"]], on=CASE + CELL, suffixes=("", "_expert"))
+        paired = paired.dropna(subset="efficiency")
+        with np.errstate(all="ignore"):
+            implied = paired["loss_expert"].map(np.sum) / paired["loss"].map(np.sum)
+        return paired[~np.isclose(paired["efficiency"], implied)]
 
     def contains(self, other: "Results") -> bool:
         """Whether every fit of the other run is among these."""
@@ -146,6 +193,17 @@ class Results:
         rows = self.metrics.merge(facts, on=CASE)[CASE + ARM + CELL + per_term].explode(per_term, ignore_index=True)
         rows = rows.astype(dict.fromkeys(per_term[1:], float))
         return rows.rename(columns={"terms": "term"}).rename(columns=lambda name: name.removeprefix("term_"))
+
+
+def _holds(path: Path, frame: pd.DataFrame) -> bool:
+    """Whether a CSV file has this frame's numbers, as rounded there. A merge may have changed the order of the rows."""
+    numbers = frame.select_dtypes("number")
+    try:
+        written = pd.read_csv(path)[list(numbers)].to_numpy(float)
+    except UNREADABLE:
+        return False
+    ours, theirs = np.sort(numbers.to_numpy(float), axis=0), np.sort(written, axis=0)
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-4, atol=0, equal_nan=True)
 
 
 def merge(runs: Sequence[Results]) -> Results:

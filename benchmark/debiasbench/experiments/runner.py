@@ -11,30 +11,28 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from debiasbench.concepts.method import Method
 from debiasbench.errors import InputError
 from debiasbench.experiments.cases import Case, checksum, prepare_case, solver_checksum
-from debiasbench.experiments.config import Config, resolve_datasets, resolve_methods
+from debiasbench.experiments.config import Config, DatasetEntry, resolve_datasets, resolve_methods
 from debiasbench.experiments.fits import Fits
 from debiasbench.experiments.metrics import Tally
 from debiasbench.experiments.pool import run_tasks
-from debiasbench.experiments.results import (
-    FORMAT_VERSION,
-    Results,
-    case_title,
-    not_applicable,
-    resampling_note,
-    stamped,
-)
+from debiasbench.experiments.results import Results, case_title, not_applicable, resampling_note
+from debiasbench.experiments.sealing import FORMAT_VERSION, sealed_writer
 from debiasbench.experiments.store import Store
 from debiasbench.experiments.worker import Task
+from debiasbench.files import scratch
 from debiasbench.notes import note
 from debiasbench.registry import Registry, source_checksum
 
 MAX_FITS = 100_000_000
+MAX_ROWS = 50_000_000  # of all data sets together, which are held in memory
+MAX_POINTS = 500_000  # rows of the metrics
+MAX_TERMS = 10_000_000  # rows of coefficients.csv
 _VALUES_PER_BATCH = 200_000  # fits × terms held in memory at once
 _ROWS_PER_TASK = 3_000_000  # fits × rows: about a second of work
 _ROWS_PER_FIT = 3_000  # a fit's fixed cost, in rows
@@ -54,7 +52,7 @@ def prepare(config: Config) -> Study:
     """Resolve every name and load every data set, so that bad input is refused before any work."""
     registry = Registry(config.plugins)
     methods, entries = resolve_methods(config.methods, registry), resolve_datasets(config, registry)
-    cases = [prepare_case(entry, [m.method for m in methods], config.seed) for entry in entries]
+    cases = _load(entries, [entry.method for entry in methods], config)
     if "methods" not in config.model_fields_set:  # of the default methods, only those that apply are meant
         methods = [entry for entry in methods if any(arm.method is entry.method for case in cases for arm in case.arms)]
         for skipped in (case.about["not_applicable"] for case in cases):
@@ -63,8 +61,6 @@ def prepare(config: Config) -> Study:
     [(title, times)] = Counter(case_title(case.about) for case in cases).most_common(1)
     if times > 1:
         raise InputError(f"The config lists {title} {times} times. List it once, or give the files other names.")
-    if (total := _fits(cases, config.repetitions)) > MAX_FITS:
-        raise InputError(f"This run has {total:,} fits; the limit is {MAX_FITS:,}. Split it into several.")
     for case in cases:
         if case.about["expert_rows"] < case.about["rows"]:
             note(resampling_note(case.about))
@@ -92,6 +88,26 @@ def prepare(config: Config) -> Study:
         "datasets": [case.about for case in cases],
     }
     return Study(cases, config.repetitions, json.loads(json.dumps(manifest, default=str)))
+
+
+def _load(entries: list[DatasetEntry], methods: list[Method], config: Config) -> list[Case]:
+    """Load the data sets, and stop as soon as the run is known to pass a limit."""
+
+    def check(count: int, limit: int, what: str) -> None:
+        if count > limit:
+            raise InputError(f"This run has {count:,} {what} or more; the limit is {limit:,}. Split it into several.")
+
+    # Simulated data sets declare their size.
+    check(sum(n for e in entries if isinstance(n := dict(e.dataset).get("rows"), int)), MAX_ROWS, "rows of data")
+    cases: list[Case] = []
+    for entry in entries:
+        cases.append(prepare_case(entry, methods, config.seed))
+        check(_fits(cases, config.repetitions), MAX_FITS, "fits")
+        check(_fits(cases, 1), MAX_POINTS, "fits in each repetition")
+        check(sum(_fits([case], len(case.reference.terms)) for case in cases), MAX_TERMS, "coefficients to report")
+        if len(cases) > 1:
+            check(sum(case.about["rows"] for case in cases), MAX_ROWS, "rows of data")
+    return cases
 
 
 def execute(study: Study, folder: Path, jobs: int, scheduler: str | None = None, quiet: bool = False) -> Results:
@@ -133,7 +149,7 @@ def _missing_tasks(study: Study, store: Store) -> Iterator[Task]:
         cost = len(case.arms) * sum(cell.n_total + _ROWS_PER_FIT for cell in case.cells)
         size = max(1, _ROWS_PER_TASK // cost)
         for stored in _batches(case, study, store):
-            lacking = ~stored.made
+            lacking = ~stored.settled
             for start in range(0, len(stored.repetitions), size):
                 if (wanted := lacking[..., start : start + size]).any():
                     yield Task(case, stored.repetitions[start : start + size], wanted)
@@ -141,16 +157,17 @@ def _missing_tasks(study: Study, store: Store) -> Iterator[Task]:
 
 def _collect(study: Study, store: Store) -> Results:
     """Gather the fits into one file, adding up the metrics on the way."""
-    estimates, tallies = store.folder / ".estimates.partial", []
-    schema = stamped(Fits.empty(study.cases[0], range(0)).to_table(study.cases[0]).schema)
-    with pq.ParquetWriter(estimates, schema) as writer:
-        for case in study.cases:
-            tallies.append(tally := Tally(case))
-            for fits in _batches(case, study, store):
-                if not fits.made.all():
-                    raise InputError(f"Fits went missing from {store.folder} during the run. Repeat the command.")
-                writer.write_table(fits.to_table(case))
-                tally.add(fits)
-    results = Results(study.manifest, pd.concat([tally.to_frame() for tally in tallies], ignore_index=True))
-    store.finish(results, estimates)
+    tallies = []
+    schema = Fits.empty(study.cases[0], range(0)).to_table(study.cases[0]).schema
+    with scratch(store.folder.path) as estimates:
+        with sealed_writer(estimates, schema) as writer:
+            for case in study.cases:
+                tallies.append(tally := Tally(case))
+                for fits in _batches(case, study, store):
+                    if not fits.made.all():
+                        raise InputError(f"Fits went missing from {store.folder.path}. Repeat the command.")
+                    writer.write_table(fits.to_table(case))
+                    tally.add(fits)
+        results = Results(study.manifest, pd.concat([tally.to_frame() for tally in tallies], ignore_index=True))
+        store.finish(results, estimates)
     return results

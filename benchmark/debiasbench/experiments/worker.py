@@ -8,10 +8,12 @@ import numpy as np
 
 from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.estimate import Estimate
+from debiasbench.concepts.method import ERROR
 from debiasbench.concepts.sample import Sample
 from debiasbench.experiments.cases import Case
 from debiasbench.experiments.draws import UNIFORM, draw_actively, generator
 from debiasbench.experiments.fits import Fits
+from debiasbench.guard import guarded
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ def run_task(task: Task) -> Fits:
     case, fits = task.case, Fits.empty(task.case, task.repetitions)
     with warnings.catch_warnings(action="ignore"):  # what matters about a fit is recorded with it
         for r, repetition in enumerate(task.repetitions):
-            table = case.source.table(generator(*case.seed, repetition))
+            with guarded(f"Making a table of the data set {case.dataset!r}"):
+                table = case.source.table(generator(*case.seed, repetition))
             for c in np.flatnonzero(task.wanted[:, :, r].any(axis=0)):
                 cell = case.cells[c]
                 seed = *case.seed, cell.n_total, cell.n_expert, repetition
@@ -52,5 +55,5 @@ def _scored(estimate: Estimate, terms: tuple[str, ...]) -> Floats | str:
     if estimate.terms == terms:
         return values
     if missing := [term for term in terms if term not in estimate.terms]:
-        return f"error: the estimate has no term {missing[0]!r}"
+        return f"{ERROR}: the estimate has no term {missing[0]!r}"
     return values[:, [estimate.terms.index(term) for term in terms]]

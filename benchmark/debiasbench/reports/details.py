@@ -1,8 +1,6 @@
 """The rest of the leaderboard: each data set, its annotators, curves and coefficients."""
 
-import json
 import re
-from collections import Counter
 from functools import partial
 
 import pandas as pd
@@ -25,12 +23,18 @@ from debiasbench.reports.blocks import (
     times,
 )
 from debiasbench.reports.facts import agreement_table, describe_dropped
+from debiasbench.reports.failures import failed_fits
 from debiasbench.reports.plotting import Palette
 
 
 def file_name(*words: str) -> str:
     """A name that is safe on any file system, and distinct for distinct words."""
     return f"{re.sub(r'[^a-z0-9]+', '-', ' '.join(words).lower()).strip('-')[:80]}-{checksum(words)[:4]}.png"
+
+
+def coefficient_figure(about: About) -> str:
+    """The name of the only figure that shows a data set's terms."""
+    return file_name(case_title(about), "coefficients")
 
 
 def case_section(about: About, results: Results, colours: Palette) -> Section:
@@ -47,7 +51,7 @@ def case_section(about: About, results: Results, colours: Palette) -> Section:
     title, uniform = case_title(about), at_cell(rows[rows["design"] == UNIFORM], about["headline"])
     heading = f"{title}, with {about['headline'][0]:,} expert labels"
     draw = partial(figures.mean_coefficients, uniform, about, heading, colours)
-    blocks.append(Picture(file_name(title, "coefficients"), f"Coefficients: {heading}", draw))
+    blocks.append(Picture(coefficient_figure(about), f"Coefficients: {heading}", draw))
     blocks.append(Text("Means over the draws, with 95% intervals. The dashed line is the reference.", is_aside=True))
     return Section(case_title(about), blocks)
 
@@ -84,14 +88,7 @@ def _annotator_blocks(rows: pd.DataFrame, about: About, title: str, colours: Pal
     cell = about["headline"]
     size = f"with {cell[0]:,} expert labels among {cell[1]:,} rows"
     blocks += [_method_table(at_cell(rows, cell), size), _coefficient_table(at_cell(rows, cell), about, size)]
-    failures = []
-    for method, own in rows.groupby("method", sort=False):
-        if kinds := sum((Counter(json.loads(text)) for text in own["failures"]), Counter()):
-            reasons = ", ".join(f"{kind} {n:,}" for kind, n in kinds.most_common())
-            failures.append(f"{method} on {kinds.total():,} of {own['repetitions'].sum():,} draws ({reasons})")
-    if failures:
-        blocks.append(Text(f"Failed fits over the whole grid: {'; '.join(failures)}.", is_aside=True))
-    return blocks
+    return [*blocks, *failed_fits(rows)]
 
 
 def _method_table(rows: pd.DataFrame, size: str) -> Table:

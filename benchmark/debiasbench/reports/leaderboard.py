@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 from joblib import Parallel, delayed
 
+from debiasbench.experiments.folder import Folder
 from debiasbench.experiments.ranking import Board, boards, ranking_frame
 from debiasbench.experiments.results import Results
-from debiasbench.files import write_file
 from debiasbench.reports.blocks import Row, Section, Table, Tabs, Text, pictures
+from debiasbench.reports.failures import fault_sections
 from debiasbench.reports.formats import to_csv
 from debiasbench.reports.recommendation import recommendation_sections
 from debiasbench.reports.render import Report, to_html, to_markdown
@@ -48,7 +49,7 @@ class Leaderboard(Report):
 
     @property
     def conclusions(self) -> list[Section]:
-        return recommendation_sections(self.stored)
+        return [*fault_sections(self.stored), *recommendation_sections(self.stored)]
 
     @cached_property
     def page(self) -> list[Section]:
@@ -68,18 +69,20 @@ class Leaderboard(Report):
             Section("Methods", [Table("", ["Method", "What it does", "Source"], credits)]),
         ]
 
-    def write(self, jobs: int = 1) -> None:
-        """Write the pages, figures and tables into the folder."""
-        found = pictures(self.page)
-        workers = Parallel(min(jobs, len(found) // _PICTURES_PER_WORKER) or 1)
-        images = dict(zip((p.name for p in found), workers(delayed(p.draw)() for p in found), strict=True))
-        for name, image in images.items():
-            write_file(self.folder / "figures" / name, image)
-        for name, text in self._texts(images).items():
-            write_file(self.folder / name, text)
-        for old in self.folder.glob(f"figures/*-{'[0-9a-f]' * 4}.png"):
-            if old.name not in images:
-                old.unlink()
+    def render(self, jobs: int = 1, drawn: Mapping[str, bytes] | None = None) -> dict[str, bytes]:
+        """The pages, figures and tables, by their paths in a folder. Figures among `drawn` are not drawn again."""
+        found, files = {f"figures/{picture.name}": picture for picture in pictures(self.page)}, dict(drawn or {})
+        missing = [path for path in found if path not in files]
+        workers = Parallel(min(jobs, len(missing) // _PICTURES_PER_WORKER) or 1)
+        files |= zip(missing, workers(delayed(found[path].draw)() for path in missing), strict=True)
+        texts = self._texts({picture.name: files[path] for path, picture in found.items()})
+        return {path: files[path] for path in found} | {name: text.encode() for name, text in texts.items()}
+
+    def write(self, jobs: int = 1) -> dict[str, bytes]:
+        """Render the report into the folder, and return its files."""
+        files = self.render(jobs)
+        Folder(self.folder).write_report(files)
+        return files
 
     def stale_files(self) -> list[str]:
         """The files that `write` would change. Figures are taken as they are, since their pixels vary by machine."""
@@ -88,7 +91,7 @@ class Leaderboard(Report):
         return [f"figures/{name}" for name, image in images.items() if not image] + [
             name
             for name, text in self._texts(images).items()
-            if not (self.folder / name).is_file() or (self.folder / name).read_text("utf-8") != text
+            if not (self.folder / name).is_file() or (self.folder / name).read_text("utf-8", "replace") != text
         ]
 
     def _texts(self, images: Mapping[str, bytes]) -> dict[str, str]:

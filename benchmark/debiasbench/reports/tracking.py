@@ -6,9 +6,12 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -19,11 +22,14 @@ from debiasbench.errors import InputError
 from debiasbench.experiments.cases import checksum
 from debiasbench.experiments.draws import UNIFORM
 from debiasbench.experiments.results import ARM, CASE, CELL, METRICS, About, Results, case_title
-from debiasbench.files import atomic
+from debiasbench.files import atomic, write_file
+from debiasbench.reports.redaction import redacted, report_of
 
 DEFAULT_URI = "sqlite:///mlflow.db"
-_RESULTS_TAG = "debiasbench.results"
-_ARTIFACTS = "run.json", "summary.csv", "coefficients.csv", "leaderboard.html", "leaderboard.md"
+_RESULTS_TAG = "debiasbench.results"  # which fits a run is about
+_NUMBERS_TAG = "debiasbench.numbers"  # what came of them
+_SUPERSEDED_TAG = "debiasbench.superseded_by"
+_PARENT_TAG = "mlflow.parentRunId"
 _BATCH = 900  # MLflow takes 1,000 values at a time
 
 
@@ -32,16 +38,33 @@ class TrackingError(InputError):
 
 
 class Tracker:
-    def __init__(self, uri: str | None = None) -> None:
+    def __init__(self, uri: str | None = None, experiment: str | None = None, track_values: bool = False) -> None:
         self.uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+        self.experiment = experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        self.track_values = track_values
         self._client: Any = None
-        # MLflow caches stores by URI, so a relative path would stick to the first working folder.
-        local = re.fullmatch(r"sqlite:///(?!:memory:)([^?]+)", self.uri)
-        self._database = Path(local[1]).resolve() if local else None
+        self._here = Path.cwd()
+
+    @cached_property
+    def _database(self) -> Path | None:
+        """A local store's file. MLflow caches stores by URI, so a relative path would stick to the first folder."""
+        if not (local := re.fullmatch(r"sqlite:///(?!:memory:|file:)(.*/)?([^/?]+)", self.uri)):
+            return None
+        from sqlalchemy import make_url
+
+        # A folder that exists is meant as it is spelt, whatever its % or ? would mean in a URL.
+        folder = self._here / (local[1] or "")
+        folder, rest = (folder, f"sqlite:///{local[2]}") if folder.is_dir() else (self._here, self.uri)
+        return None if (url := make_url(rest)).query else (folder / str(url.database)).resolve()
 
     @property
     def shown_uri(self) -> str:
         return _without_passwords(self.uri)
+
+    @property
+    def store_uri(self) -> str:
+        """The store as `mlflow ui` takes it."""
+        return _sqlite_uri(self._database) if re.search("[%?]", self.uri) and self._database else self.shown_uri
 
     def check_server(self) -> None:
         """Fail within seconds where MLflow's own retries would take minutes."""
@@ -73,24 +96,29 @@ class Tracker:
                 if not database.exists():
                     # Made under another name, since a kill during MLflow's migrations would leave it broken.
                     with atomic(database) as partial:
-                        MlflowClient(f"sqlite:///{partial}")._tracking_client.store.engine.dispose()
-                self._client = MlflowClient(f"sqlite:///{database}")
+                        MlflowClient(_sqlite_uri(partial))._tracking_client.store.engine.dispose()
+                self._client = MlflowClient(_sqlite_uri(database))
         return self._client
 
     def _lock(self) -> AbstractContextManager[object]:
         """Runs that share a local store take turns."""
         return FileLock(self._database.with_name(f".{self._database.name}.lock")) if self._database else nullcontext()
 
-    def log(self, results: Results, folder: Path) -> str:
-        """Log the results unless they are there already, and return the MLflow experiment's id."""
+    def log(self, results: Results, jobs: int = 1, report: Mapping[str, bytes] | None = None) -> str:
+        """Log the results unless they are there already, and return the MLflow experiment's id.
+
+        What is sent is rendered from the results and never read from their folder. `report` spares drawing again.
+        """
         self.check_server()
         try:
             self.open()
             with self._lock():
-                experiment = self._experiment(results.name)
-                self._log_once(experiment, results, folder)
+                experiment = self._experiment(self.experiment or results.name)
+                self._log_once(experiment, results, jobs, report or {})
         except Exception as error:  # MLflow, SQLAlchemy and the artifact stores share no base class
             reason = _without_passwords(str(error).partition("\n")[0][:300])
+            if self.uri.startswith("databricks") and not self.experiment:
+                reason += " Databricks needs a workspace path, as in --tracking-experiment /Users/YOU/study."
             raise TrackingError(f"Could not log to MLflow at {self.shown_uri}: {reason}") from error
         return experiment
 
@@ -101,41 +129,59 @@ class Tracker:
             candidate = name if attempt == 1 else f"{name} ({attempt})"
             if not (experiment := client.get_experiment_by_name(candidate)):
                 # Without this tag, the UI asks whether the experiment is about GenAI.
-                return client.create_experiment(candidate, tags={"mlflow.experimentKind": "custom_model_development"})
+                tags = {"mlflow.experimentKind": "custom_model_development"}
+                return client.create_experiment(candidate, self._artifact_location(candidate), tags)
             if experiment.lifecycle_stage == "active":
                 return experiment.experiment_id
         raise AssertionError
 
-    def _log_once(self, experiment: str, results: Results, folder: Path) -> None:
-        client = self.open()
-        key = checksum(results.metrics[["key", *CELL, "repetitions"]].to_numpy().tolist())
-        earlier = client.search_runs([experiment], f"tags.`{_RESULTS_TAG}` = '{key}'", max_results=50_000)
-        if any(run.info.status == "FINISHED" and "mlflow.parentRunId" not in run.data.tags for run in earlier):
-            return
-        for run in earlier:  # what an interrupted attempt left
-            client.set_terminated(run.info.run_id, "KILLED")
-            client.delete_run(run.info.run_id)
+    def _artifact_location(self, experiment: str) -> str | None:
+        """None leaves it to MLflow, which reads the working folder's path as a URL and so mistakes %20 for a space."""
+        is_misread = self._database and unquote(str(self._here)) != str(self._here)
+        return (self._here / "mlruns" / checksum(experiment)).as_uri() if is_misread else None
 
-        manifest = results.manifest
-        description = (folder / "leaderboard.md").read_text("utf-8").partition("\n## Results by")[0]
-        tags = {_RESULTS_TAG: key, "mlflow.note.content": description[:7000]}
-        parent = client.create_run(experiment, run_name=results.name, tags=tags).info
+    def _log_once(self, experiment: str, results: Results, jobs: int, report: Mapping[str, bytes]) -> None:
+        client, metrics = self.open(), results.metrics
+        key = checksum(metrics[["key", *CELL, "repetitions"]].to_numpy().tolist())
+        outcomes = metrics.drop(columns=["seconds", "reasons"]).to_json(double_precision=15)
+        tags = {_RESULTS_TAG: key, _NUMBERS_TAG: checksum(outcomes, self.track_values)}
+        earlier = client.search_runs([experiment], f"tags.`{_RESULTS_TAG}` = '{key}'", max_results=50_000)
+        finished = {run.info.run_id for run in earlier if run.info.status == "FINISHED"}
+        current = []
+        for run in earlier:
+            if run.data.tags.get(_PARENT_TAG, run.info.run_id) not in finished:  # an interrupted attempt left it
+                client.set_terminated(run.info.run_id, "KILLED")
+                client.delete_run(run.info.run_id)
+            elif _SUPERSEDED_TAG not in run.data.tags:
+                current.append(run)
+        if current and all(run.data.tags.get(_NUMBERS_TAG) == tags[_NUMBERS_TAG] for run in current):
+            return
+        sent = results if self.track_values else redacted(results)
+        parent = self._log_run(experiment, tags, sent, report_of(sent, results, report, jobs))
+        for run in current:
+            client.set_tag(run.info.run_id, _SUPERSEDED_TAG, parent)
+
+    def _log_run(self, experiment: str, tags: dict[str, str], results: Results, files: Mapping[str, bytes]) -> str:
+        client = self.open()
+        description = {"mlflow.note.content": files["leaderboard.md"].decode().partition("\n## Results by")[0][:7000]}
+        parent = client.create_run(experiment, run_name=results.name, tags=tags | description).info
         status = "FAILED"
         try:
-            settings = {name: manifest[name] for name in ("seed", "repetitions")}
+            settings = {name: results.manifest[name] for name in ("seed", "repetitions")}
             names = {
                 "datasets": ", ".join(map(case_title, results.cases)),
                 "methods": ", ".join(results.methods),
             }
             self._write(parent.run_id, settings | names, [])
-            for name in _ARTIFACTS:
-                client.log_artifact(parent.run_id, str(folder / name))
-            if (folder / "figures").is_dir():
-                client.log_artifacts(parent.run_id, str(folder / "figures"), "figures")
-            self._log_curves(parent, {_RESULTS_TAG: key, "mlflow.parentRunId": parent.run_id}, results)
+            with TemporaryDirectory() as folder:
+                for name, content in files.items():
+                    write_file(Path(folder, name), content)
+                client.log_artifacts(parent.run_id, folder)
+            self._log_curves(parent, tags | {_PARENT_TAG: parent.run_id}, results)
             status = "FINISHED"
         finally:
             client.set_terminated(parent.run_id, status)
+        return parent.run_id
 
     def _log_curves(self, parent: Any, tags: Mapping[str, str], results: Results) -> None:
         client, summary = self.open(), results.summary()
@@ -177,6 +223,12 @@ def _points(curve: pd.DataFrame, step: str, about: About) -> list[tuple[str, flo
         means = {name: np.exp(np.log(ranked[name]).mean()) for name in ("efficiency", "srmse")}
     means |= {name: ranked[name].mean() for name in ("coverage", "failure_rate")}
     return points + [(f"mean_{name}", value, 0) for name, value in means.items()]
+
+
+def _sqlite_uri(database: Path) -> str:
+    from sqlalchemy import URL
+
+    return URL.create("sqlite", database=str(database)).render_as_string()
 
 
 def _without_passwords(text: str) -> str:

@@ -1,0 +1,96 @@
+"""Results without the text that may quote a table's covariates, for a tracking server."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from debiasbench.concepts.dataset import Dataset
+from debiasbench.experiments.results import CASE, About, Results
+from debiasbench.registry import Registry
+from debiasbench.reports.details import coefficient_figure
+from debiasbench.reports.leaderboard import Leaderboard
+
+# The facts about a data set that hold only numbers, checksums, its own description, and the names of columns and of
+# a label's classes. Any other is rewritten below or left out, so a new one is not sent until it is listed.
+_FACTS = (
+    *("dataset", "name", "designs", "key", "data_checksum", "summary", "citation", "track", "data"),
+    *("rows", "expert_rows", "dropped", "annotators", "agreement", "score_tests"),
+    *("reference", "reference_se", "is_truth", "experiments", "headline"),
+)
+_QUESTION = "model", "labels", "cluster", "treatment", "treatment_probability"
+_HIDDEN = "…"
+_NAME = r"`[^`]*`|[^\W\d][\w.]*"
+_TOKEN = re.compile(
+    rf"""(?P<kept>{_NAME}|\*\*\s*\d\b)
+    |(?P<number>\.?\d[\w.]*)
+    |(?P<quote>'{{3}}|"{{3}}|['"])(?:\\.|.)*?(?:(?P=quote)|\Z)
+    |\#.*
+    |(?P<opening>[(\[{{])|(?P<closing>[)\]}}])""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def redacted(results: Results) -> Results:
+    """The same numbers, with no level of a term, literal of a formula, option of a table or reason for a failure."""
+    public = [name for name, dataset in Registry().all(Dataset).items() if "path" not in dataset.model_fields]
+    cases = [_case(about, place, about["name"] in public) for place, about in enumerate(results.cases, 1)]
+    variants = {(old["dataset"], old["variant"]): new["variant"] for old, new in zip(results.cases, cases, strict=True)}
+    renamed = [variants[case] for case in results.metrics[CASE].itertuples(index=False, name=None)]
+    return Results(results.manifest | {"datasets": cases}, results.metrics.assign(variant=renamed, reasons="{}"))
+
+
+def report_of(sent: Results, whole: Results, report: Mapping[str, bytes], jobs: int) -> dict[str, bytes]:
+    """The files for `sent`, with those figures from the report of `whole` that are the same for both.
+
+    A figure's name follows from its title, so only one that shows terms can differ under the same name.
+    """
+    renamed = [new for old, new in zip(whole.cases, sent.cases, strict=True) if old["terms"] != new["terms"]]
+    differing = {f"figures/{coefficient_figure(about)}" for about in renamed}
+    return Leaderboard(sent, Path()).render(jobs, {path: report[path] for path in report.keys() - differing})
+
+
+def _case(about: About, place: int, is_public: bool) -> About:
+    question, provenance = about["question"], about["provenance"]
+    formula = without_literals(question["formula"])
+    # Names that no bracket or single = follows are columns, and not functions or their arguments.
+    names = [name.strip("`") for name, sign in re.findall(rf"({_NAME})\s*(\(|=(?!=))?", formula) if not sign]
+    columns = list(dict.fromkeys([*names, *filter(None, [question["treatment"]]), "Intercept"]))
+    case = {key: about[key] for key in _FACTS} | {
+        "question": {key: question[key] for key in _QUESTION} | {"formula": formula},
+        "terms": [_term(term, number, formula, columns) for number, term in enumerate(about["terms"], 1)],
+        "not_applicable": dict.fromkeys(about["not_applicable"], "does not suit this question"),
+    }
+    if is_public or (provenance["simulated"] and "path" not in about):  # its options say nothing about anyone
+        return case | {key: about[key] for key in ("variant", "options", "sweeps", "provenance")}
+    return case | {
+        "variant": about["variant"] and f"variant {place}",
+        "options": {},
+        "sweeps": [],
+        "provenance": {"gold": "", "annotators": "", "licence": "", "simulated": provenance["simulated"]},
+    }
+
+
+def without_literals(formula: str) -> str:
+    """Hide every string, and every number in brackets but a power. Outside brackets, a number is the intercept."""
+    depth = 0
+
+    def shown(token: re.Match[str]) -> str:
+        nonlocal depth
+        depth += bool(token["opening"]) - bool(token["closing"])
+        is_intercept = token[0] in ("0", "1") and not depth
+        return token[0] if token["kept"] or token["opening"] or token["closing"] or is_intercept else _HIDDEN
+
+    return _TOKEN.sub(shown, formula)
+
+
+def _term(term: str, number: int, formula: str, columns: list[str]) -> str:
+    """A term made of the formula's own parts stays. Any other is named by its columns and its place in the model.
+
+    A level may hold any character, so no part of such a term is copied: its words come from the formula.
+    """
+    bare = formula.replace(" ", "")
+    if all(part in columns or (part.endswith(")") and part.replace(" ", "") in bare) for part in term.split(":")):
+        return term
+    factors = re.sub(r"\[.*?\]", "", term)
+    used = [column for column in columns if re.search(rf"(?<!\w){re.escape(column)}(?!\w)", factors)]
+    return f"{':'.join(used) or 'term'} #{number}"
