@@ -62,6 +62,8 @@ def test_a_contribution_merges_and_verifies_but_typed_in_results_do_not(example)
     assert set(board.to_frame()["method"]) == {"expert-only", "llm-only", "example-ppi"}
     assert "llm-only is known to fail the checks of consistency and coverage" in " ".join(repr(board).split())
     assert debiasbench.verify("published", plugins=example) == []
+    with pytest.raises(debiasbench.InputError, match="'example-ppi' again, give its file with --plugin"):
+        debiasbench.verify("published")
 
     page = Path("published/leaderboard.md")
     page.write_text(page.read_text("utf-8").replace("example-ppi", "best-ppi"), "utf-8")

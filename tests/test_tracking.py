@@ -97,7 +97,7 @@ def test_no_value_of_a_covariate_is_sent_unless_asked_for(client, monkeypatch):
     for name in ("coefficients.csv", "leaderboard.html", "run.json"):
         assert "ann@hush.org" in (board.folder / name).read_text("utf-8")
     debiasbench.log(board.folder, track_values=True)
-    assert b"c(author)[t.ann@hush.org]" in sent()
+    assert b"c(author)[t.intercept:hush]" in sent()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import debiasbench
 from debiasbench import InputError, guard
+from debiasbench.experiments import pool
 from support import cli, estimates, hide, run, simulate, small_config
 
 PLUGIN = """
@@ -130,9 +131,11 @@ def test_a_cluster_passes_on_a_hang_and_a_lost_scheduler_says_how_to_resume(monk
     config = small_config(methods=["own"], plugins=plugin(fit="__import__('time').sleep(120)"))
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as cluster:
         try:
-            monkeypatch.setattr("debiasbench.experiments.pool.note", lambda text: "'own'" in text and cluster.kill())
+            notes = []
+            monkeypatch.setattr(pool, "note", lambda text: notes.append(text) or ("'own'" in text and cluster.kill()))
             with pytest.raises(InputError, match=r"Lost the Dask scheduler.*run it again to resume"):
                 run(config, scheduler=cluster.stdout.readline().strip())
             assert cluster.wait() == -9
+            assert all("has taken" in text for text in notes)
         finally:
             cluster.kill()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasbench.concepts.method import Method
 from debiasbench.errors import InputError, listing
 from debiasbench.experiments.config import BASELINE, Config
 from debiasbench.experiments.draws import UNIFORM, generator
@@ -15,6 +16,7 @@ from debiasbench.experiments.results import ARM, CASE, About, Results, case_titl
 from debiasbench.experiments.runner import execute, prepare
 from debiasbench.inputs.reader import Source
 from debiasbench.notes import note
+from debiasbench.registry import Registry
 
 _RECOMPUTED = ["srmse", "bias", "efficiency", "coverage", "width", "failure_rate", "loss", "term_estimate"]
 _TOLERANCE = 1e-3  # other processors round differently
@@ -31,6 +33,9 @@ def audit(results: Results, cells_per_method: int, plugins: Sequence[str | Path]
     is_at_hand = metrics.set_index(CASE).index.isin(list(entries))
     candidates = metrics[is_at_hand & (metrics["n_expert"] < metrics["n_total"])].sample(frac=1, random_state=rng)
     chosen = candidates.groupby("method", sort=False).head(cells_per_method)
+    needed = {results.methods[title]["name"] for title in chosen["method"]}
+    if absent := sorted(needed - set(Registry(plugins).all(Method))):
+        raise InputError(f"To compute {listing(absent)} again, give its file with --plugin. Or use --cells 0.")
     for _, row in chosen.iterrows():
         again = _recompute(row, entries[row["dataset"], row["variant"]], results, plugins)
         if again is None:

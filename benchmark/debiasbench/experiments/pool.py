@@ -77,7 +77,7 @@ class Cluster:
         self.death: type[Exception] = KilledWorker
         self.executor: Executor = self.client.get_executor(pure=False)
         # A worker's own stderr is on another machine, so its notes come through the scheduler.
-        self.topic: str = self.client.id
+        self.topic = f"debiasbench-{self.client.id}"
         self.client.subscribe_topic(self.topic, lambda event: note(event[1]))
         self.address = address
         if not self.client.nthreads():

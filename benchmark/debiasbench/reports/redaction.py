@@ -55,7 +55,7 @@ def _case(about: About, place: int, is_public: bool) -> About:
     # Names that no bracket or single = follows are columns, and not functions or their arguments.
     names = [name.strip("`") for name, sign in re.findall(rf"({_NAME})\s*(\(|=(?!=))?", formula) if not sign]
     columns = list(dict.fromkeys([*names, *filter(None, [question["treatment"]]), "Intercept"]))
-    case = {key: about[key] for key in _FACTS} | {
+    case = {key: about[key] for key in _FACTS if key in about} | {
         "question": {key: question[key] for key in _QUESTION} | {"formula": formula},
         "terms": [_term(term, number, formula, columns) for number, term in enumerate(about["terms"], 1)],
         "not_applicable": dict.fromkeys(about["not_applicable"], "does not suit this question"),
