@@ -18,7 +18,7 @@ class Simulated(Dataset):
 
     rows: int = Field(5_000, ge=20, le=10_000_000)
     model: Literal["logit", "linear", "poisson"] = "logit"
-    accuracy: tuple[Accuracy, ...] = Field((0.9, 0.75), min_length=1)  # one annotator for each
+    accuracy: tuple[Accuracy, ...] = Field((0.9, 0.75), min_length=1, max_length=20)  # one annotator for each
     effect_size: float = Field(1, gt=0, le=4)  # multiplies every coefficient
     dependence: float = Field(0.8, ge=0, le=1)  # how strongly errors gather where x1 is high
 

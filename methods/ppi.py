@@ -9,6 +9,7 @@ class PPI(Method):
     name = "ppi"
     citation = "Angelopoulos, Bates, Fannjiang, Jordan and Zrnic (2023), Science 382(6671)"
     supports = EVERY_FEATURE
+    is_projectable = False  # its variance grows again as the unlabelled rows run out
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         labelled, unlabelled = sample.labelled, sample.unlabelled

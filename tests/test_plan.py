@@ -80,3 +80,13 @@ def test_nothing_is_called_out_of_reach_unless_it_is():
     table, question = hide(simulate(), ["logit"], 300), {"labels": {"logit": "logit_llm"}}
     assert "reach:" not in repr(debiasbench.plan(table, "logit ~ x", target_se=0.09, **question))
     assert "Out of reach" in " ".join(repr(debiasbench.plan(table, "logit ~ x", target_se=0.001, **question)).split())
+
+
+def test_a_method_from_a_plug_in_can_be_planned_for():
+    Path("own.py").write_text(
+        "from debiasbench import Method, solve\n"
+        "class Own(Method):\n"
+        "    name = 'own'\n"
+        "    def fit(self, sample, rng): return solve(sample.labelled.gold.mean())\n"
+    )
+    assert plan(method="own", plugins=["own.py"]).to_frame().equals(plan(method="expert-only").to_frame())

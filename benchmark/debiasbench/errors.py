@@ -47,11 +47,11 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
     """The error for a misspelt name, with the nearest valid one."""
     names = {str(option).casefold(): str(option) for option in valid}
-    if nearest := get_close_matches(str(name).casefold(), names, n=1, cutoff=0.5):
+    if nearest := get_close_matches(str(name)[:200].casefold(), names, n=1, cutoff=0.5):
         remedy = f"Did you mean {names[nearest[0]]!r}?"
     else:
         remedy = f"Choose from {listing(names.values(), most=20)}." if names else "There are none to choose."
-    return InputError(f"Unknown {kind} {str(name)!r}. {remedy}")
+    return InputError(f"Unknown {kind} {listing([name])}. {remedy}")
 
 
 def find_name(kind: str, name: str, valid: Collection[str]) -> str:

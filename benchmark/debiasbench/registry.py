@@ -14,7 +14,7 @@ import cloudpickle
 
 from debiasbench.concepts.adapter import Adapter, brief
 from debiasbench.concepts.method import Method
-from debiasbench.errors import InputError, unknown
+from debiasbench.errors import InputError, once_each, unknown
 from debiasbench.guard import describe, watched
 from debiasbench.notes import note
 
@@ -75,7 +75,8 @@ def split_entry(entry: object) -> tuple[str, dict[str, Any]]:
     """An adapter's name and options, from `name`, `name:key=value,…` or `{name: {key: value}}`."""
     if isinstance(entry, str):
         name, _, options = entry.partition(":")
-        return name.strip(), dict(split_pairs(options, f"the options of {name!r}")) if options else {}
+        where = f"the options of {name!r}"
+        return name.strip(), once_each(split_pairs(options, where), where) if options else {}
     if isinstance(entry, Mapping) and len(entry) == 1:
         [(name, options)] = entry.items()
         if options is None or isinstance(options, Mapping):

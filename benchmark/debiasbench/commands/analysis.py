@@ -48,7 +48,7 @@ def fit_all(sample: Sample, methods: Iterable[Method], seed: int) -> list[Fit]:
     fits = []
     for method in methods:
         for annotator, view in method.views(sample).items():
-            if reason := method.unsupported(view):
+            if reason := method.obstacle(view):
                 fits.append(Fit(method, annotator, None, f"is not applicable: it {reason}"))
             elif isinstance(result := method.attempt(view, generator(seed, method.name)), str):
                 fits.append(Fit(method, annotator, None, f"has no estimate ({result})"))

@@ -149,7 +149,7 @@ def plan(
     """
     _check(alpha, power, target_se, budget, expert_price, llm_price)
     chosen = find_methods([method], plugins)[-1]
-    if chosen.biased or chosen.known_failures:
+    if chosen.biased or chosen.known_failures or not chosen.is_projectable:
         raise InputError(f"plan cannot project the variance of {chosen.name}. Use dsl, ppi++, stacked or expert-only.")
     population, sample = load(data, formula, question)
     if not sample.annotation_with_answers:

@@ -23,6 +23,7 @@ class Method(Adapter):
     supports: ClassVar[frozenset[Feature]] = frozenset()
     debiases: ClassVar[bool] = True  # False for a baseline
     biased: ClassVar[bool] = False  # True if it accepts bias for a smaller error; it is then never recommended
+    is_projectable: ClassVar[bool] = True  # False if its variance is not a/N + b(1/n − 1/N), which `plan` assumes
     known_failures: ClassVar[Mapping[str, str]] = {}  # the reason for each check that it is known to fail
 
     @abstractmethod
