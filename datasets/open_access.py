@@ -4,7 +4,7 @@ from pydantic import Field
 
 from debiasbench import Population
 from debiasbench.errors import unknown
-from debiasbench.inputs.private import PrivateTrial
+from debiasbench.trials.private import PrivateTrial
 
 # The stand-in's papers and assignment probability per journal; they add up to the published 1,248.
 JOURNALS = {

@@ -1,8 +1,16 @@
 import numpy as np
 
-from debiasbench import EVERY_FEATURE, Estimate, Method, Sample, find_root
-from debiasbench.estimation.misclassification import corrected, error_rates, has_one_binary_regressor
-from debiasbench.estimation.sandwich import by_unit
+from debiasbench import (
+    EVERY_FEATURE,
+    Estimate,
+    Method,
+    Sample,
+    by_unit,
+    corrected_answers,
+    error_rates,
+    find_root,
+    has_one_binary_regressor,
+)
 
 
 class BALS(Method):
@@ -21,7 +29,7 @@ class BALS(Method):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         [label], rows = sample.labels, sample.answered
         errors = error_rates(sample, label)
-        w = corrected(sample.annotation.answers[label].given, errors.rates)
+        w = corrected_answers(sample.annotation.answers[label].given, errors.rates)
         # Weighting each class's score by W gives the normal equations with ΣW in place of ΣW².
         root = find_root(rows.scores({label: w}).mean())
 

@@ -3,8 +3,18 @@ from typing import Any
 import numpy as np
 from pydantic import Field, field_validator
 
-from debiasbench import EVERY_FEATURE, Estimate, Method, Sample, solve, solve_splits
-from debiasbench.estimation.crossfit import CrossFitter, ExtraFeature, extra_features, make_regressor
+from debiasbench import (
+    EVERY_FEATURE,
+    CrossFitter,
+    Estimate,
+    ExtraFeature,
+    Method,
+    Sample,
+    extra_features,
+    make_regressor,
+    solve,
+    solve_splits,
+)
 
 
 class DSL(Method):

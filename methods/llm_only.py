@@ -9,6 +9,7 @@ class LLMOnly(Method):
     name = "llm-only"
     supports = EVERY_FEATURE
     debiases = False
+    uses_gold = False
     known_failures = dict.fromkeys(["consistency", "coverage"], "it takes the annotator's errors for truth")
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:

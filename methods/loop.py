@@ -3,8 +3,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from debiasbench import Estimate, Feature, Method, Sample
-from debiasbench.estimation.loop import forest, least_squares, loop_estimate
+from debiasbench import Estimate, Feature, Method, Sample, forest_imputer, least_squares_imputer, loop_estimate
 
 
 class LOOP(Method):
@@ -27,7 +26,7 @@ class LOOP(Method):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         assert sample.trial
         scores = [annotation.scores for annotation in sample.annotations if annotation.scores is not None]
-        impute = forest(self.trees, rng) if self.imputation == "forest" else least_squares
+        impute = forest_imputer(self.trees, rng) if self.imputation == "forest" else least_squares_imputer
         return loop_estimate(sample, np.vstack([sample.trial.baseline, *scores]), impute)
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 
-from debiasbench import EVERY_FEATURE, Estimate, Method, Sample, find_root
-from debiasbench.estimation.controls import weights_by_term
+from debiasbench import EVERY_FEATURE, Estimate, Method, Sample, find_root, weights_by_term
 
 
 class PSPA(Method):

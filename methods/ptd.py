@@ -2,8 +2,7 @@ from typing import Literal
 
 import numpy as np
 
-from debiasbench import EVERY_FEATURE, Estimate, FitError, Method, Sample, find_root
-from debiasbench.estimation.controls import weights_by_term
+from debiasbench import EVERY_FEATURE, Estimate, FitError, Method, Sample, find_root, weights_by_term
 
 
 class PTD(Method):

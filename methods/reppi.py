@@ -1,8 +1,17 @@
 import numpy as np
 
-from debiasbench import EVERY_FEATURE, Estimate, Feature, Method, Sample, find_root, solve
-from debiasbench.estimation.controls import weight_matrix
-from debiasbench.estimation.crossfit import CrossFitter, extra_features
+from debiasbench import (
+    EVERY_FEATURE,
+    CrossFitter,
+    Estimate,
+    Feature,
+    Method,
+    Sample,
+    extra_features,
+    find_root,
+    solve,
+    weight_matrix,
+)
 
 
 class RePPI(Method):

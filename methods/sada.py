@@ -1,7 +1,6 @@
 import numpy as np
 
-from debiasbench import EVERY_FEATURE, Estimate, Feature, Method, Sample, find_root, solve
-from debiasbench.estimation.controls import weight_matrix
+from debiasbench import EVERY_FEATURE, Estimate, Feature, Method, Sample, find_root, solve, weight_matrix
 
 
 class SADA(Method):

@@ -2,9 +2,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from debiasbench import EVERY_FEATURE, Estimate, FitError, Method, Root, Sample, find_root, solve
-from debiasbench.estimation.small_samples import widened, without_curvature_bias
-from debiasbench.estimation.stacking import Predictions, Stacker
+from debiasbench import (
+    EVERY_FEATURE,
+    Estimate,
+    FitError,
+    Method,
+    Predictions,
+    Root,
+    Sample,
+    Stacker,
+    find_root,
+    solve,
+    widened,
+    without_curvature_bias,
+)
 
 CALIBRATED_SHARE = 0.2  # of the shrinkage target; the rest is the full learner's prediction
 
@@ -23,9 +34,9 @@ class Stacked(Method):
             return solve(gold)
         predictions = Stacker(sample).predict()
         root = find_root(gold + sample.contrast.scores(predictions.held_out).mean(), start=predictions.own_fit)
-        return self.finish(without_curvature_bias(root), predictions)
+        return self.finish(sample, without_curvature_bias(root), predictions)
 
-    def finish(self, root: Root, predictions: Predictions) -> Estimate:
+    def finish(self, sample: Sample, root: Root, predictions: Predictions) -> Estimate:
         return root.estimate(widened(root.influence(root.equation)))
 
 
@@ -35,9 +46,9 @@ class StackedShrink(Stacked):
     name = "stacked-shrink"
     biased = True
 
-    def finish(self, root: Root, predictions: Predictions) -> Estimate:
+    def finish(self, sample: Sample, root: Root, predictions: Predictions) -> Estimate:
         """Positive-part James–Stein. The intervals stay those of `stacked`."""
-        estimate, sample = super().finish(root, predictions), root.equation.sample
+        estimate = super().finish(sample, root, predictions)
         calibrated = {
             name: fitted + CALIBRATED_SHARE * (predictions.calibrated[name] - fitted)
             for name, fitted in predictions.fitted.items()

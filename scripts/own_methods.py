@@ -34,7 +34,7 @@ def measure(name: str) -> list[dict[str, Any]]:
     )
     study = prepare(config)
     [case] = study.cases
-    first = case.about["annotators"][0]
+    first = case.about.annotators[0]
     case.arms[1:] = [
         arm
         for arm in case.arms[1:]

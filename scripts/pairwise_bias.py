@@ -15,16 +15,16 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 from threadpoolctl import threadpool_limits
 
-from debiasbench import Annotator, Method, Question
+from debiasbench import Annotator, Method, Population, Provenance, Question, encode
 from debiasbench.annotation.answers import Reply
 from debiasbench.annotation.options import Options
 from debiasbench.annotation.pairs import draw_pairs, groups_by_rank
 from debiasbench.annotation.pairwise import Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Template
-from debiasbench.concepts.encoding import encode
 from debiasbench.registry import Registry
 
 UNITS, EFFECT, GROUP_SIZE = 100, 3.0, 10
+SIMULATED = Provenance("simulated", "simulated", simulated=True)
 QUESTION = Question("y ~ x1 + x2", "linear", labels=("y",), treatment="z", treatment_probability=0.5)
 TRIAL = {"annotator": "instruct", "model": "simulated", "qualities": {"score": "q"}, "outcome": "y", "treatment": "z"}
 
@@ -59,7 +59,7 @@ def main(draws: int) -> None:
         shown = [order for pair in comparisons.pairs for order in (pair, pair[::-1])]
         with redirect_stderr(io.StringIO()):
             scores = comparisons.tabulate([Reply("A" if judged[a] > judged[b] else "B") for a, b in shown])
-        sample = encode(table.join(scores), QUESTION, [Annotator("judge", scores=("score",))])
+        sample = encode(Population(table.join(scores), QUESTION, [Annotator("judge", scores=("score",))], SIMULATED))
         return loop.fit(sample, rng).coefficients[-1] - EFFECT
 
     records = []

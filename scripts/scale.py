@@ -20,8 +20,7 @@ import pandas as pd
 import pyarrow.csv
 
 import debiasbench
-from debiasbench import Annotator, Method, Question
-from debiasbench.concepts.encoding import encode
+from debiasbench import Annotator, Method, Population, Provenance, Question, encode
 from debiasbench.registry import Registry
 
 SIZES = [(rows, columns) for rows in (1_000, 100_000, 1_000_000) for columns in (3, 30, 300)]
@@ -74,7 +73,8 @@ def methods(table: pd.DataFrame) -> None:
         annotator = Annotator("llm", {label: f"{label}_llm"}, scores=("linear_llm",) * bool(trial))
         sample = view = None  # frees the last study's
         start = perf_counter()
-        sample = encode(table, Question(formula, model, (label,), **trial), [annotator])  # type: ignore[arg-type]
+        question = Question(formula, model, (label,), **trial)  # type: ignore[arg-type]
+        sample = encode(Population(table, question, [annotator], Provenance("simulated", "simulated")))
         times[study] = {"(encoding)": perf_counter() - start}
         for method in adapters:
             if not method.unsupported(view := method.view(sample, "llm")):

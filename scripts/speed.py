@@ -19,8 +19,8 @@ import numpy as np
 import ppi_py
 from threadpoolctl import threadpool_limits
 
-from debiasbench import Dataset, Method, Sample
-from debiasbench.experiments.draws import choose
+from debiasbench import Dataset, Estimate, Method, Sample, encode
+from debiasbench.concepts.sampler import choose
 from debiasbench.registry import Registry
 
 REGISTRY = Registry()
@@ -34,26 +34,25 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def load(name: str, **options: Any) -> Sample:
-    whole = REGISTRY.create(Dataset, name, options).load().encode()
+    whole = encode(REGISTRY.create(Dataset, name, options).load())
     return whole.with_annotations(whole.annotations[:1])
 
 
 def peer_fit(sample: Sample) -> Callable[[], object]:
     """ppi-python's fit, with its arrays prepared beforehand, in the formula's own units."""
-    x, labelled = sample.design.regressors.columns({}).T, sample.is_labelled
-    gold, predicted = (sample.design.outcome.values(v)[0] for v in (sample.gold_values, sample.annotation.values))
+    _, gold, x, predicted, labelled, _ = sample.arrays()
     arrays = x[labelled], gold, predicted[labelled], x[~labelled], predicted[~labelled]
 
     def fit() -> None:
         with suppress(np.linalg.LinAlgError):  # as with our own failures, the time until then counts
-            PEERS[sample.question.model](*arrays, alpha=0.05)
+            PEERS[sample.design.model.name](*arrays, alpha=0.05)
 
     return fit
 
 
 def our_fit(method: Method, sample: Sample, rng: np.random.Generator) -> object:
     estimate = method.attempt(method.view(sample, sample.annotation.name), rng)
-    return estimate if isinstance(estimate, str) else estimate.interval()
+    return estimate.interval() if isinstance(estimate, Estimate) else estimate
 
 
 def mean_times(whole: Sample, n: int, names: Sequence[str], draws: int) -> list[float]:

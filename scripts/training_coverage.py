@@ -18,12 +18,12 @@ from threadpoolctl import threadpool_limits
 from vader_corpus import read_corpus
 
 import debiasbench
-from debiasbench import Annotator, Method, Question
-from debiasbench.concepts.encoding import encode
+from debiasbench import Annotator, Method, Population, Provenance, Question, encode
 from debiasbench.estimation.reference import fit_reference
 from debiasbench.registry import Registry
 
 ROWS, EXPERTS = 2_000, 200
+CREDIT = Provenance("Hutto and Gilbert's raters", "classical baselines")
 QUESTION = Question("positive ~ C(domain) + words", "logit", labels=("positive",))
 LEARNERS = ["naive-bayes", "svm", "knn"]
 
@@ -47,7 +47,9 @@ def main(source: Path, draws: int) -> None:
     corpus = read_corpus(source, per_domain=3_700)
     corpus = corpus.assign(positive=(corpus["rating"] > 0).astype(int), words=corpus["text"].str.split().str.len())
     annotators = [Annotator("predicted", {"positive": "predicted"})]
-    truth = fit_reference(encode(corpus.assign(predicted=corpus["positive"]), QUESTION, annotators)).coefficients
+    truth = fit_reference(
+        encode(Population(corpus.assign(predicted=corpus["positive"]), QUESTION, annotators, CREDIT))
+    ).coefficients
     methods = {name: Registry().create(Method, name, {}) for name in ("ppi", "ppi++", "dsl")}
     records = []
     for draw in range(draws):
@@ -55,7 +57,7 @@ def main(source: Path, draws: int) -> None:
             for training in ("same rows", "rows apart"):
                 rng = np.random.default_rng(draw)
                 table = annotated(corpus, learner, training == "rows apart", rng)
-                sample = encode(table, QUESTION, annotators).draw(None, np.arange(EXPERTS))
+                sample = encode(Population(table, QUESTION, annotators, CREDIT)).draw(None, np.arange(EXPERTS))
                 for name, method in methods.items():
                     try:
                         low, high = method.fit(sample, rng).interval()

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 import debiasbench
-from debiasbench import Annotator, Method, Question
-from debiasbench.concepts.encoding import encode
+from debiasbench import Annotator, Method, Population, Provenance, Question, Sampler, encode
 from debiasbench.registry import Registry, split_entry
 
 registry = cache(Registry)
@@ -17,6 +16,10 @@ registry = cache(Registry)
 
 def method(spec):
     return registry().create(Method, *split_entry(spec))
+
+
+def sampler(spec):
+    return registry().resolve(Sampler, spec)
 
 
 def fit(spec, sample, seed=0):
@@ -59,9 +62,13 @@ def hide(table, labels, n, seed=0):
     return table.assign(**{label: table[label].where(kept) for label in labels})
 
 
+def encoded(table, question, annotators, probability=None):
+    return encode(Population(table, question, annotators, Provenance("", ""), probability=probability))
+
+
 def sample_of(table, formula, model, labels, probability=None, **question):
     annotator = Annotator("llm", {label: f"{label}_llm" for label in labels})
-    return encode(table, Question(formula, model, tuple(labels), **question), [annotator], probability)
+    return encoded(table, Question(formula, model, tuple(labels), **question), [annotator], probability)
 
 
 def small_config(**settings):

@@ -1,7 +1,5 @@
 """Equations of every shape, against textbook scores written out for each row."""
 
-from unittest.mock import patch
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +10,6 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, softmax
 
 from debiasbench import FitError, find_root
-from debiasbench.concepts import arrays
 from support import draw, fit, hide, method, sample_of, simulate
 
 ROWS = 4500
@@ -58,11 +55,9 @@ def test_root_and_variance_are_those_of_the_rows_own_scores(
     cluster = "site" if design == "clustered" else None
     sample = sample_of(hidden, f"{model} ~ d + {' + '.join(others)}", model, [label], "pi", cluster=cluster)
     labelled = sample.labelled
-    with patch.object(arrays, "_BLOCK", 1):  # so that these few rows make several pieces
-        root = find_root(
-            labelled.gold.mean() + weight * (sample.unlabelled.predicted.mean() - labelled.predicted.mean())
-        )
-        estimate, influence = root.estimate(), root.influence(root.equation)
+    root = find_root(labelled.gold.mean() + weight * (sample.unlabelled.predicted.mean() - labelled.predicted.mean()))
+    estimate = root.estimate()
+    influence = estimate.influences
 
     def terms(theta):
         gold = textbook_scores(table, model, model, ["d", *others], theta)

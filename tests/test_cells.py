@@ -13,8 +13,8 @@ from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
 import debiasbench
 from debiasbench import InputError
+from debiasbench.analysis.agreement import agreements
 from debiasbench.commands.analysis import load
-from debiasbench.estimation.agreement import agreements
 from support import flip, hide, sample_of, simulate
 
 NUMBERS = ["estimate", "std_error"]

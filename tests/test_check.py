@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
 
 import debiasbench
-from debiasbench import Dataset, Estimate, InputError, Method, solve
+from debiasbench import EVERY_FEATURE, Dataset, Estimate, Feature, InputError, Method, Model, Sampler, Selection, solve
 from support import cli, registry
 
 OFFLINE = {"simulated", "simulated-regressor", "cognitive-tutor", "open-access", "sentiment", "table"}
@@ -22,7 +23,7 @@ def test_every_method_passes_or_fails_as_it_declares(name):
     found = statuses(name)
     declared = dict.fromkeys(registry().all(Method)[name].known_failures, "known failure")
     assert found[found != "passed"].to_dict() == declared
-    assert len(found) == 9
+    assert len(found) == 11
 
 
 @pytest.mark.parametrize("name", registry().all(Dataset))
@@ -49,6 +50,16 @@ class Unseeded(Sound):
         return estimate.moved(1e-9 * np.random.default_rng().random())
 
 
+class Remembers(Sound):
+    earlier: ClassVar[list] = []
+
+    def spoil(self, estimate, sample):
+        z = estimate.coefficients / estimate.std_errors
+        if not any(np.array_equal(z, seen) for seen in self.earlier):
+            self.earlier.append(z)
+        return estimate.moved(0.01 * np.tanh(np.mean(self.earlier, axis=0) - z) * estimate.std_errors)
+
+
 class Writes(Sound):
     def spoil(self, estimate, sample):
         sample.annotation.answers["scratch"] = None
@@ -72,7 +83,9 @@ class FavoursClassOne(Sound):
 
 class IgnoresMoreLabels(Sound):
     def spoil(self, estimate, sample):
-        return solve(sample.draw(None, sample.expert_rows[:500]).labelled.gold.mean())
+        return (
+            solve(sample.draw(None, sample.expert_rows[:300]).labelled.gold.mean()) if sample.n_expert > 600 else None
+        )
 
 
 class Overconfident(Sound):
@@ -96,6 +109,7 @@ class DividesBySpread(Sound):
 
 
 BROKEN = {
+    "independence": Remembers,
     "determinism": Unseeded,
     "input-unchanged": Writes,
     "row-order": TrustsTheOrder,
@@ -113,6 +127,52 @@ def test_a_broken_method_fails_its_own_check_and_no_other(check):
     found = debiasbench.check(BROKEN[check]()).to_frame().query("status != 'passed'")
     assert list(found["check"]) == [check]
     assert "Found:" in found["detail"].item()
+
+
+class Forgets(Sound):
+    """It declares every feature, but fits as if one of them were not there."""
+
+    supports = EVERY_FEATURE
+    feature: Feature
+
+    def spoil(self, estimate, sample):
+        if self.feature not in sample.features:
+            return None
+        if self.feature in (Feature.CLUSTERS, Feature.UNEQUAL_PROBABILITIES):
+            return solve(replace(sample, clusters=None, unequal_probabilities=None).labelled.gold.mean())
+        return replace(estimate, covariance=estimate.covariance / 3)
+
+
+@pytest.mark.parametrize("feature", Feature)
+def test_every_declared_feature_is_tried(feature):
+    found = debiasbench.check(Forgets(feature=feature)).to_frame().set_index("check")
+    assert found.loc["coverage", "status"] == "failed"
+    assert feature.value in found.loc["coverage", "detail"]
+
+
+@pytest.mark.parametrize(
+    "name", [*registry().all(Model), *registry().all(Sampler), "stratified:by=g,allocation=neyman"]
+)
+def test_every_model_and_sampler_passes(name):
+    checks = debiasbench.check(name)
+    assert checks.passed, checks
+
+
+def test_a_wrong_jacobian_and_wrong_probabilities_fail():
+    class Halved(registry().find(Model, "logit")):
+        def jacobian(self, theta, x, y, weights):
+            return 0.8 * super().jacobian(theta, x, y, weights)
+
+    class Misstates(Sampler):
+        name = "misstates"
+
+        def weights(self, sample):
+            return 1 + sample.annotation.values["y"][1]
+
+        def select(self, sample, size, rng, experts):
+            return Selection(super().select(sample, size, rng, experts).rows)
+
+    assert statuses(Halved())["jacobian"] == statuses(Misstates())["probabilities"] == "failed"
 
 
 def test_a_data_set_that_leaks_gold_or_hides_its_simulation_fails():

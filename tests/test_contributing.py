@@ -84,4 +84,4 @@ def test_the_published_pages_match_the_published_results_of_every_method():
     assert debiasbench.verify("published", cells=0) == []
     results = Results.read(Path("published"))
     assert set(registry().all(Method)) <= set(results.metrics["method"])
-    assert np.all([about["data"] == "real" for about in results.cases])
+    assert np.all([about.data == "real" for about in results.cases])

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from debiasbench import Dataset, InputError
-from debiasbench.estimation.agreement import agreements
+from debiasbench import Dataset, InputError, encode
+from debiasbench.analysis.agreement import agreements
 from debiasbench.estimation.reference import fit_reference
 from debiasbench.inputs.downloads import fetch
 from support import registry
@@ -32,11 +32,11 @@ def test_real_data_have_their_published_size_and_accuracy(real, name, rows, accu
     population = real(name)
     assert len(population.table) == rows
     assert not population.provenance.simulated
-    assert_allclose([a.accuracy for a in agreements(population.encode())], accuracies, atol=0.00051)
+    assert_allclose([a.accuracy for a in agreements(encode(population))], accuracies, atol=0.00051)
 
 
 def test_us_tweets_keep_the_free_text_answers_as_unclassified(real):
-    sample = real("partisanship", country="US").encode()
+    sample = encode(real("partisanship", country="US"))
     assert sample.n_total == 500
     assert {a.annotator: a.unclassified for a in agreements(sample)} == {"gpt-4": 0, "gpt-3.5": 11}
 
@@ -44,7 +44,7 @@ def test_us_tweets_keep_the_free_text_answers_as_unclassified(real):
 @pytest.mark.parametrize("model", ["logit", "linear", "poisson"])
 def test_simulated_data_have_the_coefficients_and_accuracy_asked_for(model):
     population = registry().create(Dataset, "simulated", {"rows": 100_000, "model": model, "accuracy": 0.8}).load()
-    reference, table = fit_reference(population.encode()), population.table
+    reference, table = fit_reference(encode(population)), population.table
     assert (np.abs(reference.coefficients - list(population.truth.values())) < 4 * reference.std_errors).all()
     right = table["simulated-80"] == table["y"]
     assert right.mean() == pytest.approx(0.8, abs=0.005)

@@ -8,7 +8,7 @@ import pytest
 
 import debiasbench
 from debiasbench import InputError
-from debiasbench.estimation.randomness import check_design, check_random
+from debiasbench.analysis.randomness import check_design, check_random
 from support import coverage, flip, sample_of, simulate
 
 METHODS = ["expert-only", "ppi", "ppi++", "dsl"]

@@ -297,7 +297,7 @@ def test_fixed_effects_of_the_clusters_get_no_standard_errors_and_are_not_scored
     assert set(found.dropna().index) == {"x", "C(group)[T.b]", "C(group)[T.c]"}
     assert found["estimate"].notna().all()
     quiet = {"experts": [700], "repetitions": 2, "jobs": 1, "tracking": False}
-    assert debiasbench.compare(simulate(), "linear ~ x + C(site)", **question | quiet).stored.cases[0]["terms"] == ["x"]
+    assert debiasbench.compare(simulate(), "linear ~ x + C(site)", **question | quiet).stored.cases[0].terms == ["x"]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from debiasbench import Annotator, Question
-from debiasbench.concepts.encoding import encode
-from support import draw, fit, hide, sample_of, simulate
+from support import draw, encoded, fit, hide, sample_of, simulate
 
 FIELD = ["ptd", "pspa", "reppi", "sada"]
 
@@ -17,6 +16,17 @@ def test_with_every_row_labelled_they_are_expert_only(name, model):
     whole = sample_of(simulate(), f"{model} ~ x + d", model, [model, "d"])
     assert_allclose(fit(name, whole).coefficients, fit("expert-only", whole).coefficients, rtol=1e-7)
     assert_allclose(fit(name, whole).std_errors, fit("expert-only", whole).std_errors, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", [*FIELD, "ppi++", "dsl", "stacked", "stacked-shrink"])
+@pytest.mark.parametrize("model", ["logit", "linear", "poisson", "multinomial"])
+@pytest.mark.parametrize("labelled_regressor", [False, True])
+def test_with_all_rows_but_one_labelled_they_are_all_but_expert_only(name, model, labelled_regressor):
+    """A fully labelled table takes a short cut in most methods. This one goes through their whole equation."""
+    whole = sample_of(simulate(), f"{model} ~ x + d", model, [model] + ["d"] * labelled_regressor)
+    estimate, expected = fit(name, draw(whole, whole.n_total - 1)), fit("expert-only", whole)
+    assert (np.abs(estimate.coefficients - expected.coefficients) < 0.2 * expected.std_errors).all()
+    assert_allclose(estimate.std_errors, expected.std_errors, rtol=0.03)
 
 
 @pytest.mark.parametrize("name", [*FIELD, "stacked"])
@@ -87,7 +97,7 @@ def test_sada_ignores_a_copy_of_an_annotator_and_gains_from_a_new_one():
     def sada(*columns):
         annotators = [Annotator(column, {"linear": column}) for column in columns]
         return fit(
-            "sada", encode(hide(table, ["linear"], 600), Question("linear ~ x", "linear", ("linear",)), annotators)
+            "sada", encoded(hide(table, ["linear"], 600), Question("linear ~ x", "linear", ("linear",)), annotators)
         )
 
     assert_allclose(sada("linear_llm", "copy").coefficients, sada("linear_llm").coefficients, atol=5e-4)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from debiasbench import solve
-from debiasbench.estimation.crossfit import CrossFitter, make_regressor
+from debiasbench import encode, solve
 from debiasbench.estimation.reference import fit_reference
+from debiasbench.learners.crossfit import CrossFitter, make_regressor
 from support import draw, fit, hide, run, sample_of, simulate
 
 
@@ -22,7 +22,7 @@ def peer_arrays(sample):
 def test_logit_matches_ppi_python(real, dataset, name, weight):
     import ppi_py
 
-    sample = draw(real(dataset).encode(), 1000)
+    sample = draw(encode(real(dataset)), 1000)
     ours = fit(name, sample)
     point = ppi_py.ppi_logistic_pointestimate(*peer_arrays(sample), lam=weight)
     low, high = ppi_py.ppi_logistic_ci(*peer_arrays(sample), lam=weight, alpha=0.05)
@@ -56,14 +56,14 @@ def test_ppi_of_a_mean_has_its_closed_form():
 
 @pytest.mark.parametrize("name", ["dsl", "ppi++"])
 def test_fully_labelled_misinfo_equals_the_reference_to_six_digits(real, name):
-    whole = real("misinfo").encode()
+    whole = encode(real("misinfo"))
     glm = [3.904246, 0.007407, -0.041126, -0.026463, -0.065385]
     assert_allclose(fit(name, whole).coefficients, glm, atol=5e-7)
     assert_allclose(fit(name, whole).coefficients, fit_reference(whole).coefficients, rtol=1e-7)
 
 
 def test_the_dsl_equation_itself_reaches_the_reference_on_misinfo(real):
-    whole = real("misinfo").encode()
+    whole = encode(real("misinfo"))
     equation = whole.all.predicted.mean() + (whole.labelled.gold - whole.labelled.predicted).mean()
     assert_allclose(solve(equation).coefficients, fit_reference(whole).coefficients, rtol=1e-7)
 

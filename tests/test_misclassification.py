@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from statsmodels.stats.proportion import proportion_confint
 
 import debiasbench
-from debiasbench import Dataset, FitError, InputError
+from debiasbench import Dataset, FitError, InputError, encode
 from support import coverage, fit, hide, registry, sample_of, simulate
 
 
@@ -65,7 +65,7 @@ def test_bals_fails_for_an_annotator_worse_than_chance():
 @pytest.mark.parametrize("control", [0, 0.4])
 def test_bals_removes_attenuation_and_covers(control):
     population = simulator(rows=1_000_000, control_correlation=control).load()
-    found = coverage(population.encode(), population.truth, ["llm-only", "bals"], n=500, total=2000)
+    found = coverage(encode(population), population.truth, ["llm-only", "bals"], n=500, total=2000)
     assert found.loc[("llm-only", "d"), "mean"] < 0.6
     assert found.loc[("bals", "d"), "mean"] == pytest.approx(1, abs=0.03)
     assert found.loc["bals", "coverage"].between(0.93, 0.97).all(), found
@@ -73,7 +73,7 @@ def test_bals_removes_attenuation_and_covers(control):
 
 def test_errors_that_depend_on_the_outcome_bias_bals_but_not_dsl_or_ppi():
     population = simulator(rows=1_000_000, outcome_correlation=0.3).load()
-    found = coverage(population.encode(), population.truth, ["bals", "dsl", "ppi++"], n=500, total=1400)
+    found = coverage(encode(population), population.truth, ["bals", "dsl", "ppi++"], n=500, total=1400)
     assert found.loc[("bals", "d"), "mean"] > 1.3
     assert found.loc[("bals", "d"), "coverage"] < 0.5
     assert found.loc[["dsl", "ppi++"], "coverage"].between(0.93, 0.97).all(), found
@@ -85,7 +85,7 @@ def test_the_case_studies_have_the_label_as_regressor(real):
         real("offensiveness", question="simulated-outcome"),
     )
     by_party = covid.table.groupby("right")["covid"].mean()
-    assert fit("expert-only", covid.encode()).coefficients[1] == pytest.approx(by_party[1] - by_party[0])
+    assert fit("expert-only", encode(covid)).coefficients[1] == pytest.approx(by_party[1] - by_party[0])
     assert offensive.provenance.simulated
     assert offensive.table["offensive"].equals(real("offensiveness").table["offensive"])
 
@@ -126,9 +126,9 @@ def test_with_few_clusters_there_is_no_verdict():
 
 
 def test_the_dependence_tests_hold_their_level():
-    from debiasbench.estimation.diagnosis import profile_errors
+    from debiasbench.analysis.diagnosis import profile_errors
 
-    whole, rng = simulator(rows=100_000, control_correlation=0.4).load().encode(), np.random.default_rng(0)
+    whole, rng = encode(simulator(rows=100_000, control_correlation=0.4).load()), np.random.default_rng(0)
     samples = (whole.draw(rng.choice(whole.n_total, 300), np.arange(300)) for _ in range(600))
     p_values = np.array([list(profile_errors(sample, "d", 0.05).p_values.values()) for sample in samples])
     assert_allclose((p_values < 0.05).mean(axis=0), 0.05, atol=0.025)

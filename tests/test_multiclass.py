@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import f1_score
 
-from debiasbench.estimation.agreement import agreements
+from debiasbench import encode
+from debiasbench.analysis.agreement import agreements
 from debiasbench.estimation.reference import fit_reference
 from support import fit, hide, run, sample_of, simulate
 
@@ -55,7 +56,7 @@ def test_a_categorical_label_works_as_a_regressor(name):
 
 def test_verbal_autopsy_has_its_published_values(real):
     population = real("verbal-autopsy")
-    whole, table = population.encode(), population.table
+    whole, table = encode(population), population.table
     assert_allclose(fit_reference(whole).coefficients, [0.011042, 0.006844, -0.017588, 0.038657], atol=5e-7)
     found = agreements(whole)
     assert_allclose([a.accuracy for a in found], [0.527, 0.526, 0.650, 0.612, 0.590, 0.590], atol=0.00051)

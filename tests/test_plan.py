@@ -7,7 +7,7 @@ from statsmodels.stats.power import NormalIndPower
 
 import debiasbench
 from debiasbench import InputError
-from debiasbench.estimation.projection import Projection
+from debiasbench.analysis.projection import Projection
 from support import fit, hide, sample_of, simulate
 
 
@@ -51,9 +51,11 @@ def test_the_labels_needed_just_reach_the_target():
 
 def test_the_budget_split_is_the_optimum():
     projected = plan(terms=["x"], budget=5000, expert_price=2, llm_price=0.02)
-    bought, [census], [labelling] = projected.purchase, projected.projection.census, projected.projection.labelling
+    bought, [sampling], [labelling] = projected.purchase, projected.projection.sampling, projected.projection.labelling
     assert 4990 < bought.expert_cost + bought.llm_cost <= 5000
-    assert bought.n_total / bought.n_expert == pytest.approx(np.sqrt((census - labelling) / labelling * 100), rel=0.05)
+    assert bought.n_total / bought.n_expert == pytest.approx(
+        np.sqrt((sampling - labelling) / labelling * 100), rel=0.05
+    )
     assert plan(budget=5000, expert_price=2, llm_price=0.02, max_rows=7000).purchase.n_total == 7000
 
 

@@ -16,6 +16,7 @@ from rdata.conversion import convert_python_to_r_data, convert_python_to_r_objec
 from rdata.unparser import unparse_file
 
 import debiasbench
+from debiasbench import encode
 from debiasbench.errors import InputError
 from debiasbench.inputs.formats.arrow import read_hub
 from debiasbench.inputs.formats.request import Request
@@ -75,7 +76,7 @@ WRITERS = {
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_every_format_gives_the_same_fit(tmp_path, suffix):
     WRITERS[suffix](path := tmp_path / f"data.{suffix}")
-    sample = UserTable(path=path, formula="gold ~ x", labels={"gold": "llm"}, model="linear").load().encode()
+    sample = encode(UserTable(path=path, formula="gold ~ x", labels={"gold": "llm"}, model="linear").load())
     labelled = TABLE.dropna()
     slope, intercept = np.polyfit(labelled["x"], labelled["gold"] == "Some", 1)
     assert (sample.n_total, sample.n_expert) == (7, 6)
@@ -167,7 +168,7 @@ def test_a_sheet_is_chosen_by_name_or_by_its_columns(tmp_path):
 def test_the_lowest_code_is_the_reference_class(tmp_path, suffix, write):
     frame = pd.DataFrame({"gold": [1, 2, 2, 2, None], "llm": [1, 2, 1, 2, 1]})
     write(frame, path := tmp_path / f"data.{suffix}", variable_value_labels={"gold": YES_NO, "llm": YES_NO})
-    sample = UserTable(path=path, formula="gold ~ 1", labels={"gold": "llm"}).load().encode()
+    sample = encode(UserTable(path=path, formula="gold ~ 1", labels={"gold": "llm"}).load())
     assert sample.labels["gold"].class_names == ("Yes", "No")
     assert debiasbench.solve(sample.labelled.gold.mean()).coefficients == pytest.approx([np.log(3)])
 

@@ -6,6 +6,7 @@ import pyreadstat
 import pytest
 
 import debiasbench
+from debiasbench import encode
 from debiasbench.inputs.table import UserTable
 
 SCALE = {1: "low", 2: "mid", 3: "high"}
@@ -17,7 +18,7 @@ CODES = pd.DataFrame({"gold": [1, 2, 3, 3, None], "llm": [1, 2, 2, 3, 3], "x": [
 def test_value_labels_give_the_fit_of_their_codes(tmp_path, labelled, formula, model):
     pyreadstat.write_dta(CODES, path := tmp_path / "data.dta", variable_value_labels={labelled: SCALE, "x": SCALE})
     samples = [
-        UserTable(path=source, formula=formula, labels={"gold": "llm"}, model=model).load().encode()
+        encode(UserTable(path=source, formula=formula, labels={"gold": "llm"}, model=model).load())
         for source in (path, CODES)
     ]
     named, plain = (debiasbench.solve(sample.all.predicted.mean()).coefficients for sample in samples)
@@ -39,5 +40,5 @@ def test_long_ids_stay_distinct_groups(tmp_path, start):
 
 def test_both_spellings_of_an_accent_are_one_class():
     frame = pd.DataFrame({"gold": ["caf\u00e9", "cafe\u0301", "tea"], "llm": "tea"})
-    sample = UserTable(path=frame, formula="gold ~ 1", labels={"gold": "llm"}).load().encode()
+    sample = encode(UserTable(path=frame, formula="gold ~ 1", labels={"gold": "llm"}).load())
     assert sample.labels["gold"].class_names == ("caf\u00e9", "tea")

@@ -6,6 +6,7 @@ import json
 import pandas as pd
 import pytest
 
+from debiasbench import encode
 from debiasbench.errors import InputError, unknown
 from debiasbench.inputs.reader import read_table
 from debiasbench.inputs.table import UserTable
@@ -166,7 +167,7 @@ def test_names_are_trimmed_and_composed(write):
 
 def test_a_repeated_name_matters_only_if_it_is_needed(write):
     path = write("gold,llm,x,x\n1,1,2,3\n0,0,4,5\n")
-    assert UserTable(path=path, formula="gold ~ 1", labels={"gold": "llm"}).load().encode().n_total == 2
+    assert encode(UserTable(path=path, formula="gold ~ 1", labels={"gold": "llm"}).load()).n_total == 2
     with pytest.raises(InputError, match="2 columns called 'x'"):
         UserTable(path=path, formula="gold ~ x", labels={"gold": "llm"}).load()
 

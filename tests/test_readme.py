@@ -40,3 +40,10 @@ def test_the_manuals_commands_on_the_example_table(page):
         result = cli(*arguments, *["--repetitions", "3", "--no-tracking"] * (arguments[0] == "compare"))
         assert result.returncode == 0, result.stderr
         assert result.stdout
+
+
+def test_the_walk_through_ppi_runs_and_names_real_files():
+    [code] = blocks("docs/ppi-in-code.md", "python")
+    exec(code, {})
+    for path in re.findall(r"`(\w+/\w+\.py)`", (ROOT / "docs/ppi-in-code.md").read_text("utf-8")):
+        assert (ROOT / path).exists() or (ROOT / "benchmark/debiasbench" / path).exists(), path

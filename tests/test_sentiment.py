@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from debiasbench import Dataset
+from debiasbench import Dataset, encode
 from debiasbench.estimation.reference import fit_reference
 from debiasbench.registry import BUILTIN
 from support import registry
@@ -29,7 +29,7 @@ def test_it_is_small_complete_and_holds_no_texts(population):
 
 
 def test_every_slope_is_well_determined(population):
-    reference = fit_reference(population.encode())
+    reference = fit_reference(encode(population))
     assert np.abs(reference.coefficients / reference.std_errors)[1:].min() > 3
 
 

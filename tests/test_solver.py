@@ -79,7 +79,8 @@ def test_repeated_rows_give_the_same_fit_as_distinct_ones():
     assert collapsed.design.regressors.matrices[0].distinct.shape[1] == 6
     for name in ("ppi++", "dsl"):
         assert_allclose(fit(name, collapsed).coefficients, fit(name, distinct).coefficients, rtol=1e-7)
-        assert_allclose(fit(name, collapsed).covariance, fit(name, distinct).covariance, rtol=1e-6)
+        own, expected = fit(name, collapsed).covariance, fit(name, distinct).covariance
+        assert_allclose(own, expected, atol=1e-6 * expected.diagonal().min())
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,27 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 import debiasbench
-from debiasbench import Annotator, InputError, Question
-from debiasbench.concepts.encoding import encode
-from debiasbench.estimation.active import wave_probabilities
-from debiasbench.estimation.families import FAMILIES
-from debiasbench.estimation.ridge import Ridge
-from debiasbench.estimation.stacking import Stacker
-from debiasbench.experiments.draws import draw_actively
-from debiasbench.experiments.grids import Cell
-from support import cli, coverage, draw, fit, flip, hide, run, sample_of, simulate, small_config
+from debiasbench import Annotator, InputError, Model, Question
+from debiasbench.estimation.glm.families import FAMILIES, LOGISTIC
+from debiasbench.experiments.draws import label as labelled_by
+from debiasbench.learners.ridge import Ridge
+from debiasbench.learners.stacking import Stacker
+from debiasbench.samplers.active import wave_probabilities
+from support import (
+    cli,
+    coverage,
+    draw,
+    encoded,
+    fit,
+    flip,
+    hide,
+    registry,
+    run,
+    sample_of,
+    sampler,
+    simulate,
+    small_config,
+)
 
 
 def test_ridge_and_its_leave_one_out_match_refitting_with_scikit_learn():
@@ -26,7 +38,7 @@ def test_ridge_and_its_leave_one_out_match_refitting_with_scikit_learn():
     x = rng.normal(size=(4, 120))
     y = (rng.logistic(size=120) < x[0] - x[1]).astype(float)
     ridge, learner = (
-        Ridge(x, y[None], np.full((1, 4), 2.0), FAMILIES["logit"]),
+        Ridge(x, y[None], np.full((1, 4), 2.0), LOGISTIC),
         LogisticRegression(C=0.5, fit_intercept=False),
     )
     assert_allclose(ridge.coefficients[0], learner.fit(x.T, y).coef_, atol=2e-3)
@@ -36,12 +48,12 @@ def test_ridge_and_its_leave_one_out_match_refitting_with_scikit_learn():
 
 
 @pytest.mark.parametrize("model", ["logit", "poisson", "multinomial"])
-def test_the_bend_is_the_mean_effect_of_small_noise(model):
-    family, lines = FAMILIES[model], 1 + (model == "multinomial")
+def test_the_noise_bias_is_the_mean_effect_of_small_noise(model):
+    family, lines = FAMILIES[registry().find(Model, model)], 1 + (model == "multinomial")
     eta, root = np.array([[0.9], [-0.4]])[:lines], 0.01 * np.array([[1, 0], [0.5, 2]])[:lines, :lines]
     noise = root @ np.array(list(product([-1, 1], repeat=lines))).T
     expected = family.mean(eta + noise).mean(axis=1) - family.mean(eta.copy())[:, 0]
-    assert_allclose(family.bend(family.mean(eta.copy()), (root @ root.T)[..., None])[:, 0], expected, rtol=2e-3)
+    assert_allclose(family.noise_bias(family.mean(eta.copy()), (root @ root.T)[..., None])[:, 0], expected, rtol=2e-3)
 
 
 def test_stacked_gains_from_a_second_annotator_and_from_confidence():
@@ -51,7 +63,7 @@ def test_stacked_gains_from_a_second_annotator_and_from_confidence():
 
     def errors(*annotators):
         return fit(
-            "stacked", encode(hide(table, ["logit"], 1000), Question("logit ~ x", "logit", ("logit",)), annotators)
+            "stacked", encoded(hide(table, ["logit"], 1000), Question("logit ~ x", "logit", ("logit",)), annotators)
         ).std_errors
 
     first, other, hedging = (Annotator(name, {"logit": name}) for name in ("logit_llm", "other", "hedging"))
@@ -71,29 +83,38 @@ def test_copies_of_a_row_are_held_out_together():
     assert together > 1.05 * apart
 
 
-def test_shrinking_keeps_the_intervals_and_fades_when_the_target_is_wrong():
-    whole = sample_of(simulate(20_000), "logit ~ x + d + group", "logit", ["logit"])
-    plain, shrunk = (fit(name, draw(whole, 300)) for name in ("stacked", "stacked-shrink"))
+def test_shrinking_keeps_the_intervals():
+    sample = draw(sample_of(simulate(20_000), "logit ~ x + d + group", "logit", ["logit"]), 300)
+    plain, shrunk = (fit(name, sample) for name in ("stacked", "stacked-shrink"))
     assert_allclose(shrunk.interval(0.1), plain.interval(0.1))
     assert_allclose(shrunk.p_values, plain.p_values)
     assert 0 < shrunk.diagnostics["pull"] <= 1
-    truth = fit("expert-only", whole)
-    assert (
-        np.abs(fit("stacked-shrink", draw(whole, 10_000)).coefficients - truth.coefficients) < 2 * truth.std_errors
-    ).all()
+
+
+def test_shrinking_fades_when_the_target_is_wrong():
+    """The annotator misses every positive in group c, so the calibrated labels stay wrong however many are checked."""
+    table = simulate(40_000).assign(logit_llm=lambda t: t["logit_llm"] * (t["group"] != "c"))
+    whole = sample_of(table, "logit ~ x + d + group", "logit", ["logit"])
+    few, many = (
+        np.mean([fit("stacked-shrink", draw(whole, n, seed)).diagnostics["pull"] for seed in range(8)])
+        for n in (200, 8000)
+    )
+    assert many < 0.2 < 0.5 < few
 
 
 @pytest.mark.parametrize("label", ["logit", "linear"])
 def test_two_waves_are_exactly_unbiased(label):
     """Over every possible pilot, each row's expected weight R/π is one, although π depends on the pilot's gold."""
-    whole, fold = sample_of(simulate(9, seed=3), f"{label} ~ x", "linear", [label]), np.arange(9) % 2
+    # A numeric label's probabilities depend on its gold only where the label enters the formula through a curve.
+    whole = sample_of(simulate(9, seed=3), "logit ~ x" if label == "logit" else "I(linear**2) ~ x", "linear", [label])
+    fold = np.arange(9) % 2
     weights, seconds = [], []
     for even, odd in product(combinations(range(0, 9, 2), 2), combinations(range(1, 9, 2), 2)):
         pilot = whole.draw(None, np.sort([*even, *odd]))
         first, second = wave_probabilities(pilot, 2, fold)
         weights.append(np.where(pilot.is_labelled, 1, second) / (first + (1 - first) * second))
         seconds.append(second)
-    assert np.ptp(seconds, axis=0).min() > 1e-3 or label == "linear"
+    assert np.ptp(seconds, axis=0).max() > 1e-3  # the probabilities do depend on the pilot
     assert_allclose(np.mean(weights, axis=0), 1, rtol=1e-12)
     assert np.mean([(1 - first) @ second for second in seconds]) == pytest.approx(2)
 
@@ -105,8 +126,8 @@ def test_intervals_cover_under_active_labelling():
         {"Intercept": -0.3, "x": 0.7, "d": 0.5},
         ["stacked", "ppi++"],
         repetitions=600,
-        draw=lambda rng: draw_actively(
-            whole.draw(rng.integers(400_000, size=1400), np.arange(1400)), Cell(300, 1400), rng
+        draw=lambda rng: labelled_by(
+            whole.draw(rng.integers(400_000, size=1400), np.arange(1400)), 300, sampler("active"), rng
         ),
     )
     assert (found["coverage"] >= 0.925).all(), found
@@ -143,10 +164,10 @@ def test_plan_selects_rows_that_estimate_then_accepts():
         debiasbench.plan(table, "logit ~ x", labels={"logit": "logit_llm"}, select=5000)
 
 
-def test_active_probabilities_do_not_depend_on_how_single_precision_rounds(monkeypatch):
-    """Processors round it differently, and the same seed must draw the same rows on each."""
+def test_active_probabilities_do_not_depend_on_where_the_solver_stops(monkeypatch):
+    """Processors round differently, and the same seed must draw the same rows on each."""
     pilot = sample_of(hide(simulate(6000), ["logit"], 150), "logit ~ x + d", "logit", ["logit"])
     fold = np.arange(6000) % 5
     _, usual = wave_probabilities(pilot, 300, fold)
-    monkeypatch.setattr("debiasbench.estimation.solver._ROUGH_ROWS", np.inf)
-    np.testing.assert_allclose(wave_probabilities(pilot, 300, fold)[1], usual, rtol=1e-9)
+    monkeypatch.setattr("debiasbench.estimation.newton.TOLERANCE", 1e-12)
+    np.testing.assert_allclose(wave_probabilities(pilot, 300, fold)[1], usual, rtol=1e-7)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import debiasbench
 from debiasbench import InputError
+from debiasbench.experiments.grids import Cell
 from debiasbench.experiments.results import Results
 from debiasbench.experiments.sealing import is_intact
 from debiasbench.reports import figures
@@ -71,7 +73,9 @@ def test_an_edited_page_is_kept_and_an_outdated_figure_of_ours_is_deleted():
     folder = run(small_config(experiments=[{"expert-share": {"experts": [150, 300]}}])).folder
     (folder / "summary.csv").write_text("my own work")
     results = Results.read(folder)
-    results.cases[0]["experiments"] = {"expert-share": [[150, 600]]}  # which has no curve to draw
+    results.cases[0] = replace(
+        results.cases[0], experiments={"expert-share": [Cell(150, 600)]}
+    )  # which has no curve to draw
     results.write(folder)
     debiasbench.leaderboard(folder)
     assert contents(folder / "earlier" / "1") == {"summary.csv": b"my own work"}

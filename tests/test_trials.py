@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import debiasbench
-from debiasbench import Dataset, InputError
-from debiasbench.concepts.trials import outcomes, reassigned
-from debiasbench.estimation.loop import forest, least_squares, score_test
+from debiasbench import Dataset, InputError, encode
+from debiasbench.trials.loop import forest, least_squares, score_test
+from debiasbench.trials.units import outcomes, reassigned
 from support import estimates, fit, registry, run
 
 TRIAL = {"treatment": "z", "treatment_probability": 0.5}
@@ -39,7 +39,7 @@ def effects(table, formula="y ~ x", **options):
     ],
 )
 def test_loop_matches_r_drct(real, name, covariates, expected):
-    whole = real("survey-experiment", covariates=covariates).encode()
+    whole = encode(real("survey-experiment", covariates=covariates))
     estimate = fit(name, whole.with_annotations(whole.annotations[: name == "loop"]))
     assert estimate.terms == ("T",)
     assert_allclose([estimate.coefficients[0], estimate.std_errors[0]], expected, atol=1e-9)
@@ -131,7 +131,7 @@ def test_the_score_test_is_the_f_test():
 
 def test_reassignment_moves_outcomes_by_the_observed_effect_and_switches_predictions(real):
     population = real("survey-experiment")
-    table, whole = population.table, population.encode()
+    table, whole = population.table, encode(population)
     swapped = reassigned(whole, ~whole.trial.treated)
     assert_allclose(outcomes(swapped), table["Y"] + 0.195188401 * (1 - 2 * table["T"]), atol=1e-8)
     assert_allclose(
@@ -140,7 +140,7 @@ def test_reassignment_moves_outcomes_by_the_observed_effect_and_switches_predict
 
 
 def test_recidivism_has_its_published_design(real):
-    whole = real("recidivism").encode()
+    whole = encode(real("recidivism"))
     assert (whole.n_total, whole.trial.probability, len(whole.trial.baseline)) == (1003, 4 / 9, 20)
 
 
@@ -168,7 +168,7 @@ def test_a_private_trial_reads_its_owners_file(name, options):
         registry().create(Dataset, name, {"path": "own.parquet"}).load()
     own = registry().create(Dataset, name, {"path": "own.parquet", "columns": {"treatment": "arm"}, **options}).load()
     assert not own.provenance.simulated
-    assert_allclose(fit("loop", own.encode()).coefficients, fit("loop", stand_in.load().encode()).coefficients)
+    assert_allclose(fit("loop", encode(own)).coefficients, fit("loop", encode(stand_in.load())).coefficients)
 
 
 def test_compare_on_an_experiment_runs_loop_and_recommends_it():
@@ -181,7 +181,7 @@ def test_compare_on_an_experiment_runs_loop_and_recommends_it():
 def test_compare_resamples_a_partly_measured_experiment():
     table = trial(2000).assign(llm=lambda t: t["x"] + t["score"], y=lambda t: t["y"].where(t.index % 5 == 0))
     board = debiasbench.compare(table, "y ~ 1", labels={"y": "llm"}, repetitions=60, **TRIAL | QUIET)
-    assert board.stored.cases[0]["terms"] == ["z"]
+    assert board.stored.cases[0].terms == ["z"]
     assert board.to_frame().set_index("method").loc["dsl", "efficiency"] > 1.4
 
 

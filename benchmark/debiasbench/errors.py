@@ -17,8 +17,12 @@ class FitError(Exception):
 
     kind = "failed"
 
+    @property
+    def detail(self) -> str:
+        return super().__str__()
+
     def __str__(self) -> str:
-        return f"{self.kind}: {super().__str__()}"
+        return f"{self.kind}: {self.detail}"
 
 
 class SeparationError(FitError):

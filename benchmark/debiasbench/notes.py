@@ -1,4 +1,4 @@
-"""Notes and progress go to stderr, so that stdout holds results alone."""
+"""Text for people. Notes and progress go to stderr, so that stdout holds results alone."""
 
 import sys
 
@@ -13,3 +13,8 @@ def printable(text: object) -> str:
 
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def spell(value: object) -> str:
+    """A value as text, with whole numbers shown as integers."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterable, Mapping
 from functools import cache
+from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -13,13 +14,18 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from debiasbench.concepts.adapter import Adapter, brief
+from debiasbench.concepts.dataset import Dataset
 from debiasbench.concepts.method import Method
+from debiasbench.concepts.model import Model
+from debiasbench.concepts.sampler import Sampler
 from debiasbench.errors import InputError, once_each, unknown
 from debiasbench.guard import describe, watched
 from debiasbench.notes import note
 
 Kind = TypeVar("Kind", bound=Adapter)
 MethodSpec = str | Method | Mapping[str, Any]
+
+KINDS: tuple[type[Adapter], ...] = Method, Dataset, Model, Sampler
 
 _PACKAGE = Path(__file__).parent
 BUILTIN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
@@ -31,13 +37,14 @@ class Registry:
     def __init__(self, plugins: Iterable[str | Path] = ()) -> None:
         self._adapters: dict[tuple[str, str], type[Adapter]] = {}
         self.by_file: dict[Path, list[type[Adapter]]] = {}
-        builtin = [path for folder in ("methods", "datasets") for path in sorted((BUILTIN / folder).glob("*.py"))]
+        folders = _PACKAGE / "models", _PACKAGE / "samplers", BUILTIN / "methods", BUILTIN / "datasets"
+        builtin = [path for folder in folders for path in sorted(folder.glob("[!_]*.py"))]
         for path in dict.fromkeys(Path(path).resolve() for path in (*builtin, *plugins)):
             if not path.is_file():
                 raise InputError(f"There is no plug-in file {path}.")
             try:
                 with watched(f"Loading the plug-in {path}"):
-                    self._add(_load(path, path.read_bytes()), path)
+                    self._add(_module(path), path)
             except KeyboardInterrupt:
                 raise
             except BaseException as error:
@@ -69,6 +76,15 @@ class Registry:
 
     def create(self, kind: type[Kind], name: str, options: Mapping[str, Any]) -> Kind:
         return self.find(kind, name).configure(options, f"{kind.kind} {name!r}")
+
+    def resolve(self, kind: type[Kind], entry: object) -> Kind:
+        """An adapter from its name and options, as `split_entry` reads them. An adapter itself passes through."""
+        return entry if isinstance(entry, kind) else self.create(kind, *split_entry(entry))
+
+
+@cache
+def builtin_registry() -> Registry:
+    return Registry()
 
 
 def split_entry(entry: object) -> tuple[str, dict[str, Any]]:
@@ -108,6 +124,13 @@ def _unfiled_source(adapter: type[Adapter]) -> bytes:
         return Path(inspect.getfile(adapter)).read_bytes()
     except (OSError, TypeError):
         return cloudpickle.dumps(adapter)
+
+
+def _module(path: Path) -> ModuleType:
+    """Models and samplers that belong to the package are imported as its modules. Any other file is run."""
+    if path.parent.parent == _PACKAGE.resolve():
+        return import_module(f"debiasbench.{path.parent.name}.{path.stem}")
+    return _load(path, path.read_bytes())
 
 
 @cache

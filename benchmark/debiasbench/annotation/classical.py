@@ -9,8 +9,8 @@ import pandas as pd
 
 from debiasbench.annotation.answers import Reply
 from debiasbench.concepts.arrays import Bools, Floats, Ints
-from debiasbench.concepts.cells import Cells
 from debiasbench.errors import InputError
+from debiasbench.inputs.cells import Cells
 from debiasbench.notes import note
 
 _NEIGHBOURS = 9

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.arrays import Floats, Ints
-from debiasbench.concepts.cells import Cells
+from debiasbench.inputs.cells import Cells
 
 FOLDS = 5
 _MOST_LEVELS = 20

@@ -11,9 +11,9 @@ from debiasbench.annotation.options import Options
 from debiasbench.annotation.pairs import FOLDS, draw_pairs, predicted_strata
 from debiasbench.annotation.prompts import Template
 from debiasbench.concepts.arrays import Floats, Ints
-from debiasbench.concepts.cells import Cells
 from debiasbench.concepts.labels import UNCLASSIFIED
 from debiasbench.errors import InputError
+from debiasbench.inputs.cells import Cells
 from debiasbench.notes import note
 
 SIDES = LabelSet(["A", "B"])

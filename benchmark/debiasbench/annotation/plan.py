@@ -14,11 +14,12 @@ from debiasbench.annotation.local import Checkpoint, Classifier, ZeroShot, embed
 from debiasbench.annotation.options import Options
 from debiasbench.annotation.pairwise import SIDES, Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Task, Template
-from debiasbench.concepts.cells import Cells, spell
-from debiasbench.concepts.labels import UNCLASSIFIED, Label
+from debiasbench.concepts.labels import UNCLASSIFIED
 from debiasbench.errors import InputError, listing, unknown
+from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.labels import label_with_classes
 from debiasbench.inputs.reader import read_table
-from debiasbench.notes import note
+from debiasbench.notes import note, spell
 
 
 def plan(table: pd.DataFrame, template: Template, options: Options) -> tuple[Labelling | Comparisons, Labeller]:
@@ -45,7 +46,7 @@ def _plan_training(table: pd.DataFrame, template: Template, options: Options) ->
     if options.gold in template.columns:
         raise InputError(f"The prompt holds the experts' labels, {options.gold!r}. Take that column out of it.")
     gold = Cells.read(table[options.gold])
-    labels = LabelSet(Label.with_classes(gold).class_names)
+    labels = LabelSet(label_with_classes(gold).class_names)
     sites = Cells.read(table[options.site]) if options.site else None
     encoder = partial(embed, checkpoint=_checkpoint(options)) if options.annotator == "bert" else None
     learner = Classical(options.annotator, gold, sites, options.folds, options.seed, encoder)

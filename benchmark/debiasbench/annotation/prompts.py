@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from debiasbench.concepts.cells import spell
 from debiasbench.errors import InputError, listing, unknown
+from debiasbench.notes import spell
 
 # {{name}} is the text {name}. Braces around quotes or line breaks, as in JSON, are no placeholder.
 _PLACEHOLDER = re.compile(r'\{(\{[^{}"\n]+\})\}|\{([^{}"\n]+)\}')

@@ -17,6 +17,7 @@ from debiasbench.cli.options import (
     sharing,
 )
 from debiasbench.cli.output import show
+from debiasbench.defaults import CORRECTIONS
 from debiasbench.errors import InputError, once_each
 
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also write the plot, as .png, .pdf or .svg.")]
@@ -51,7 +52,7 @@ def diagnose(settings: Settings, plugin: Plugins = None, plot: Plot = None, form
 def planning_options(
     method: Annotated[
         str, Option(metavar="NAME[:KEY=VALUE,…]", help="dsl, ppi++, stacked, expert-only or a plug-in.")
-    ] = "dsl",
+    ] = CORRECTIONS[0],
     term: Annotated[list[str] | None, Option(metavar="NAME", help="Plan for this term only. Repeatable.")] = None,
     effect: Annotated[
         list[str] | None, Option(metavar="TERM=SIZE", help="The effect to detect. Default: the pilot's estimate.")

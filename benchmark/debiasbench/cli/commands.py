@@ -100,11 +100,11 @@ def verify(
 
 @app.command()
 def check(
-    subjects: Annotated[list[str], Argument(metavar="NAME_OR_FILE", help="Methods, data sets or Python files.")],
+    subjects: Annotated[list[str], Argument(metavar="NAME_OR_FILE", help="Adapters, or Python files.")],
     plugin: Plugins = None,
     form: FormatOption = Format.table,
 ) -> None:
-    """Run the conformance checks on a method or a data set. Exits 1 if one fails."""
+    """Run the conformance checks on a method, data set, model or sampler. Exits 1 if one fails."""
     checks = debiasbench.check(*subjects, plugins=plugin or ())
     show(checks, form)
     raise Exit(0 if checks.passed else 1)
@@ -112,5 +112,5 @@ def check(
 
 @app.command("list")
 def catalogue(plugin: Plugins = None, form: FormatOption = Format.table) -> None:
-    """List the methods, data sets and built-in configs."""
+    """List the methods, data sets, models, samplers and built-in configs."""
     show(debiasbench.list(plugins=plugin or ()), form)

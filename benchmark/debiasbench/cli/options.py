@@ -57,7 +57,7 @@ def question_options(
     ] = None,
     model: Annotated[
         str | None,
-        _option("Question", "NAME", "linear, logit, poisson or multinomial. Default: from the outcome."),
+        _option("Question", "NAME[:KEY=VALUE,…]", "linear, logit or another from `list`. Default: from the outcome."),
     ] = None,
     recode: Annotated[
         list[str] | None,
@@ -131,7 +131,7 @@ def run_options(
     method: Methods = None,
     plugin: Plugins = None,
     design: Annotated[
-        list[str] | None, _option("Run", "NAME", "How expert rows are chosen: uniform or active. Repeatable.")
+        list[str] | None, _option("Run", "NAME[:KEY=VALUE,…]", "A sampler of expert rows, from `list`. Repeatable.")
     ] = None,
     name: Annotated[str | None, _option("Run", "TEXT", "Of the output folder and the MLflow experiment.")] = None,
     out: Annotated[Path | None, _option("Run", "DIR", "The output folder. Default: results/NAME.")] = None,

@@ -1,12 +1,12 @@
 """What `estimate`, `diagnose` and `plan` share: a user's table as a checked sample, and fits on it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from debiasbench import studies
 from debiasbench.concepts.dataset import Population
-from debiasbench.concepts.estimate import Estimate
+from debiasbench.concepts.estimate import Estimate, Failure
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import InputError
@@ -14,32 +14,38 @@ from debiasbench.experiments.config import resolve_methods
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
-from debiasbench.registry import MethodSpec, Registry
+from debiasbench.registry import MethodSpec, Registry, builtin_registry
 
 
 @dataclass(frozen=True)
 class Fit:
     method: Method
     annotator: str
-    estimate: Estimate | None
-    problem: str = ""  # why there is no estimate
+    estimate: Estimate | None = None
+    failure: Failure | None = None  # why there is no estimate, although the method applies
+    obstacle: str | None = None  # why the method does not apply
+
+    @property
+    def problem(self) -> str:
+        if self.obstacle:
+            return f"is not applicable: it {self.obstacle}"
+        return f"has no estimate ({self.failure})" if self.failure else ""
 
     @property
     def title(self) -> str:
         return self.method.title + (f" ({self.annotator})" if self.annotator not in ("none", "all") else "")
 
 
-def load(data: Source, formula: str, question: Mapping[str, Any]) -> tuple[Population, Sample]:
+def load(
+    data: Source, formula: str, question: Mapping[str, Any], registry: Registry | None = None
+) -> tuple[Population, Sample]:
     table = UserTable.configure({"path": data, "formula": formula, **question}, "the question")
-    population = table.load()
-    sample = population.encode()
-    table.check(sample)
-    return population, sample
+    return studies.load(table, registry or builtin_registry())
 
 
-def find_methods(specs: Iterable[MethodSpec], plugins: Sequence[str | Path]) -> list[Method]:
-    """The methods, with `expert-only` first."""
-    return [entry.method for entry in resolve_methods([specs] if isinstance(specs, str) else specs, Registry(plugins))]
+def find_methods(specs: Iterable[MethodSpec], registry: Registry) -> list[Method]:
+    """The methods, with the yardstick first."""
+    return [entry.method for entry in resolve_methods(specs, registry)]
 
 
 def fit_all(sample: Sample, methods: Iterable[Method], seed: int) -> list[Fit]:
@@ -49,9 +55,9 @@ def fit_all(sample: Sample, methods: Iterable[Method], seed: int) -> list[Fit]:
     for method in methods:
         for annotator, view in method.views(sample).items():
             if reason := method.obstacle(view):
-                fits.append(Fit(method, annotator, None, f"is not applicable: it {reason}"))
-            elif isinstance(result := method.attempt(view, generator(seed, method.name)), str):
-                fits.append(Fit(method, annotator, None, f"has no estimate ({result})"))
+                fits.append(Fit(method, annotator, obstacle=reason))
+            elif isinstance(result := method.attempt(view, generator(seed, method.name)), Failure):
+                fits.append(Fit(method, annotator, failure=result))
             else:
                 fits.append(Fit(method, annotator, result))
     return fits

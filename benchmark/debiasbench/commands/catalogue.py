@@ -1,4 +1,4 @@
-"""`list`: the methods, data sets and configs that there are."""
+"""`list`: the adapters and configs that there are."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from debiasbench.concepts.adapter import Adapter
-from debiasbench.concepts.dataset import Dataset
-from debiasbench.concepts.method import Method
 from debiasbench.experiments.config import builtin_configs, read_config
-from debiasbench.registry import Registry
+from debiasbench.registry import KINDS, Registry
 from debiasbench.reports.blocks import Row, Section, Table
 from debiasbench.reports.render import Report
 
@@ -33,9 +31,9 @@ class Catalogue(Report):
 
 
 def catalogue(*, plugins: Sequence[str | Path] = ()) -> Catalogue:
-    """The methods, data sets and built-in configs."""
+    """The methods, data sets, models, samplers and built-in configs."""
     registry = Registry(plugins)
-    adapters: list[type[Adapter]] = [*registry.all(Method).values(), *registry.all(Dataset).values()]
+    adapters: list[type[Adapter]] = [a for kind in KINDS for a in registry.all(kind).values()]
     entries = [(a.kind, a.name, a.summary(), ", ".join(a.model_fields), a.citation) for a in adapters]
     entries += [("config", name, read_config(name).description, "", "") for name in builtin_configs()]
     return Catalogue(pd.DataFrame(entries, columns=["kind", "name", "summary", "options", "citation"]))

@@ -1,4 +1,4 @@
-"""`check`: conformance checks for methods and data sets."""
+"""`check`: conformance checks for adapters."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,19 +9,23 @@ import pandas as pd
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.dataset import Dataset
 from debiasbench.concepts.method import Method
+from debiasbench.concepts.model import Model
+from debiasbench.concepts.sampler import Sampler
 from debiasbench.conformance.datasets import check_dataset
 from debiasbench.conformance.methods import check_method
-from debiasbench.conformance.outcome import Outcome
+from debiasbench.conformance.models import check_model
+from debiasbench.conformance.results import CheckResult
+from debiasbench.conformance.samplers import check_sampler
 from debiasbench.errors import InputError, listing, unknown
 from debiasbench.guard import guarded
-from debiasbench.registry import Registry, split_entry
+from debiasbench.registry import KINDS, Registry, split_entry
 from debiasbench.reports.blocks import Row, Section, Table
 from debiasbench.reports.render import Report
 
 
 @dataclass(frozen=True, repr=False)
 class Checks(Report):
-    outcomes: dict[str, list[Outcome]]  # by adapter
+    outcomes: dict[str, list[CheckResult]]  # by adapter
 
     @property
     def passed(self) -> bool:
@@ -40,39 +44,46 @@ class Checks(Report):
 
 
 def check(*subjects: str | Path | Adapter, plugins: Sequence[str | Path] = ()) -> Checks:
-    """Check methods or data sets, each given as `NAME[:key=value,…]`, as a Python file or as an object."""
+    """Check adapters of any kind, each given as `NAME[:key=value,…]`, as a Python file or as an object."""
     files = [Path(subject) for subject in subjects if not isinstance(subject, Adapter) and str(subject).endswith(".py")]
     registry = Registry([*plugins, *files])
-    outcomes: dict[str, list[Outcome]] = {}
+    outcomes: dict[str, list[CheckResult]] = {}
     for subject in subjects:
         for kind, options in [(subject, {})] if isinstance(subject, Adapter) else _find(str(subject), registry):
             title = f"{kind.kind} {kind.name}"
             if isinstance(kind, Adapter):
-                outcomes[title] = _check(kind)
+                outcomes[title] = _check(kind, registry)
             elif needed := [key for key, f in kind.model_fields.items() if f.is_required() and key not in options]:
-                outcomes[title] = [Outcome("options", "skipped", f"It needs {listing(needed)}.")]
+                outcomes[title] = [CheckResult("options", "skipped", f"It needs {listing(needed)}.")]
             else:
                 adapter = kind.configure(options, title)
-                outcomes[f"{title}:{adapter.variant}".rstrip(":")] = _check(adapter)
+                outcomes[f"{title}:{adapter.variant}".rstrip(":")] = _check(adapter, registry)
     return Checks(outcomes)
 
 
 def _find(subject: str, registry: Registry) -> list[tuple[type[Adapter] | Adapter, dict[str, object]]]:
     if subject.endswith(".py"):
         if not (found := registry.by_file.get(Path(subject).resolve())):
-            raise InputError(f"{subject} defines no method or data set that can be loaded.")
+            raise InputError(f"{subject} defines no method, data set, model or sampler that can be loaded.")
         return [(kind, {}) for kind in found]
     name, options = split_entry(subject)
-    kinds: dict[str, type[Adapter]] = {**registry.all(Dataset), **registry.all(Method)}
-    if name not in kinds:
-        raise unknown("method or data set", name, kinds)
-    return [(kinds[name], options)]
+    adapters = [adapter for kind in KINDS for adapter in registry.all(kind).values()]
+    if not (named := [adapter for adapter in adapters if adapter.name == name]):
+        raise unknown("adapter", name, [adapter.name for adapter in adapters])
+    return [(adapter, options) for adapter in named]
 
 
-def _check(adapter: Adapter) -> list[Outcome]:
-    assert isinstance(adapter, Method | Dataset)
+def _check(adapter: Adapter, registry: Registry) -> list[CheckResult]:
     try:
         with guarded(f"Checking the {adapter.kind} {adapter.name!r}"):
-            return check_method(adapter) if isinstance(adapter, Method) else check_dataset(adapter)
+            match adapter:
+                case Method():
+                    return check_method(adapter)
+                case Model():
+                    return check_model(adapter)
+                case Sampler():
+                    return check_sampler(adapter)
+            assert isinstance(adapter, Dataset)
+            return check_dataset(adapter, registry)
     except InputError as error:
-        return [Outcome("running", "failed", str(error))]
+        return [CheckResult("running", "failed", str(error))]

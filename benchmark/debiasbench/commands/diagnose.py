@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasbench.analysis.diagnosis import ErrorProfile, profile_errors
+from debiasbench.analysis.misclassification import has_one_binary_regressor
 from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
+from debiasbench.defaults import CORRECTIONS, MISCLASSIFICATION, UNCORRECTED
 from debiasbench.errors import InputError
-from debiasbench.estimation.diagnosis import ErrorProfile, profile_errors
-from debiasbench.estimation.misclassification import has_one_binary_regressor
 from debiasbench.inputs.reader import Source
+from debiasbench.registry import Registry
 from debiasbench.reports.blocks import Section
 from debiasbench.reports.diagnosis import Estimates, diagnosis_sections, key_term, verdict
 from debiasbench.reports.facts import sample_section
@@ -85,7 +87,8 @@ def diagnose(
 ) -> Diagnosis:
     """Describe each annotator's errors on the expert rows, and say whether `bals` can be trusted."""
     check_share("alpha", alpha)
-    population, sample = load(data, formula, question)
+    registry = Registry(plugins)
+    population, sample = load(data, formula, question, registry)
     labels = [name for name, label in sample.labels.items() if label.classes]
     if not (labels and sample.annotation_with_answers):
         raise InputError("diagnose describes errors in classes, but no --label has any. For quantities, use estimate.")
@@ -94,5 +97,9 @@ def diagnose(
     views = [sample.with_annotations((annotation,)) for annotation in sample.annotations]
     profiles = [profile_errors(view, label, alpha) for label in labels for view in views]
     return Diagnosis(
-        population, sample, profiles, fit_all(sample, find_methods(["llm-only", "bals", "dsl"], plugins), seed), alpha
+        population,
+        sample,
+        profiles,
+        fit_all(sample, find_methods([UNCORRECTED, MISCLASSIFICATION, CORRECTIONS[0]], registry), seed),
+        alpha,
     )

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasbench.analysis.identification import single_cluster_terms, unidentified_terms
 from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
+from debiasbench.defaults import UNCORRECTED
 from debiasbench.errors import InputError, SingularError, listing
-from debiasbench.estimation.census import single_cluster_terms, unidentified_terms
 from debiasbench.inputs.reader import Source
-from debiasbench.registry import MethodSpec
+from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.blocks import Row, Section, Table, Text, interval, number, p_value
 from debiasbench.reports.facts import sample_section
 from debiasbench.reports.render import Report
+from debiasbench.studies import study_of
 
 _MEASURES = ["estimate", "std_error", "ci_low", "ci_high", "p_value"]
 
@@ -88,32 +90,32 @@ def estimate(
     `question` takes `labels={gold: [annotator, …]}`, `model`, `cluster` and the other options of `UserTable`.
     """
     check_share("alpha", alpha)
-    has_labels = bool(question.get("labels"))
-    default = ["dsl", "ppi++"] * has_labels
-    if question.get("treatment"):
-        default += ["loop-baseline"] + ["loop"] * bool(question.get("scores"))
-    asked = [methods] if isinstance(methods, str) else methods or default
-    chosen = find_methods([*["llm-only"] * has_labels, *asked], plugins)
-    population, sample = load(data, formula, question)
+    registry = Registry(plugins)
+    asked = find_methods([methods] if isinstance(methods, str) else methods or (), registry)[1:]
+    population, sample = load(data, formula, question, registry)
+    beside = [UNCORRECTED] * bool(sample.annotation_with_answers)
+    chosen = find_methods(
+        [*beside, *(asked if methods else study_of(sample.question).default_methods(sample))], registry
+    )
     return tabulate(population, sample, fit_all(sample, chosen, seed), alpha)
 
 
 def tabulate(population: Population, sample: Sample, fits: list[Fit], alpha: float) -> Estimates:
     problems = _problems(fits)
-    corrections = [fit for fit in fits if fit.method.name not in ("expert-only", "llm-only")] or fits
+    corrections = [fit for fit in fits[1:] if fit.method.uses_gold] or fits
     if not any(fit.estimate for fit in corrections):
         raise InputError(" ".join(problems))
     records = pd.concat([_records(fit, alpha) for fit in fits if fit.estimate], ignore_index=True)
-    if sample.trial:
-        records = records[records["term"] == sample.design.terms[1]]
+    records = records[~records["term"].isin(set(sample.design.terms) - set(sample.design.targets))]
     scales = dict(zip(sample.design.terms, sample.design.scales, strict=True))
     # A number that only looks like a result is left out.
-    if SingularError.kind in fits[0].problem and (blind := unidentified_terms(sample)):
-        is_blind = records["term"].isin(blind) & (records["method"] != "llm-only")
-        if is_blind[records["method"] != "llm-only"].all():
+    if (failure := fits[0].failure) and failure.kind == SingularError.kind and (blind := unidentified_terms(sample)):
+        uses_gold = records["method"].isin([fit.method.title for fit in fits if fit.method.uses_gold])
+        is_blind = records["term"].isin(blind) & uses_gold
+        if is_blind[uses_gold].all():
             raise InputError(f"{problems[0]} Label more rows, or simplify the formula.")
         records = records[~is_blind]
-        problems.append(f"The expert rows cannot correct {listing(blind)}, so only llm-only is shown for them.")
+        problems.append(f"The expert rows cannot correct {listing(blind)}, so only {UNCORRECTED} is shown for them.")
     if local := single_cluster_terms(sample):
         records.loc[records["term"].isin(local), _MEASURES[1:]] = np.nan
         problems.append(f"There is no clustered standard error for {listing(local)}: each rests on one cluster.")

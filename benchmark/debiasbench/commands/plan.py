@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from debiasbench.analysis import projection as precision
+from debiasbench.analysis.identification import single_cluster_terms
+from debiasbench.analysis.projection import Projection
 from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
+from debiasbench.concepts.sampler import choose
+from debiasbench.defaults import CORRECTIONS
 from debiasbench.errors import FitError, InputError, find_name, once_each
-from debiasbench.estimation import projection as precision
-from debiasbench.estimation.census import single_cluster_terms
-from debiasbench.estimation.projection import Projection
-from debiasbench.experiments.draws import choose, generator
+from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
-from debiasbench.registry import MethodSpec
+from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, count, number
 from debiasbench.reports.facts import sample_section
 from debiasbench.reports.render import Report
@@ -125,7 +127,7 @@ def plan(
     data: Source,
     formula: str,
     *,
-    method: MethodSpec = "dsl",
+    method: MethodSpec = CORRECTIONS[0],
     plugins: Sequence[str | Path] = (),
     terms: Sequence[str] = (),
     effects: Mapping[str, float] | None = None,
@@ -148,10 +150,11 @@ def plan(
     `select` draws about that many rows to label next, and writes them to `out` if that is given.
     """
     _check(alpha, power, target_se, budget, expert_price, llm_price)
-    chosen = find_methods([method], plugins)[-1]
+    registry = Registry(plugins)
+    chosen = find_methods([method], registry)[-1]
     if chosen.biased or chosen.known_failures or not chosen.is_projectable:
         raise InputError(f"plan cannot project the variance of {chosen.name}. Use dsl, ppi++, stacked or expert-only.")
-    population, sample = load(data, formula, question)
+    population, sample = load(data, formula, question, registry)
     if not sample.annotation_with_answers:
         raise InputError("plan needs an annotator's predictions. Name them with --label.")
     pilot = sample
@@ -170,11 +173,11 @@ def plan(
         raise InputError(f"The pilot is too small for this model ({failure}). Label more rows.") from failure
 
     local = single_cluster_terms(sample)
-    shown = [term for term in terms or (known[1:] if sample.trial else known) if term not in local]
+    shown = [term for term in terms or sample.design.targets if term not in local]
     if not shown:
         raise InputError("Each of these terms rests on a single cluster, so it has no clustered error to project.")
     kept = [known.index(term) for term in shown]
-    projection = Projection(whole.census[kept], whole.labelling[kept])
+    projection = Projection(whole.sampling[kept], whole.labelling[kept])
     sizes = np.array([effects.get(known[i], fit.estimate.coefficients[i]) for i in kept])
     wanted = np.full(len(kept), target_se) if target_se else precision.std_errors_for_power(sizes, power, alpha)
     target = f"a standard error of {target_se:g}" if target_se else f"{power:.0%} power at alpha = {alpha:g}"

@@ -11,6 +11,7 @@ from typing import Any
 from joblib import cpu_count
 
 from debiasbench.commands.results import announce_logged
+from debiasbench.concepts.sampler import Sampler
 from debiasbench.errors import InputError
 from debiasbench.experiments.config import read_config
 from debiasbench.experiments.runner import execute, prepare
@@ -26,7 +27,7 @@ def run(
     *,
     methods: Sequence[MethodSpec] | None = None,
     plugins: Sequence[str | Path] = (),
-    designs: Sequence[str] | None = None,
+    designs: Sequence[str | Sampler] | None = None,
     name: str | None = None,
     out: str | Path | None = None,
     repetitions: int | None = None,
@@ -51,7 +52,7 @@ def run(
         plugins=list(plugins),
         methods=methods and list(methods),
     )
-    study = prepare(settings)
+    prepared = prepare(settings)
     folder = Path(out or Path("results") / settings.name)
     later = f"Log the results later with: debiasbench log {quote(str(folder))}"
     tracker = Tracker(tracking_uri, tracking_experiment, track_values)
@@ -65,7 +66,7 @@ def run(
         warm_up = Thread(target=_warm_up, args=[tracker if tracking else None], daemon=True)
         if jobs > 1:
             warm_up.start()
-        results = execute(study, folder, jobs, scheduler)
+        results = execute(prepared, folder, jobs, scheduler)
         if jobs > 1:
             warm_up.join()
         leaderboard = Leaderboard(results, folder)

@@ -10,11 +10,13 @@ import pandas as pd
 from debiasbench.annotation.output import check_destination, joined, write_table
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
+from debiasbench.concepts.sampler import Sampler
+from debiasbench.defaults import NEXT_ROUND
 from debiasbench.errors import FitError, InputError, listing
-from debiasbench.estimation.active import second_wave
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source, read_table
 from debiasbench.notes import note
+from debiasbench.registry import builtin_registry
 
 TO_LABEL = "to_label"
 
@@ -36,9 +38,11 @@ def select_rows(
     if out:
         check_destination(out, data)
     try:
-        rows, probabilities = second_wave(pilot, size, generator(seed, "select"))
+        sampler = builtin_registry().resolve(Sampler, NEXT_ROUND)
+        selection = sampler.select(pilot, size, generator(seed, "select"), lambda rows: pilot.draw(None, rows))
     except FitError as failure:
         raise InputError(f"The pilot is too small to choose rows from ({failure}). Label more at random.") from failure
+    rows, probabilities = np.setdiff1d(selection.rows, pilot.expert_rows), selection.probabilities
 
     table = read_table(
         data, sheet=question.get("sheet"), split=question.get("split"), encoding=question.get("encoding")

@@ -1,1 +1,1 @@
-"""What the harness talks about: questions, populations, samples, scores, estimates and adapters."""
+"""The four adapters' contracts, and the plain records that pass between them."""

@@ -1,4 +1,4 @@
-"""The one interface that data sets and methods share."""
+"""The one interface that data sets, methods, models and samplers share."""
 
 import reprlib
 from collections.abc import Mapping
@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from debiasbench.concepts.cells import spell
 from debiasbench.errors import InputError, unknown
 from debiasbench.guard import guarded
+from debiasbench.notes import spell
 
 
 def brief(value: object) -> str:
@@ -73,6 +73,11 @@ class Adapter(Validated):
         from joblib import hash as deep_hash
 
         return deep_hash(self.changed_options)
+
+    @property
+    def title(self) -> str:
+        """The name with any changed options, as the command line takes it."""
+        return f"{self.name}:{self.variant}" if self.variant else self.name
 
     @property
     def variant(self) -> str:

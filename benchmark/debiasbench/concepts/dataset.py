@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.adapter import Adapter
-from debiasbench.concepts.encoding import encode
 from debiasbench.concepts.question import Annotator, Question
 from debiasbench.concepts.sample import Sample
 
@@ -37,9 +36,6 @@ class Population:
     regenerate: Callable[[np.random.Generator], pd.DataFrame] | None = None
     probability: str | None = None  # the column with each row's probability of being labelled
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out for a missing value, by column
-
-    def encode(self) -> Sample:
-        return encode(self.table, self.question, self.annotators, self.probability)
 
 
 class Dataset(Adapter):

@@ -1,4 +1,4 @@
-"""A formula turned into matrices once, so that any label values can be put in its place cheaply.
+"""A model's x and y, ready for any values of the labels to be put in their place.
 
 A categorical label on the right side gives one matrix per class, each weighted by the probability of
 that class. Interactions and transforms are thus exact for soft predictions too. Only a numeric label
@@ -9,30 +9,41 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product, starmap
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from debiasbench.concepts.arrays import Floats, Ints, take
 from debiasbench.concepts.labels import Label
 from debiasbench.concepts.matrix import Matrix
-from debiasbench.concepts.scores import Part
-from debiasbench.errors import InputError, listing
-from debiasbench.limits import check_size
+from debiasbench.concepts.model import Model
 
-LabelValues = Mapping[str, Floats]
-
-_QR_ROWS = 20_000
-_WELL_APART = 1e-6  # the least eigenvalue of the columns' cosines
+LabelValues = Mapping[str, Floats]  # for each label, (classes, rows) probabilities or (1, rows) numbers
+WeightedMatrix = tuple[Floats | None, Matrix]  # each row's probability of having this x, or None if it is certain
 
 
-class CollinearError(InputError):
-    """Some of a formula's columns are constant or collinear over the whole table."""
+@dataclass(slots=True, eq=False)
+class Observations:
+    """The x and y of some rows, under some values of the labels."""
 
-    def __init__(self, columns: list[str]) -> None:
-        problem = "are collinear; drop one of them" if len(columns) > 1 else "is constant; drop it"
-        super().__init__(f"Singular design: {listing(columns)} {problem}.")
-        self.columns = columns
+    matrices: list[WeightedMatrix]
+    y: Floats  # (1, rows), or (classes − 1, rows) without the reference class
+    on_experts: bool = False  # True if they are the expert rows of a table that has other rows too
+
+    def take(self, expert_rows: Ints, known: tuple[Matrix, ...]) -> "Observations":
+        """The expert rows. Their matrices are `known`, unless a numeric label went into them."""
+        matrices = known or [matrix.take(expert_rows) for _, matrix in self.matrices]
+        probabilities = [take(probability, expert_rows) for probability, _ in self.matrices]
+        return Observations(list(zip(probabilities, matrices, strict=True)), self.y.take(expert_rows, axis=-1), True)
+
+    @property
+    def n_splits(self) -> int:
+        return max(len(a) if a is not None and a.ndim == 3 else 1 for a in (self.y, self.matrices[0][0]))
+
+    def split(self, number: int) -> "Observations":
+        """The observations of one cross-fitting split, where the label values had a leading axis of splits."""
+        matrices = [(p[number] if p is not None and p.ndim == 3 else p, matrix) for p, matrix in self.matrices]
+        return Observations(matrices, self.y[number] if self.y.ndim == 3 else self.y, self.on_experts)
 
 
 class Evaluator(Protocol):
@@ -64,7 +75,7 @@ class Expansion:
         matrices = tuple([matrix.take(rows) for matrix in self.matrices])
         return Expansion(self.names, self.labels, evaluator, matrices, self.basis, self.is_labelled)
 
-    def weighted(self, values: LabelValues) -> list[tuple[Floats | None, Matrix]]:
+    def weighted(self, values: LabelValues) -> list[WeightedMatrix]:
         """Each class combination's probability per row (None if there is just one), and its matrix."""
         matrices = self.matrices
         if not self.labels:
@@ -74,7 +85,7 @@ class Expansion:
         classes = [np.split(values[label.name], len(label.classes), axis=-2) for label in self.labels if label.classes]
         if not classes:
             return [(None, matrices[0])]
-        return [(reduce(np.multiply, lines), m) for lines, m in zip(product(*classes), matrices, strict=True)]
+        return [(reduce(np.multiply, own), m) for own, m in zip(product(*classes), matrices, strict=True)]
 
     def columns(self, values: LabelValues, most: int | None = None) -> Floats:
         """The averaged matrix in the formula's own units, without the rounding noise of the way back."""
@@ -92,15 +103,15 @@ class Expansion:
         """The matrix averaged over the labels' classes, and multiplied by `factor` if there is one."""
 
         def own(share: Floats | None, matrix: Matrix) -> Floats:
-            lines = matrix.values if factor is None else matrix.expand(factor @ matrix.distinct)
-            return lines if share is None else share * lines
+            x = matrix.values if factor is None else matrix.expand(factor @ matrix.distinct)
+            return x if share is None else share * x
 
         return reduce(np.add, starmap(own, self.weighted(values)))
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The left side of a formula as the model's y: one line, or one per class after the reference."""
+    """The left side of a formula as the model's y: one number, or a probability for each class after the first."""
 
     source: str | Floats | Expansion  # a label's name, known values, or an expression
     classes: tuple[str, ...] = ()
@@ -115,10 +126,10 @@ class Outcome:
     def values(self, labels: LabelValues) -> Floats:
         if isinstance(self.source, Expansion):
             return self.source.average(labels)
-        lines = labels[self.source] if isinstance(self.source, str) else self.source
+        values = labels[self.source] if isinstance(self.source, str) else self.source
         if self.coding is not None:
-            return self.coding @ lines
-        return lines[..., 1:, :] if self.classes else lines
+            return self.coding @ values
+        return values[..., 1:, :] if self.classes else values
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -129,38 +140,35 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Design:
-    """Outcome and regressors. The regressors are held with orthonormal columns, which the solver needs."""
+    """A model with its outcome and regressors. The regressors are held with orthonormal columns, for the solver."""
 
+    model: Model
     outcome: Outcome
     regressors: Expansion
     terms: tuple[str, ...]
-    to_formula: Floats  # turns the solver's coefficients into the formula's
+    targets: tuple[str, ...]  # the terms that the question is about; in a trial, the treatment alone
+    to_formula: Floats  # turns the solver's coefficients θ into the terms' values
     scales: Floats  # root mean square of each term's column
-    ones: Floats  # as a line: the solver's coefficients that come closest to a linear predictor of one
-
-    @classmethod
-    def build(cls, outcome: Outcome, regressors: Expansion, per_class: bool) -> "Design":
-        names = list(regressors.names)
-        terms = [f"{c}:{name}" for c in outcome.classes[1:] for name in names] if per_class else names
-        lines = max(1, len(outcome.classes) - 1)
-        distinct_rows = sum(matrix.distinct.shape[1] for matrix in regressors.matrices)
-        check_size(distinct_rows, lines * (lines + 1) // 2, f"a weight for each pair of {lines + 1} classes")
-        basis, scales = _orthonormal_basis(regressors.matrices, names)
-        to_formula = np.kron(np.eye(lines), basis)
-        ones = np.mean([m.distinct_sums(m.shares) for m in regressors.matrices], axis=0) @ basis
-        return cls(outcome, regressors.in_basis(basis), tuple(terms), to_formula, np.tile(scales, lines), ones)
 
     def take(self, rows: Ints | None) -> "Design":
         outcome, regressors = self.outcome.take(rows), self.regressors.take(rows)
-        return Design(outcome, regressors, self.terms, self.to_formula, self.scales, self.ones)
+        return Design(self.model, outcome, regressors, self.terms, self.targets, self.to_formula, self.scales)
 
-    def parts(self, values: LabelValues) -> list[Part]:
-        """Each row's score with these values in place of the labels."""
-        y = self.outcome.values(values)
-        return [
-            Part(matrix, 1.0, y) if share is None else Part(matrix, share, share * y)
-            for share, matrix in self.regressors.weighted(values)
-        ]
+    def observations(self, values: LabelValues, on_experts: bool = False) -> Observations:
+        """Every row's x and y with these values in place of the labels."""
+        return Observations(self.regressors.weighted(values), self.outcome.values(values), on_experts)
+
+    def without_outcome(self, rows: int) -> Observations:
+        """Every row's x, with zeros for y. No label may be among the regressors."""
+        return Observations(self.regressors.weighted({}), np.zeros((max(1, len(self.outcome.classes) - 1), rows)))
+
+    def model_outcome(self, y: Floats) -> Floats:
+        """The outcome in the shape that a `Model` takes: (rows,), or (rows, classes) with the first class."""
+        return np.vstack([1 - y.sum(axis=0), y]).T if self.model.has_classes else y[0]
+
+    @property
+    def predictors(self) -> int:
+        return self.model.predictors(self.outcome.classes)
 
     @property
     def reevaluates(self) -> bool:
@@ -168,40 +176,17 @@ class Design:
         sides = self.regressors, self.outcome.source
         return any(isinstance(side, Expansion) and side.evaluator is not None for side in sides)
 
+    def in_first_predictor(self, direction: Floats) -> Floats:
+        """A direction of x as a direction of θ."""
+        return np.pad(direction, (0, len(self.terms) - len(direction)))
+
     def terms_along(self, direction: Floats) -> list[str]:
-        """The terms that move most along a direction of the solver's coefficients."""
-        return _largest(self.to_formula @ direction * self.scales, list(self.terms))
+        """The terms that move most along a direction of θ."""
+        return largest(self.to_formula @ direction * self.scales, list(self.terms))
 
 
-def _orthonormal_basis(matrices: tuple[Matrix, ...], names: list[str]) -> tuple[Floats, Floats]:
-    """The change of basis that makes the columns orthonormal, and the columns' scales."""
-    triangle = _triangle(matrices)
-    scales = np.linalg.norm(triangle, axis=0)
-    _, lengths, directions = np.linalg.svd(triangle / np.where(scales > 0, scales, 1))
-    if lengths[-1] < 1e-11:
-        raise CollinearError(_largest(directions[-1], names))
-    return np.linalg.inv(triangle), scales
-
-
-def _triangle(matrices: tuple[Matrix, ...]) -> Floats:
-    """The R of a QR decomposition. Cross-products give it far sooner, but lose digits on nearly collinear columns."""
-    with np.errstate(all="ignore"):
-        gram = np.mean([matrix.mean_gram for matrix in matrices], axis=0)
-        scales = np.sqrt(gram.diagonal())
-        cosines = gram / scales / scales[:, None]
-    if np.isfinite(cosines).all() and scales.min() > 1e-100 and np.linalg.eigvalsh(cosines)[0] > _WELL_APART:
-        return np.linalg.cholesky(cosines).T * scales
-    triangle: Any = np.zeros_like(gram)
-    for matrix in matrices:
-        shares = matrix.shares / len(matrices)
-        for start in range(0, shares.shape[1], _QR_ROWS):
-            block = slice(start, start + _QR_ROWS)
-            weighted = matrix.distinct[:, block] * np.sqrt(shares[:, block])
-            triangle = np.linalg.qr(np.vstack([triangle, weighted.T]), mode="r")
-    return triangle
-
-
-def _largest(loadings: Floats, names: list[str]) -> list[str]:
+def largest(loadings: Floats, names: list[str]) -> list[str]:
+    """The names with large loadings, largest first. The intercept is named only if it is alone."""
     size = np.abs(loadings)
     large = [names[i] for i in np.argsort(-size, kind="stable") if size[i] > 0.01 * size.max()]
     return [name for name in large if name != "Intercept"] or large

@@ -1,24 +1,80 @@
-"""What a method returns."""
+"""What a method returns: an estimate, or the reason why there is none."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from math import erfc, sqrt
-from statistics import NormalDist
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from debiasbench.concepts.arrays import Floats
 
-_NORMAL = NormalDist()
+Ends = Callable[[float], tuple[Floats, Floats]]  # from alpha to the intervals' lower and upper ends
+
+ERROR = "error"  # the kind of failure that is no `FitError`, but a fault in the code
+
+_UNSET = np.empty((0, 0))
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a fit has no estimate. It reads as "kind: detail"."""
+
+    kind: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}"
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """Coefficients and their uncertainty. Give a covariance, influences, draws or the intervals' ends.
+
+    Args:
+        terms: The coefficients' names.
+        coefficients: One value for each term.
+        covariance: Their covariance. If it is left out, it is derived from the first of the others that is given.
+        diagnostics: Numbers that describe the fit, such as a tuned weight.
+        interval_centres: The centres of the intervals, if a biased estimate keeps those of an unbiased one.
+        influence: What each independent unit adds to the error, as (terms, units), or a function that returns it.
+        draws: Bootstrap or posterior draws, as (draws, terms). The intervals are then their percentiles.
+        degrees_of_freedom: One number, or one for each term. The intervals then use Student's t.
+        ends: A function from alpha to the lower and upper ends, for intervals of any other kind.
+
+    Example:
+        Estimate(("Intercept", "x"), fit, draws=resampled_fits).interval(0.05)
+    """
+
     terms: tuple[str, ...]
     coefficients: Floats
-    covariance: Floats
+    covariance: Floats = field(default_factory=lambda: _UNSET)
     diagnostics: Mapping[str, float] = field(default_factory=dict)
-    interval_centres: Floats | None = None  # where a biased estimate keeps the intervals of an unbiased one
+    interval_centres: Floats | None = None
+    influence: Floats | Callable[[], Floats] | None = field(default=None, repr=False)
+    draws: Floats | None = field(default=None, repr=False)
+    degrees_of_freedom: float | Floats | None = None
+    ends: Ends | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.covariance is not _UNSET:
+            return
+        if (influences := self.influences) is not None:
+            covariance = influences @ influences.T
+        elif self.draws is not None:
+            covariance = np.atleast_2d(np.cov(self.draws, rowvar=False))
+        elif self.ends is not None:  # a normal interval of the same width would have this standard error
+            low, high = self.ends(0.05)
+            covariance = np.diag((np.subtract(high, low) / (2 * ndtri(0.975))) ** 2)
+        else:
+            raise TypeError("An Estimate needs a covariance, influence, draws or ends.")
+        object.__setattr__(self, "covariance", covariance)
+
+    @property
+    def influences(self) -> Floats | None:
+        """Each unit's influence, as (terms, units). It is computed on request, being as large as the table."""
+        return self.influence() if callable(self.influence) else self.influence
 
     @property
     def centres(self) -> Floats:
@@ -30,18 +86,51 @@ class Estimate:
 
     def interval(self, alpha: float = 0.05) -> tuple[Floats, Floats]:
         """The lower and upper ends of the 1 − alpha confidence intervals."""
-        centres, margin = self.centres, -_NORMAL.inv_cdf(alpha / 2) * self.std_errors
-        return centres - margin, centres + margin
+        if self.ends is not None:
+            low, high = self.ends(alpha)
+            return np.asarray(low, dtype=float), np.asarray(high, dtype=float)
+        if self.draws is not None:  # the k-th of B draws stands at k / (B + 1), which keeps the level with few draws
+            low, high = np.quantile(self.draws, [alpha / 2, 1 - alpha / 2], axis=0, method="weibull")
+            return low, high
+        freedom = self.degrees_of_freedom
+        margin = -(ndtri(alpha / 2) if freedom is None else stdtrit(freedom, alpha / 2)) * self.std_errors
+        return self.centres - margin, self.centres + margin
 
     @property
     def p_values(self) -> Floats:
-        """Two-sided, against zero."""
+        """The two-sided p-values against zero: for each term, the least alpha whose interval leaves zero out."""
+        if self.ends is not None or type(self).interval is not Estimate.interval:
+            return np.array([self._least_alpha(term) for term in range(len(self.terms))])
+        if self.draws is not None:
+            beyond = np.minimum((self.draws <= 0).sum(axis=0), (self.draws >= 0).sum(axis=0))
+            return np.minimum(2 * (beyond + 1) / (len(self.draws) + 1), 1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.array([erfc(abs(z) / sqrt(2)) for z in self.centres / self.std_errors])
+            z = -np.abs(self.centres / self.std_errors)
+        return 2 * (ndtr(z) if self.degrees_of_freedom is None else stdtr(self.degrees_of_freedom, z))
 
-    def moved(self, shift: Floats) -> "Estimate":
-        return replace(self, coefficients=self.coefficients + shift)
+    def _least_alpha(self, term: int) -> float:
+        holds, rejects = 1e-12, 1.0
+        for _ in range(18):
+            alpha = (holds * rejects) ** 0.5
+            low, high = self.interval(alpha)
+            holds, rejects = (alpha, rejects) if low[term] <= 0 <= high[term] else (holds, alpha)
+        return rejects
 
-    def with_diagnostics(self, **diagnostics: float) -> "Estimate":
-        noted = {**self.diagnostics, **diagnostics}
-        return Estimate(self.terms, self.coefficients, self.covariance, noted, self.interval_centres)
+    def moved(self, shift: Floats) -> Self:
+        """The same estimate, with `shift` added to its coefficients, draws and ends."""
+        changes: dict[str, Any] = {"coefficients": self.coefficients + shift}
+        if self.draws is not None:
+            changes["draws"] = self.draws + shift
+        if ends := self.ends:
+            changes["ends"] = lambda alpha: tuple(end + shift for end in ends(alpha))
+        return self._with(changes)
+
+    def with_diagnostics(self, **diagnostics: float) -> Self:
+        """The same estimate, with these numbers added to its diagnostics."""
+        return self._with({"diagnostics": {**self.diagnostics, **diagnostics}})
+
+    def _with(self, changes: Mapping[str, Any]) -> Self:
+        """A copy keeps a subclass, and with it any interval of its own."""
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed

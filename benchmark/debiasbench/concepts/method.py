@@ -8,20 +8,30 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from debiasbench.concepts.adapter import Adapter
-from debiasbench.concepts.estimate import Estimate
+from debiasbench.concepts.estimate import ERROR, Estimate, Failure
 from debiasbench.concepts.sample import Feature, Sample
 from debiasbench.errors import FitError
 from debiasbench.guard import describe, guarded, watched
 
 EVERY_FEATURE = frozenset(Feature)
-ERROR = "error"  # the kind of failure that is no `FitError`
 
 
 class Method(Adapter):
+    """A way to estimate a model's coefficients from a sample. Its typed fields are its options.
+
+    Example:
+        class ExpertOnly(Method):
+            name = "expert-only"
+
+            def fit(self, sample, rng):
+                return solve(sample.labelled.gold.mean())
+    """
+
     kind = "method"
     annotators: ClassVar[Literal["none", "one", "all"]] = "one"
     supports: ClassVar[frozenset[Feature]] = frozenset()
     debiases: ClassVar[bool] = True  # False for a baseline
+    uses_gold: ClassVar[bool] = True  # False if it ignores the expert labels
     biased: ClassVar[bool] = False  # True if it accepts bias for a smaller error; it is then never recommended
     is_projectable: ClassVar[bool] = True  # False if its variance is not a/N + b(1/n − 1/N), which `plan` assumes
     known_failures: ClassVar[Mapping[str, str]] = {}  # the reason for each check that it is known to fail
@@ -45,11 +55,6 @@ class Method(Adapter):
         missing = sorted(feature.value for feature in sample.features - self.supports)
         return f"does not support {' or '.join(missing)}" if missing else None
 
-    @property
-    def title(self) -> str:
-        """The name with any changed options, as `--method` takes it."""
-        return f"{self.name}:{self.variant}" if self.variant else self.name
-
     def views(self, sample: Sample) -> dict[str, Sample]:
         """The samples to fit, by annotator: one for each annotator, or one with "all" or "none"."""
         names = [a.name for a in sample.annotations] if self.annotators == "one" else [self.annotators]
@@ -60,7 +65,7 @@ class Method(Adapter):
             return sample.with_annotations(tuple(a for a in sample.annotations if a.name == annotator))
         return sample.with_annotations(sample.annotations if self.annotators == "all" else ())
 
-    def attempt(self, sample: Sample, rng: np.random.Generator) -> Estimate | str:
+    def attempt(self, sample: Sample, rng: np.random.Generator) -> Estimate | Failure:
         """The estimate, or the reason why there is none. A method's fault costs only this result."""
         try:
             with watched(f"One fit of the method {self.name!r}"):
@@ -71,9 +76,9 @@ class Method(Adapter):
             if not all(map(isfinite, (estimate.coefficients + estimate.std_errors).tolist())):
                 raise ValueError("the estimate or its standard error is not finite")
         except FitError as failure:
-            return str(failure)
+            return Failure(failure.kind, failure.detail)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            return f"{ERROR}: {describe(error)}"
+            return Failure(ERROR, describe(error))
         return estimate

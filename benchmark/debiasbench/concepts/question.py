@@ -1,12 +1,10 @@
 """What is estimated, and which columns hold an annotator's work."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+from dataclasses import dataclass, field, replace
 
-from debiasbench.errors import InputError, unknown
-
-Model = Literal["linear", "logit", "poisson", "multinomial"]
+from debiasbench.concepts.model import Model
+from debiasbench.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Question:
     """
 
     formula: str
-    model: Model
+    model: str | Model  # a name with any options, as in "quantile:q=0.9", or the adapter itself
     labels: tuple[str, ...]
     reference: str | None = None
     cluster: str | None = None
@@ -26,12 +24,14 @@ class Question:
     treatment_probability: float | None = None
 
     def __post_init__(self) -> None:
-        if self.model not in get_args(Model):
-            raise unknown("model", self.model, get_args(Model))
         if (self.treatment is None) != (self.treatment_probability is None):
             raise InputError("An experiment needs both --treatment and --treatment-probability.")
         if self.treatment_probability is not None and not 0 < self.treatment_probability < 1:
             raise InputError(f"--treatment-probability must lie between 0 and 1, not {self.treatment_probability}.")
+
+    def by_name(self) -> "Question":
+        """The same question with its model as text, as results store it."""
+        return self if isinstance(self.model, str) else replace(self, model=self.model.title)
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,26 @@
 """What a researcher holds: covariates and predictions for N rows, and gold for n of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Bools, Floats, Ints, PerRow, take
+from debiasbench.concepts.arrays import Bools, Floats, Ints, take
 from debiasbench.concepts.design import Design, LabelValues
+from debiasbench.concepts.equation import Frame
 from debiasbench.concepts.labels import Answers, Label
-from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.question import Question
-from debiasbench.concepts.rows import LabelledRows, Rows
-from debiasbench.concepts.scores import Part
-from debiasbench.errors import FitError, MissingClassError, listing
+from debiasbench.concepts.rows import LabelledRows, RowGroups, Rows
 
 
 class Feature(Enum):
     """What a sample may have beyond a labelled outcome in a simple random sample."""
 
     LABELLED_REGRESSOR = "a label among the regressors"
-    MULTINOMIAL = "a multinomial model"
+    MULTINOMIAL = "an outcome with several classes"
     UNEQUAL_PROBABILITIES = "unequal labelling probabilities"
     CLUSTERS = "clusters"
     EXPERIMENT = "a randomised experiment"
@@ -60,9 +59,24 @@ class Trial:
         return Trial(take(self.treated, rows), self.probability, take(self.baseline, rows))
 
 
+class Arrays(NamedTuple):
+    """A sample as plain arrays, for an outside library. Rows come first, and X is in the formula's own units.
+
+    y is (rows,), or (rows, classes) for an outcome with more than two classes. A label that is missing or a
+    probability enters the predicted X and y as its expectation.
+    """
+
+    X: Floats  # the n expert rows, with the experts' labels
+    y: Floats
+    X_predicted: Floats  # all N rows, with the annotator's answers in place of the labels
+    y_predicted: Floats
+    is_labelled: Bools  # marks the expert rows among all N, in the order of X
+    columns: tuple[str, ...]  # the names of the columns of X
+
+
 @dataclass(frozen=True)
 class Sample:
-    """Read-only, and without the unlabelled rows' gold."""
+    """The data that a method fits. It is read-only, and does not hold the unlabelled rows' gold."""
 
     question: Question
     design: Design
@@ -73,6 +87,9 @@ class Sample:
     annotations: tuple[Annotation, ...]
     unequal_probabilities: Floats | None = None
     clusters: Ints | None = None
+    strata: Ints | None = None  # if a fixed number of rows was labelled in each
+    covariates: Floats | None = None  # (covariates, rows): known on every row, but not in the model
+    groups: Mapping[str, Ints] = field(default_factory=dict)  # the columns that a sampler asked for, as codes
     origins: Ints | None = None  # in a resampled table, the row that each row is a copy of
     trial: Trial | None = None
 
@@ -122,76 +139,52 @@ class Sample:
 
     @property
     def all(self) -> Rows:
-        """A: the plain mean."""
-        return Rows(self, 1 / self.n_total)
+        """A: the plain mean over all rows."""
+        return self._rows.all()
 
     @property
     def labelled(self) -> LabelledRows:
         """L: the mean over the expert rows, weighted by 1/π."""
-        return LabelledRows(self, None, self._expert_shares)
+        return self._rows.labelled()
 
     @property
     def unlabelled(self) -> Rows:
         """U: the mean over the other rows. Under any π, it is what makes A = (n/N)·L + (1 − n/N)·U."""
-        if self.is_fully_labelled:
-            return self.labelled  # so that U − L vanishes
-        share = 1 / (self.n_total - self.n_expert)
-        if self.unequal_probabilities is None:
-            return Rows(self, share, -share, stratified=True)
-        return Rows(self, share, -share * self.n_expert * self._expert_shares)
+        return self._rows.unlabelled()
 
     @property
     def contrast(self) -> Rows:
         """A − L: all rows less the expert rows. It is zero on average, whatever the predictions."""
-        return Rows(self, 1 / self.n_total, -self._expert_shares)
-
-    @property
-    def _expert_shares(self) -> PerRow:
-        pi = self.unequal_probabilities
-        return 1 / (max(self.n_expert, 1) if pi is None else pi[self.expert_rows] * self.n_total)
+        return self._rows.contrast()
 
     @property
     def answered(self) -> Rows:
         """The mean over the rows on which the annotator gave a label."""
-        answered = np.logical_and.reduce([answers.answered for answers in self.annotation.answers.values()])
-        return self.all if answered.all() else Rows(self, answered / max(answered.sum(), 1))
+        return self._rows.answered()
 
     @cached_property
-    def predicted_parts(self) -> list[Part]:
-        return self.design.parts(self.annotation.values)
+    def _rows(self) -> RowGroups:
+        drawn = self.unequal_probabilities, self.clusters, self.strata
+        frame = Frame(self.design, self.n_total, self.expert_rows, self.gold_values, *drawn)
+        return RowGroups(frame, self.labels, self.annotation.answers if self.annotations else {})
 
-    @cached_property
-    def predicted_expert_parts(self) -> list[Part]:
-        return self.on_experts(self.predicted_parts)
+    def arrays(self) -> Arrays:
+        """X, y and the first annotator's predictions as plain arrays, for a method that wraps an outside library.
 
-    @cached_property
-    def gold_parts(self) -> list[Part]:
-        if not self.n_expert:
-            raise FitError("no row has an expert label")
-        for name, gold in self.gold_values.items():
-            if self.labels[name].classes and not (seen := gold.any(axis=1)).all():
-                absent = listing(np.array(self.labels[name].class_names)[~seen])
-                raise MissingClassError(f"no expert row has {name} = {absent}")
-        return self._expert_design.parts(self.gold_values)
-
-    @cached_property
-    def _expert_design(self) -> Design:
-        return self.design if self.is_fully_labelled else self.design.take(self.expert_rows)
-
-    @cached_property
-    def expert_matrices(self) -> dict[Matrix, Matrix]:
-        """The expert rows of each of the design's matrices."""
-        return dict(zip(self.design.regressors.matrices, self._expert_design.regressors.matrices, strict=True))
-
-    def on_experts(self, parts: list[Part]) -> list[Part]:
-        if self.is_fully_labelled:
-            return parts
-        rows, matrices = self.expert_rows, self.expert_matrices
-        return [part.take(rows, matrices.get(part.matrix) or part.matrix.take(rows)) for part in parts]
-
-    def is_on_experts(self, part: Part) -> bool:
-        """Whether it leaves rows out."""
-        return part.target.shape[-1] < self.n_total
+        Example:
+            X, y, X_predicted, y_predicted, is_labelled, columns = sample.arrays()
+        """
+        found = []
+        for design, values in (
+            (self.design.take(self.expert_rows), self.gold_values),
+            (self.design, self.annotation.values),
+        ):
+            found += [
+                design.regressors.columns(values).T,
+                np.array(design.model_outcome(design.outcome.values(values))),
+            ]
+        x, y, x_predicted, y_predicted = found
+        return Arrays(x, y, x_predicted, y_predicted, self.is_labelled, self.design.regressors.names)
 
     @property
     def cycled_gold(self) -> LabelValues:
@@ -202,7 +195,7 @@ class Sample:
     def features(self) -> set[Feature]:
         present = {
             Feature.LABELLED_REGRESSOR: bool(self.design.regressors.labels),
-            Feature.MULTINOMIAL: self.question.model == "multinomial",
+            Feature.MULTINOMIAL: self.design.model.has_classes,
             Feature.UNEQUAL_PROBABILITIES: self.unequal_probabilities is not None,
             Feature.CLUSTERS: self.clusters is not None,
             Feature.EXPERIMENT: self.trial is not None,
@@ -212,7 +205,9 @@ class Sample:
     def with_annotations(self, annotations: tuple[Annotation, ...]) -> "Sample":
         return replace(self, annotations=annotations)
 
-    def draw(self, rows: Ints | None, expert_rows: Ints, probabilities: Floats | None = None) -> "Sample":
+    def draw(
+        self, rows: Ints | None, expert_rows: Ints, probabilities: Floats | None = None, strata: Ints | None = None
+    ) -> "Sample":
         """Take `rows` (None for all), and keep the gold of those at positions `expert_rows` among them."""
         sources = expert_rows if rows is None else rows[expert_rows]
         if not self.is_labelled[sources].all():
@@ -227,6 +222,9 @@ class Sample:
             annotations=tuple(annotation.take(rows) for annotation in self.annotations),
             unequal_probabilities=take(probabilities, None),
             clusters=take(self.clusters, rows),
+            strata=take(strata, None),
+            covariates=take(self.covariates, rows),
+            groups={name: take(codes, rows) for name, codes in self.groups.items()},
             origins=take(self.origins, rows),
             trial=self.trial and self.trial.take(rows),
         )

@@ -1,1 +1,1 @@
-"""The checks that every method and data set must pass."""
+"""The checks that every adapter must pass."""

@@ -1,19 +1,31 @@
 """The checks for a data set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from debiasbench.concepts.dataset import Dataset, Population
-from debiasbench.conformance.outcome import CheckError, Outcome, run_checks
+from debiasbench.concepts.model import Model
+from debiasbench.concepts.sample import Sample
+from debiasbench.conformance.results import CheckError, CheckResult, run_checks
 from debiasbench.errors import listing
 from debiasbench.estimation.reference import fit_reference
+from debiasbench.registry import Registry
+from debiasbench.studies import encode
 
 
 @dataclass(frozen=True)
 class Loaded:
     dataset: Dataset
     population: Population
+    registry: Registry
+
+    @cached_property
+    def sample(self) -> Sample:
+        question = self.population.question
+        model = self.registry.resolve(Model, question.model)
+        return encode(replace(self.population, question=replace(question, model=model)))
 
 
 def credit(subject: Loaded) -> None:
@@ -36,13 +48,13 @@ def determinism(subject: Loaded) -> None:
 
 def full_gold(subject: Loaded) -> None:
     """Its question can be encoded, and every row has gold."""
-    if not (sample := subject.population.encode()).is_fully_labelled:
+    if not (sample := subject.sample).is_fully_labelled:
         raise CheckError(f"{sample.n_total - sample.n_expert:,} rows have none.")
 
 
 def reference(subject: Loaded) -> None:
     """The reference model can be fitted, and agrees with the truth where that is declared."""
-    fit = fit_reference(subject.population.encode())
+    fit = fit_reference(subject.sample)
     for term, value in (subject.population.truth or {}).items():
         found, error = (values[fit.terms.index(term)] for values in (fit.coefficients, fit.std_errors))
         if abs(found - value) > 5 * error:
@@ -51,7 +63,7 @@ def reference(subject: Loaded) -> None:
 
 def no_leak(subject: Loaded) -> None:
     """No annotator's column is a copy of gold."""
-    sample = subject.population.encode()
+    sample = subject.sample
     for annotation in sample.annotations:
         for label, values in annotation.values.items():
             if np.array_equal(values[:, sample.expert_rows], sample.gold_values[label]):
@@ -65,9 +77,9 @@ def marked_simulated(subject: Loaded) -> None:
         raise CheckError("it regenerates its table, but lacks simulated=True or a truth.")
 
 
-def check_dataset(dataset: Dataset) -> list[Outcome]:
+def check_dataset(dataset: Dataset, registry: Registry) -> list[CheckResult]:
     try:
-        subject = Loaded(dataset, dataset.load())
+        subject = Loaded(dataset, dataset.load(), registry)
     except Exception as error:
-        return [Outcome("loading", "failed", f"{type(error).__name__}: {error}")]
-    return run_checks([credit, determinism, full_gold, reference, no_leak, marked_simulated], subject, {})
+        return [CheckResult("loading", "failed", f"{type(error).__name__}: {error}")]
+    return run_checks([credit, determinism, full_gold, reference, no_leak, marked_simulated], {"": subject}, {})

@@ -3,27 +3,28 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.arrays import Floats
-from debiasbench.concepts.estimate import Estimate
+from debiasbench.concepts.estimate import ERROR, Estimate, Failure
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
-from debiasbench.conformance.outcome import CheckError, Outcome, check_name, run_checks
-from debiasbench.conformance.scenarios import SCENARIOS, Scenario, Values
+from debiasbench.conformance.coverage import check_coverage
+from debiasbench.conformance.results import CheckError, CheckResult, check_name, run_checks
+from debiasbench.conformance.scenarios import BINARY, Scenario, Values, scenarios
 from debiasbench.errors import unknown
 
 _ROWS, _EXPERTS = 2_000, 500
 _SEEDS = 5
 _SLACK = 0.25  # standard errors by which a tuned weight may move an estimate
-_COVERAGE_DRAWS = 400
 
 
 @dataclass(frozen=True)
-class Trialled:
-    """A method, in the first scenario that it applies to."""
+class Subject:
+    """A method, in one scenario that it applies to."""
 
     method: Method
     scenario: Scenario
@@ -33,14 +34,14 @@ class Trialled:
 
     def fit(self, sample: Sample, seed: int = 0) -> Estimate:
         result = self.method.attempt(self.view(sample), np.random.default_rng(seed))
-        if isinstance(result, str):
+        if isinstance(result, Failure):
             raise CheckError(f"no estimate on an ordinary sample ({result}).")
         return result
 
     def scored(self, estimate: Estimate, values: Floats) -> Floats:
         return np.array([values[estimate.terms.index(term)] for term, _ in self.scenario.truth])
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
         return self.scenario.table(_ROWS, _EXPERTS)
 
@@ -49,68 +50,71 @@ class Trialled:
         return np.array([value for _, value in self.scenario.truth])
 
 
-def determinism(subject: Trialled) -> None:
+def independence(subject: Subject) -> None:
+    """A fit does not depend on earlier fits; keep nothing between them."""
+    rng, table = np.random.default_rng(0), subject.table
+    first = subject.fit(subject.scenario.encode(table))
+    for seed in range(_SEEDS):
+        subject.fit(subject.scenario.draw(_ROWS, _EXPERTS, rng), seed)
+    again = subject.fit(subject.scenario.encode(table))
+    moves = np.subtract([again.coefficients, *again.interval()], [first.coefficients, *first.interval()])
+    if (np.abs(moves) > 1e-4 * first.std_errors).any():
+        raise CheckError(f"a sample gave {first.coefficients}, but {again.coefficients} after other samples.")
+
+
+def determinism(subject: Subject) -> None:
     """The same seed gives the same result; draw random numbers from `rng` only."""
     first, second = (subject.fit(subject.scenario.encode(subject.table)) for _ in range(2))
-    if not (
-        np.array_equal(first.coefficients, second.coefficients) and np.array_equal(first.interval(), second.interval())
-    ):
+    if not _are_same(first, second):
         raise CheckError(f"two fits gave {first.coefficients} and {second.coefficients}.")
 
 
-def input_unchanged(subject: Trialled) -> None:
+def input_unchanged(subject: Subject) -> None:
     """The sample is left as it was, since other methods share it; copy what you need to change."""
     sample = subject.view(subject.scenario.encode(subject.table))
     before = _contents(sample)
     result = subject.method.attempt(sample, np.random.default_rng(0))
-    if _contents(sample) != before or (isinstance(result, str) and "read-only" in result):
+    if _contents(sample) != before or (isinstance(result, Failure) and "read-only" in result.detail):
         raise CheckError("the fit writes to its sample.")
 
 
-def row_order(subject: Trialled) -> None:
+def row_order(subject: Subject) -> None:
     """The order of the rows does not matter, beyond the method's own noise."""
     _compare(subject, subject.table.sort_values(["llm", "x"]), lambda values: values, "sorting the rows")
 
 
-def covariate_units(subject: Trialled) -> None:
+def covariate_units(subject: Subject) -> None:
     """A covariate's unit only rescales its coefficient, beyond the method's own noise."""
     for factor in (1_000, 0.001):
 
         def undo(values: Values, factor: float = factor) -> Values:
-            return {term: value * factor if term == "x" else value for term, value in values.items()}
+            return {term: value * factor if term.rpartition(":")[2] == "x" else value for term, value in values.items()}
 
         _compare(subject, subject.table.assign(x=subject.table["x"] * factor), undo, f"multiplying x by {factor}")
 
 
-def class_coding(subject: Trialled) -> None:
+def class_coding(subject: Subject) -> None:
     """Which class is coded 1 only changes signs, beyond the method's own noise."""
-    table = subject.table
-    swapped = table.assign(**{name: 1 - table[name] for name in subject.scenario.binary})
-    _compare(subject, swapped, subject.scenario.swapped_back, "swapping 0 and 1")
+    _compare(subject, subject.scenario.recode(subject.table), subject.scenario.recoded_back, "swapping two classes")
 
 
-def consistency(subject: Trialled) -> None:
+def consistency(subject: Subject) -> None:
     """The error shrinks as n grows, even with a biased annotator."""
     rng, errors = np.random.default_rng(0), []
-    for experts in (_EXPERTS, 25 * _EXPERTS):
+    for experts in (300, 25 * 300):
         fits = [subject.fit(subject.scenario.draw(4 * experts, experts, rng), seed) for seed in range(16)]
         errors.append(np.sqrt(np.mean([(subject.scored(fit, fit.coefficients) - subject.truth) ** 2 for fit in fits])))
     if not errors[1] < 0.45 * errors[0]:
         raise CheckError(f"25 times the data took the error from {errors[0]:.3f} to {errors[1]:.3f}, not to a fifth.")
 
 
-def coverage(subject: Trialled) -> None:
+def coverage(subject: Subject) -> None:
     """95% intervals hold the truth in at least 90% of simulated samples, for every term."""
-    rng, hits = np.random.default_rng(0), []
-    for seed in range(_COVERAGE_DRAWS):
-        fit = subject.fit(subject.scenario.draw(_ROWS, _EXPERTS, rng), seed)
-        low, high = (subject.scored(fit, end) for end in fit.interval(0.05))
-        hits.append((low <= subject.truth) & (subject.truth <= high))
-    if (shares := np.mean(hits, axis=0)).min() < 0.9:
-        raise CheckError(f"{subject.scenario.truth[shares.argmin()][0]!r} was covered in {shares.min():.0%} of them.")
+    rng, scenario = np.random.default_rng(0), subject.scenario
+    check_coverage(lambda seed: subject.fit(scenario.draw(_ROWS, _EXPERTS, rng), seed), dict(scenario.truth))
 
 
-def alpha(subject: Trialled) -> None:
+def alpha(subject: Subject) -> None:
     """Intervals follow the level asked for."""
     fit = subject.fit(subject.scenario.encode(subject.table))
     ratio = np.ptp(fit.interval(0.2), axis=0) / np.ptp(fit.interval(0.05), axis=0)
@@ -118,16 +122,17 @@ def alpha(subject: Trialled) -> None:
         raise CheckError(f"80% intervals are {ratio.mean():.2f} times as wide as 95% ones, not about 0.65.")
 
 
-def useless_annotator(subject: Trialled) -> None:
+def useless_annotator(subject: Subject) -> None:
     """A constant or random annotator gives an estimate or a named `FitError`, never a crash."""
     for kind, answers in ("constant", 1.0), ("random", np.random.default_rng(0).integers(2, size=_ROWS) * 1.0):
         sample = subject.scenario.encode(subject.table.assign(llm=answers, other=answers, confidence=1.0))
         result = subject.method.attempt(subject.view(sample), np.random.default_rng(0))
-        if isinstance(result, str) and result.startswith("error"):
+        if isinstance(result, Failure) and result.kind == ERROR:
             raise CheckError(f"a {kind} annotator caused an {result}.")
 
 
 CHECKS = (
+    independence,
     determinism,
     input_unchanged,
     row_order,
@@ -140,27 +145,38 @@ CHECKS = (
 )
 
 
-def check_method(method: Method) -> list[Outcome]:
+def check_method(method: Method) -> list[CheckResult]:
     names = [check_name(check) for check in CHECKS]
     for name in method.known_failures:
         if name not in names:
-            return [Outcome("known-failures", "failed", str(unknown("check", name, names)))]
-    for scenario in SCENARIOS:
-        subject = Trialled(method, scenario)
-        if not (reason := method.unsupported(subject.view(scenario.encode(subject.table)))):
-            with np.errstate(all="ignore"):
-                return run_checks(CHECKS, subject, method.known_failures)
-    return [Outcome("applicability", "failed", f"It applies to none of the simulated studies: it {reason}.")]
+            return [CheckResult("known-failures", "failed", str(unknown("check", name, names)))]
+
+    def obstacle(scenario: Scenario) -> str | None:
+        subject = Subject(method, scenario)
+        return method.unsupported(subject.view(scenario.encode(subject.table)))
+
+    subjects = {own.title: Subject(method, own) for own in scenarios(lambda scenario: not obstacle(scenario))}
+    if not subjects:
+        reason = f"It applies to none of the simulated studies: it {obstacle(BINARY)}."
+        return [CheckResult("applicability", "failed", reason)]
+    with np.errstate(all="ignore"):
+        results = run_checks(CHECKS, subjects, method.known_failures)
+    return [*results, CheckResult("features", "passed", f"It was tried with {'; with '.join(subjects)}.")]
 
 
-def _compare(subject: Trialled, changed: pd.DataFrame, undo: Callable[[Values], Values], change: str) -> None:
-    terms = [term for term, _ in subject.scenario.truth]
+def _are_same(first: Estimate, second: Estimate) -> bool:
+    return np.array_equal([first.coefficients, *first.interval()], [second.coefficients, *second.interval()])
+
+
+def _compare(subject: Subject, changed: pd.DataFrame, undo: Callable[[Values], Values], change: str) -> None:
     samples = subject.scenario.encode(subject.table), subject.scenario.encode(changed)
     plain, other = ([subject.fit(sample, seed) for seed in range(_SEEDS)] for sample in samples)
-    before = np.array([subject.scored(fit, fit.coefficients) for fit in plain])
     undone = [undo(dict(zip(fit.terms, fit.coefficients.tolist(), strict=True))) for fit in other]
+    terms = [term for term, _ in subject.scenario.truth if term in undone[0]]
+    places = [plain[0].terms.index(term) for term in terms]
+    before = np.array([fit.coefficients[places] for fit in plain])
     after = np.array([[values[term] for term in terms] for values in undone])
-    errors, noise = subject.scored(plain[0], plain[0].std_errors), before.std(axis=0, ddof=1)
+    errors, noise = plain[0].std_errors[places], before.std(axis=0, ddof=1)
     gaps = np.abs(after.mean(axis=0) - before.mean(axis=0))
     if (excess := gaps / (_SLACK * errors + 4 * noise)).max() > 1:
         worst = excess.argmax()
@@ -170,7 +186,9 @@ def _compare(subject: Trialled, changed: pd.DataFrame, undo: Callable[[Values], 
 def _contents(value: object) -> object:
     """Everything that a sample holds, without what it has cached."""
     if is_dataclass(value):
-        return [_contents(getattr(value, field.name)) for field in fields(value) if field.name != "spec"]
+        return [
+            _contents(getattr(value, field.name)) for field in fields(value) if field.compare and field.name != "spec"
+        ]
     if isinstance(value, dict | tuple):
         return list(map(_contents, value.items() if isinstance(value, dict) else value))
     return value.tobytes() if isinstance(value, np.ndarray) else pickle.dumps(value)

@@ -1,96 +1,170 @@
-"""Simulated studies with known truth and a biased annotator, on which methods are checked."""
+"""Simulated studies with known truth and a biased annotator, on which adapters are checked."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit, ndtr
 
 from debiasbench.concepts.arrays import Floats
-from debiasbench.concepts.encoding import encode
+from debiasbench.concepts.dataset import Population, Provenance
 from debiasbench.concepts.question import Annotator, Question
-from debiasbench.concepts.sample import Sample
+from debiasbench.concepts.sample import Feature, Sample
+from debiasbench.concepts.sampler import choose
+from debiasbench.studies import encode
 
 Values = dict[str, float]
+Normal = Callable[[], Floats]  # gives one standard normal variable for every row
+
+_CLUSTER_SIZE, _CLUSTER_CORRELATION = 10, 0.8
+_LARGE = 400_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Scenario:
     """Its tables have a covariate x, and the annotators' columns llm and other."""
 
+    title: str
     question: Question
     truth: tuple[tuple[str, float], ...]
-    generate: Callable[[int, np.random.Generator], pd.DataFrame]
-    binary: tuple[str, ...]  # the columns whose 0 and 1 can be swapped
-    swapped_back: Callable[[Values], Values]  # what that does to the coefficients, undone
+    generate: Callable[[Normal], pd.DataFrame]
+    recode: Callable[[pd.DataFrame], pd.DataFrame]  # swaps two classes
+    recoded_back: Callable[[Values], Values]  # undoes what that does to the coefficients
+    is_unequal: bool = False
 
-    def encode(self, table: pd.DataFrame) -> Sample:
+    def with_feature(self, feature: Feature) -> "Scenario":
+        """The same study with clusters, or with unequal labelling probabilities."""
+        title = f"{self.title} and {feature.value}"
+        if feature is Feature.CLUSTERS:
+            return replace(self, title=title, question=replace(self.question, cluster="cluster"))
+        return replace(self, title=title, is_unequal=True)
+
+    def encode(self, table: pd.DataFrame, columns: tuple[str, ...] = ()) -> Sample:
         label, has_scores = self.question.labels[0], self.question.treatment is not None
         annotators = [Annotator(name, {label: name}, "confidence", (name,) * has_scores) for name in ("llm", "other")]
-        return encode(table, self.question, annotators)
+        provenance, probability = Provenance("simulated", "simulated", simulated=True), "pi" if "pi" in table else None
+        return encode(Population(table, self.question, annotators, provenance, probability=probability), columns)
 
     def table(self, rows: int, experts: int) -> pd.DataFrame:
-        table, label = self.generate(rows, np.random.default_rng(0)), self.question.labels[0]
-        return table.assign(**{label: table[label].where(table.index % (rows // experts) == 0)})
+        """One fixed table, with gold on about this many rows."""
+        rng, label = np.random.default_rng(0), self.question.labels[0]
+        table = self.fully_labelled(rows, rng)
+        is_labelled = table.index % (rows // experts) == 0
+        if self.is_unequal:
+            table["pi"] = _unequal(table["llm"].to_numpy(), experts)
+            is_labelled = rng.random(rows) < table["pi"]
+        return table.assign(**{label: table[label].where(is_labelled)})
 
     def draw(self, rows: int, experts: int, rng: np.random.Generator) -> Sample:
-        large = _large(self)
-        return large.draw(rng.integers(large.n_total, size=rows), np.arange(experts))
+        """A fresh sample, taken from a table so large that its own sampling error does not count."""
+        large, answers = _large(self)
+        size = _CLUSTER_SIZE if self.question.cluster else 1
+        taken = (rng.integers(_LARGE // size, size=(rows // size, 1)) * size + np.arange(size)).ravel()
+        if self.is_unequal:
+            pi = _unequal(answers[taken], experts)
+            return large.draw(taken, np.flatnonzero(rng.random(rows) < pi), pi)
+        sample = large.draw(taken, choose(rows, experts, rng))
+        return replace(sample, clusters=np.arange(rows) // size) if self.question.cluster else sample
+
+    def fully_labelled(self, rows: int, rng: np.random.Generator) -> pd.DataFrame:
+        cluster, shared = np.arange(rows) // _CLUSTER_SIZE, _CLUSTER_CORRELATION * bool(self.question.cluster)
+
+        def normal() -> Floats:
+            return np.sqrt(shared) * rng.normal(size=rows)[cluster] + np.sqrt(1 - shared) * rng.normal(size=rows)
+
+        return self.generate(normal).assign(cluster=cluster, confidence=rng.uniform(0.5, 1, rows))
 
 
 @cache
-def _large(scenario: Scenario) -> Sample:
-    """So large that its own sampling error does not count."""
-    return scenario.encode(scenario.generate(400_000, np.random.default_rng(1)))
+def _large(scenario: Scenario) -> tuple[Sample, Floats]:
+    table = scenario.fully_labelled(_LARGE, np.random.default_rng(1))
+    return scenario.encode(table), table["llm"].to_numpy()
 
 
-def _annotations(gold: Floats, is_hard: Floats, rng: np.random.Generator) -> dict[str, Floats]:
-    """Errors are mostly false positives, and mostly on the hard rows."""
+def _unequal(answers: Floats, experts: int) -> Floats:
+    """Probabilities that are twice as large where the annotator's answer is high."""
+    weights = 1.0 + (answers > answers.mean())
+    return weights * experts / weights.sum()
+
+
+def _annotations(gold: Floats, is_hard: Floats, normal: Normal, classes: int = 2) -> dict[str, Floats]:
+    """An error gives the next class. Most are on the hard rows, and on those of the first class."""
     chance = (0.04 + 0.3 * is_hard) * np.where(gold, 0.4, 1)
-    llm, other = (np.abs(gold - (rng.random(len(gold)) < chance + more)) for more in (0, 0.1))
-    return {"llm": llm, "other": other, "confidence": rng.uniform(0.5, 1, len(gold))}
+    llm, other = ((gold + (ndtr(normal()) < chance + more)) % classes for more in (0, 0.1))
+    return {"llm": llm, "other": other}
 
 
-def _outcome(rows: int, rng: np.random.Generator) -> pd.DataFrame:
-    x, w, v = rng.normal(size=(3, rows))
-    y = (rng.logistic(size=rows) < -0.5 + 0.8 * x - 0.5 * w + 0.3 * v).astype(float)
-    return pd.DataFrame({"y": y, "x": x, "w": w, "v": v, **_annotations(y, (x < 0) * 1.0, rng)})
+def _binary(normal: Normal) -> pd.DataFrame:
+    x, w, v = normal(), normal(), normal()
+    y = (logit(ndtr(normal())) < -0.5 + 0.8 * x - 0.5 * w + 0.3 * v).astype(float)
+    return pd.DataFrame({"y": y, "x": x, "w": w, "v": v, **_annotations(y, (x < 0) * 1.0, normal)})
 
 
-def _regressor(rows: int, rng: np.random.Generator) -> pd.DataFrame:
-    d = (rng.random(rows) < 0.4).astype(float)
-    x, noise = rng.normal(size=(2, rows))
-    return pd.DataFrame({"y": 1 + d + 0.5 * x + noise, "d": d, "x": x, **_annotations(d, (noise > 0) * 1.0, rng)})
+def _regressor(normal: Normal) -> pd.DataFrame:
+    d, x, noise = (ndtr(normal()) < 0.4).astype(float), normal(), normal()
+    return pd.DataFrame({"y": 1 + d + 0.5 * x + noise, "d": d, "x": x, **_annotations(d, (noise > 0) * 1.0, normal)})
 
 
-def _trial(rows: int, rng: np.random.Generator) -> pd.DataFrame:
-    z = rng.integers(2, size=rows).astype(float)
-    x, hidden, noise, error, other_error = rng.normal(size=(5, rows))
-    guesses = {"llm": x + hidden + 0.5 * error, "other": hidden + other_error, "confidence": rng.random(rows)}
-    return pd.DataFrame({"y": 0.5 * z + x + hidden + noise, "z": z, "x": x, **guesses})
+def _classes(normal: Normal) -> pd.DataFrame:
+    x = normal()
+    gumbel = -np.log(-np.log(ndtr([normal(), normal(), normal()])))
+    y = (np.array([0 * x, 0.3 + 0.8 * x, -0.2 - 0.5 * x]) + gumbel).argmax(axis=0).astype(float)
+    return pd.DataFrame({"y": y, "x": x, **_annotations(y, (x < 0) * 1.0, normal, classes=3)})
 
 
-SCENARIOS = (
+def _trial(normal: Normal) -> pd.DataFrame:
+    z, x, hidden = (normal() > 0).astype(float), normal(), normal()
+    guesses = {"llm": x + hidden + 0.5 * normal(), "other": hidden + normal()}
+    return pd.DataFrame({"y": 0.5 * z + x + hidden + normal(), "z": z, "x": x, **guesses})
+
+
+def _swap(first: float, second: float, *columns: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    return lambda table: table.replace(dict.fromkeys(columns, {first: second, second: first}))  # noqa: RUF024
+
+
+BINARY = Scenario(
+    "a binary outcome",
+    Question("y ~ x + w + v", "logit", ("y",)),
+    (("Intercept", -0.5), ("x", 0.8), ("w", -0.5), ("v", 0.3)),
+    _binary,
+    _swap(0, 1, "y", "llm", "other"),
+    lambda values: {term: -value for term, value in values.items()},
+)
+_STUDIES = (
+    BINARY,
     Scenario(
-        Question("y ~ x + w + v", "logit", ("y",)),
-        (("Intercept", -0.5), ("x", 0.8), ("w", -0.5), ("v", 0.3)),
-        _outcome,
-        ("y", "llm", "other"),
-        lambda values: {term: -value for term, value in values.items()},
-    ),
-    Scenario(
+        Feature.LABELLED_REGRESSOR.value,
         Question("y ~ d + x", "linear", ("d",)),
         (("Intercept", 1.0), ("d", 1.0), ("x", 0.5)),
         _regressor,
-        ("d", "llm", "other"),
-        lambda values: values | {"Intercept": values["Intercept"] + values["d"], "d": -values["d"]},
+        _swap(0, 1, "d", "llm", "other"),
+        lambda values: {"d": -values["d"], "x": values["x"]},  # the intercept becomes another quantity
     ),
     Scenario(
+        Feature.MULTINOMIAL.value,
+        Question("y ~ x", "multinomial", ("y",)),
+        (("1:Intercept", 0.3), ("1:x", 0.8), ("2:Intercept", -0.2), ("2:x", -0.5)),
+        _classes,
+        _swap(1, 2, "y", "llm", "other"),
+        lambda values: {f"{3 - int(term[0])}{term[1:]}": value for term, value in values.items()},
+    ),
+    Scenario(
+        Feature.EXPERIMENT.value,
         Question("y ~ x", "linear", ("y",), treatment="z", treatment_probability=0.5),
         (("z", 0.5),),
         _trial,
-        ("z",),
+        _swap(0, 1, "z"),
         lambda values: {"z": -values["z"]},
     ),
 )
+
+
+def scenarios(applies: Callable[[Scenario], bool]) -> Iterator[Scenario]:
+    """Every study that applies, and then the first of them with each way of drawing rows that applies."""
+    studies = list(filter(applies, _STUDIES))
+    yield from studies
+    for feature in (Feature.UNEQUAL_PROBABILITIES, Feature.CLUSTERS) if studies else ():
+        if applies(scenario := studies[0].with_feature(feature)):
+            yield scenario

@@ -1,1 +1,5 @@
-"""One solver, one sandwich variance, and the learners that methods share."""
+"""From an estimating equation to an estimate.
+
+`solving.find_root` is the way in. `system.py` evaluates the equation, `newton.py` finds its root, and `sandwich.py`
+gives the variance. These three serve any model. `glm/` holds quicker versions for four of them, and can be skipped.
+"""

@@ -1,14 +1,13 @@
-"""The reference model. statsmodels fits it, so that an error in our solver cannot hide."""
+"""The reference fit of a benchmark. statsmodels makes it where it can, so that an error in our solver cannot hide."""
 
 import warnings
 from typing import Any
 
-import numpy as np
-
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, InputError
-from debiasbench.estimation.sandwich import Root, find_root
+from debiasbench.estimation.sandwich import Root
+from debiasbench.estimation.solving import find_root
 
 
 def full_root(population: Sample) -> Root:
@@ -20,25 +19,16 @@ def full_root(population: Sample) -> Root:
 
 def fit_reference(population: Sample) -> Estimate:
     """The unpenalised fit on a fully labelled sample, with robust or clustered errors."""
-    from statsmodels.discrete.discrete_model import Logit, MNLogit
-    from statsmodels.genmod.families import Poisson
-    from statsmodels.genmod.generalized_linear_model import GLM
-    from statsmodels.regression.linear_model import OLS
-
-    full_root(population)  # where there is none, statsmodels would return large numbers
-    design, model = population.design, population.question.model
-    x, y = design.regressors.average(population.gold_values).T, design.outcome.values(population.gold_values)
+    root = full_root(population)  # where there is none, statsmodels would return large numbers
+    design, gold = population.design, population.gold_values
+    x, y = design.regressors.average(gold).T, design.model_outcome(design.outcome.values(gold))
     robust: dict[str, Any] = {"cov_type": "HC0"}
     if population.clusters is not None:
         robust = {"cov_type": "cluster", "cov_kwds": {"groups": population.clusters, "use_correction": False}}
     with warnings.catch_warnings(action="ignore"):  # overflow in tails that carry no weight
-        if model == "linear":
-            fit = OLS(y[0], x).fit(**robust)
-        elif model == "poisson":
-            fit = GLM(y[0], x, family=Poisson()).fit(tol=1e-10, tol_criterion="params", **robust)
-        elif model == "logit":
-            fit = Logit(y[0], x, check_rank=False).fit(disp=False, maxiter=100, **robust)
-        else:
-            fit = MNLogit(np.arange(1, len(y) + 1) @ y, x, check_rank=False).fit(disp=False, maxiter=100, **robust)
+        # A subclass may have changed the score, so it does not inherit its parent's reference.
+        fit = design.model.reference_fit(x, y, **robust) if "reference_fit" in vars(type(design.model)) else None
+    if fit is None:
+        return root.estimate()
     covariance = design.to_formula @ fit.cov_params() @ design.to_formula.T
     return Estimate(design.terms, design.to_formula @ fit.params.ravel(order="F"), covariance)

@@ -5,27 +5,32 @@ from math import sqrt
 import numpy as np
 
 from debiasbench.concepts.arrays import Floats
-from debiasbench.concepts.scores import Part, Scores
-from debiasbench.estimation.sandwich import Root, find_root
+from debiasbench.concepts.design import Observations
+from debiasbench.concepts.equation import Equation, Summand
+from debiasbench.estimation.glm.products import quadratic
+from debiasbench.estimation.glm.root import GLMRoot
+from debiasbench.estimation.sandwich import Root
+from debiasbench.estimation.solving import find_root
 
 
 def without_curvature_bias(root: Root) -> Root:
     """Solve again without the bias that noise causes through a curved mean, as Firth's correction does.
 
-    It needs an equation that weights every row equally, on regressors that are no labels.
+    The equation must weight every row equally. The root is returned as it is unless the model is a logit, Poisson or
+    multinomial one whose regressors are no labels.
     """
-    sample, family = root.equation.sample, root.system.family
-    if family.bend is None or sample.design.regressors.labels:
+    frame, design = root.frame, root.frame.design
+    if not isinstance(root, GLMRoot) or root.system.family.noise_bias is None or design.regressors.labels:
         return root
-    [matrix], lines = sample.design.regressors.matrices, root.system.lines
-    to_solver = np.linalg.inv(sample.design.to_formula)
-    covariance = (to_solver @ root.covariance(root.equation) @ to_solver.T).reshape(
-        lines, -1, lines, len(matrix.distinct)
-    )
-    blocks = covariance.swapaxes(1, 2)
-    bend = family.bend(root.mean(matrix), matrix.quadratic((blocks + blocks.mT) / 2))
-    correction = Scores(sample.all, [Part(matrix, 0.0, matrix.expand(bend))], [])
-    return find_root(root.equation + correction.mean(), start=root)
+    [matrix], count = design.regressors.matrices, design.predictors
+    to_solver = np.linalg.inv(design.to_formula)
+    covariance = to_solver @ root.covariance(root.equation) @ to_solver.T
+    blocks = covariance.reshape(count, -1, count, len(matrix.distinct)).swapaxes(1, 2)
+    bias = matrix.expand(root.system.family.noise_bias(root.mean(matrix), quadratic(matrix, (blocks + blocks.mT) / 2)))
+    # The scores on the outcome `bias`, less those on an outcome of zero, add the bias of μ to every row's outcome.
+    raised, zero = Observations([(None, matrix)], bias), design.without_outcome(frame.n_total)
+    correction = Equation(frame, [Summand(raised, 1 / frame.n_total), Summand(zero, -1 / frame.n_total)], False)
+    return find_root(root.equation + correction, start=root)
 
 
 def widened(influence: Floats) -> Floats:
@@ -33,8 +38,8 @@ def widened(influence: Floats) -> Floats:
 
     The factor is 1 + 2/m, where m = (Σ influence²)² / Σ influence⁴ is the effective number of rows.
     """
-    for line in influence:
-        shares = line * line
+    for of_term in influence:
+        shares = of_term * of_term
         shares /= max(shares.sum(), 1e-300)
-        line *= sqrt(1 + 2 * shares.dot(shares))
+        of_term *= sqrt(1 + 2 * shares.dot(shares))
     return influence

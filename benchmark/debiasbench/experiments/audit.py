@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.method import Method
+from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.errors import InputError, listing
-from debiasbench.experiments.config import BASELINE, Config
-from debiasbench.experiments.draws import UNIFORM, generator
-from debiasbench.experiments.results import ARM, CASE, About, Results, case_title
+from debiasbench.experiments.config import Config
+from debiasbench.experiments.draws import generator
+from debiasbench.experiments.records import CaseFacts, CaseName
+from debiasbench.experiments.results import ARM, CASE, Results
 from debiasbench.experiments.runner import execute, prepare
 from debiasbench.inputs.reader import Source
 from debiasbench.notes import note
@@ -33,7 +35,7 @@ def audit(results: Results, cells_per_method: int, plugins: Sequence[str | Path]
     is_at_hand = metrics.set_index(CASE).index.isin(list(entries))
     candidates = metrics[is_at_hand & (metrics["n_expert"] < metrics["n_total"])].sample(frac=1, random_state=rng)
     chosen = candidates.groupby("method", sort=False).head(cells_per_method)
-    needed = {results.methods[title]["name"] for title in chosen["method"]}
+    needed = {results.methods[title].name for title in chosen["method"]}
     if absent := sorted(needed - set(Registry(plugins).all(Method))):
         raise InputError(f"To compute {listing(absent)} again, give its file with --plugin. Or use --cells 0.")
     for _, row in chosen.iterrows():
@@ -46,10 +48,10 @@ def audit(results: Results, cells_per_method: int, plugins: Sequence[str | Path]
     return problems
 
 
-def _entries(cases: Sequence[About], data: Source | None) -> dict[tuple[str, str], Any]:
+def _entries(cases: Sequence[CaseFacts], data: Source | None) -> dict[tuple[str, str], Any]:
     """A config's entry for each data set that can be loaded again. `data` stands for a user's table."""
-    tables = [about for about in cases if "path" in about or about["data"] == "own"]
-    titles = {about["dataset"] for about in tables}
+    tables = [about for about in cases if about.takes_path]
+    titles = {about.dataset for about in tables}
     if data is not None and len(titles) != 1:
         if not (isinstance(data, str | Path) and Path(data).stem in titles):
             raise InputError(
@@ -58,38 +60,38 @@ def _entries(cases: Sequence[About], data: Source | None) -> dict[tuple[str, str
         titles = {Path(data).stem}
     entries = {}
     for about in cases:
-        options = about["options"]
+        options = about.options
         if about in tables:
-            if data is not None and about["dataset"] in titles:
+            if data is not None and about.dataset in titles:
                 options = options | {"path": data}
-            elif about.get("path") and Path(about["path"]).exists():
-                options = options | {"path": about["path"]}
+            elif about.path and Path(about.path).exists():
+                options = options | {"path": about.path}
             else:
-                note(f"No cell of {case_title(about)} is computed again, for lack of its table. Give it with --data.")
+                note(f"No cell of {about.title} is computed again, for lack of its table. Give it with --data.")
                 continue
-        entries[about["dataset"], about["variant"]] = {about["name"]: options}
+        entries[about.dataset, about.variant] = {about.name: options}
     return entries
 
 
 def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence[str | Path]) -> Any:
     method = results.methods[row["method"]]
     config = Config(
-        seed=results.manifest["seed"],
+        seed=results.manifest.seed,
         repetitions=row["repetitions"],
         datasets=[dataset],
-        methods=[{method["name"]: method["options"]}],
+        methods=[{method.name: method.options}],
         experiments=[{"llm-size": {"experts": [row["n_expert"]], "totals": [row["n_total"]]}}],
         designs=(row["design"],),
         plugins=list(map(Path, plugins)),
     )
-    study = prepare(config)
-    [case] = study.cases
+    run = prepare(config)
+    [case] = run.cases
     own = [arm for arm in case.arms[1:] if [arm.design, arm.annotator, arm.method.title] == list(row[ARM])]
     case.arms[1:] = own
-    if not own and (row["method"], row["design"]) != (BASELINE, UNIFORM):
+    if not own and (row["method"], row["design"]) != (YARDSTICK, UNIFORM):
         return None
     with TemporaryDirectory() as folder:
-        return execute(study, Path(folder), jobs=1, quiet=True).metrics.iloc[-1]
+        return execute(run, Path(folder), jobs=1, quiet=True).metrics.iloc[-1]
 
 
 def _is_close(stored: Any, again: Any) -> bool:
@@ -97,7 +99,5 @@ def _is_close(stored: Any, again: Any) -> bool:
 
 
 def _describe(row: pd.Series) -> str:
-    where = (
-        f"{case_title(dict(row))} ({row['annotator']}, {row['design']}, n = {row['n_expert']}, N = {row['n_total']})"
-    )
+    where = f"{CaseName(*row[CASE])} ({row['annotator']}, {row['design']}, n = {row['n_expert']}, N = {row['n_total']})"
     return f"{row['method']} on {where}"

@@ -6,44 +6,48 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from debiasbench.analysis.agreement import agreements
+from debiasbench.analysis.identification import single_cluster_terms
+from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.arrays import Floats
-from debiasbench.concepts.cells import spell
-from debiasbench.concepts.dataset import Dataset, Population
+from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.method import Method
-from debiasbench.concepts.sample import Feature, Sample
+from debiasbench.concepts.sample import Sample
+from debiasbench.concepts.sampler import Sampler
+from debiasbench.defaults import UNIFORM
 from debiasbench.errors import InputError, listing, unknown
-from debiasbench.estimation.agreement import agreements
-from debiasbench.estimation.census import single_cluster_terms
-from debiasbench.estimation.loop import score_test
 from debiasbench.experiments.config import DatasetEntry
-from debiasbench.experiments.draws import ACTIVE, UNIFORM, Rerandomised, Simulated, Source
+from debiasbench.experiments.draws import Simulated, Tables
 from debiasbench.experiments.grids import Cell, Experiment, ExpertShare, LLMSize
+from debiasbench.experiments.records import CaseFacts, Skipped
 from debiasbench.experiments.resampling import Resampled
 from debiasbench.guard import guarded
 from debiasbench.inputs.table import UserTable
-from debiasbench.notes import note
-from debiasbench.registry import source_checksum
+from debiasbench.notes import note, spell
+from debiasbench.registry import Registry, source_checksum
+from debiasbench.studies import load, study_of
 
-_TRACKS = {
-    Feature.EXPERIMENT: "experiment",
-    Feature.MULTINOMIAL: "multi-class",
-    Feature.LABELLED_REGRESSOR: "regressor",
-}
+_SOLVER_FOLDERS = "concepts", "models", "estimation", "learners", "samplers", "analysis", "inputs", "trials"
+_SOLVER_FILES = "studies.py", "experiments/draws.py", "experiments/resampling.py", "experiments/worker.py"
 
 
 @dataclass(frozen=True)
 class Arm:
-    """One method with one annotator. Its key covers everything that its numbers depend on."""
+    """One method with one annotator and one sampler. Its key covers everything that its numbers depend on."""
 
     method: Method
     annotator: str
-    design: str
+    sampler: Sampler
     key: str
+
+    @property
+    def design(self) -> str:
+        """The sampler, as results name it."""
+        return self.sampler.title
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,11 @@ class Case:
     dataset: str
     variant: str
     seed: tuple[int, str]
-    source: Source
+    tables: Tables
     reference: Reference
     cells: list[Cell]
     arms: list[Arm]  # the first is expert-only
-    about: dict[str, Any]  # what reports say about it
+    about: CaseFacts  # what reports say about it
 
 
 def checksum(*parts: object) -> str:
@@ -74,81 +78,68 @@ def checksum(*parts: object) -> str:
 def solver_checksum() -> str:
     """Of all shared code that a fit's numbers depend on."""
     package = Path(__file__).parents[1]
-    patterns = (
-        "concepts/*.py",
-        "estimation/*.py",
-        "experiments/draws.py",
-        "experiments/resampling.py",
-        "experiments/worker.py",
-    )
-    return checksum([path.read_text("utf-8") for pattern in patterns for path in sorted(package.glob(pattern))])
+    paths = [path for folder in _SOLVER_FOLDERS for path in sorted((package / folder).rglob("*.py"))]
+    return checksum([path.read_text("utf-8") for path in (*paths, *(package / name for name in _SOLVER_FILES))])
 
 
-def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int) -> Case:
+def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int, registry: Registry) -> Case:
     dataset = entry.dataset
     with guarded(f"Loading the data set {dataset.name!r}"):
-        population = dataset.load()
-        sample = population.encode()
-        dataset.check(sample)
-    source = _source(population, sample)
+        columns = list(dict.fromkeys(column for sampler in entry.samplers for column in sampler.columns))
+        population, sample = load(dataset, registry, columns)
+    tables, question, study = _tables(population, sample), population.question.by_name(), study_of(population.question)
     if not entry.experiments:
         entry = replace(entry, experiments=_default_experiments(sample))
-    reference = _reference(source, sample)
+    with guarded(f"Fitting the reference model of {dataset.name!r}"):
+        reference = _reference(tables, sample)
     grids = _grids(entry, sample.n_total)
     data = _table_checksum(population.table)
     generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
-    question = asdict(population.question), [asdict(a) for a in population.annotators], population.probability
-    key = checksum(seed, dataset.name, data, question, generating_code)
-    arms, not_applicable = _arms(methods, entry.designs, sample, key)
-    variant = _variant(entry, population)
-    about = {
-        "dataset": dataset.title,
-        "variant": variant,
-        "name": dataset.name,
-        "designs": entry.designs,
-        "options": {key: value for key, value in dataset.changed_options.items() if key != "path"},
-        **_whereabouts(dataset),
-        "sweeps": [dict(swept) for swept in entry.sweeps],
-        "key": key,
-        "data_checksum": data,
-        "summary": dataset.summary(),
-        "citation": dataset.citation,
-        "provenance": asdict(population.provenance),
-        "question": asdict(population.question),
-        "track": next((track for feature, track in _TRACKS.items() if feature in sample.features), "outcome"),
-        "rows": sample.n_total,
-        "expert_rows": sample.n_expert,
-        "data": "simulated" if population.provenance.simulated else "own" if isinstance(dataset, UserTable) else "real",
-        "dropped": dict(population.dropped),
-        "annotators": [annotation.name for annotation in sample.annotations],
-        "agreement": [asdict(agreement) for agreement in agreements(sample)],
-        "score_tests": {a.name: score_test(sample, a) for a in sample.annotations if a.scores is not None},
-        "terms": reference.terms,
-        "reference": reference.values.tolist(),
-        "reference_se": reference.std_errors.tolist(),
-        "is_truth": reference.is_truth,
-        "experiments": grids,
-        "headline": _headline(entry, grids, sample.n_total),
-        "not_applicable": not_applicable,
-    }
-    cells = sorted({cell for cells in grids.values() for cell in cells})
-    return Case(dataset.title, variant, (seed, dataset.name), source, reference, cells, arms, about)
-
-
-def _whereabouts(dataset: Dataset) -> dict[str, str | None]:
-    """For a data set that was given a `path`: the local file or folder, if it is one, so that `verify` finds it."""
-    if (path := dataset.changed_options.get("path")) is None:
-        return {}
+    asked = asdict(question), [asdict(a) for a in population.annotators], population.probability
+    key = checksum(seed, dataset.name, data, asked, generating_code)
+    arms, not_applicable = _arms(methods, registry.resolve(Sampler, UNIFORM), entry.samplers, sample, key)
+    options = {name: v.title if isinstance(v, Adapter) else v for name, v in dataset.changed_options.items()}
+    path = options.pop("path", None)
     is_local = isinstance(path, str | Path) and Path(path).expanduser().exists()
-    return {"path": str(Path(path).expanduser().resolve()) if is_local else None}
+    about = CaseFacts(
+        dataset=dataset.title,
+        variant=_variant(entry, population),
+        name=dataset.name,
+        options=options,
+        sweeps=[dict(swept) for swept in entry.sweeps],
+        summary=dataset.summary(),
+        citation=dataset.citation,
+        provenance=population.provenance,
+        data="simulated" if population.provenance.simulated else "own" if isinstance(dataset, UserTable) else "real",
+        takes_path=path is not None,
+        path=str(Path(path).expanduser().resolve()) if is_local else None,
+        key=key,
+        data_checksum=data,
+        question=question,
+        track=study.track(sample),
+        rows=sample.n_total,
+        expert_rows=sample.n_expert,
+        dropped=dict(population.dropped),
+        annotators=[annotation.name for annotation in sample.annotations],
+        agreement=agreements(sample),
+        score_tests=study.score_tests(sample),
+        terms=list(reference.terms),
+        reference=reference.values.tolist(),
+        reference_se=reference.std_errors.tolist(),
+        is_truth=reference.is_truth,
+        designs=[sampler.title for sampler in entry.samplers],
+        experiments=grids,
+        headline=_headline(entry, grids, sample.n_total),
+        not_applicable=not_applicable,
+    )
+    cells = sorted({cell for cells in grids.values() for cell in cells})
+    return Case(about.dataset, about.variant, (seed, dataset.name), tables, reference, cells, arms, about)
 
 
-def _source(population: Population, sample: Sample) -> Source:
+def _tables(population: Population, sample: Sample) -> Tables:
     if not sample.is_fully_labelled:
         return Resampled.of(sample)
-    if population.truth:
-        return Simulated(sample, population)
-    return Rerandomised(sample) if sample.trial else Source(sample)
+    return Simulated(sample, population) if population.truth else Tables(sample)
 
 
 def _default_experiments(sample: Sample) -> list[Experiment]:
@@ -156,8 +147,8 @@ def _default_experiments(sample: Sample) -> list[Experiment]:
     return [ExpertShare(), LLMSize()] if sample.is_fully_labelled else [ExpertShare(experts=(sample.n_expert,))]
 
 
-def _reference(source: Source, sample: Sample) -> Reference:
-    fit, truth = source.reference(), source.truth()
+def _reference(tables: Tables, sample: Sample) -> Reference:
+    fit, truth = tables.reference(), tables.truth()
     for term in truth or ():
         if term not in fit.terms:
             raise unknown("term in the data set's truth:", term, fit.terms)
@@ -201,24 +192,27 @@ def _headline(entry: DatasetEntry, grids: dict[str, list[Cell]], rows: int) -> C
 
 
 def _arms(
-    methods: Sequence[Method], designs: Sequence[str], sample: Sample, case_key: str
-) -> tuple[list[Arm], dict[str, str]]:
-    """The arms that apply, and the reason for each method that has none. Uniform expert-only always runs."""
-    arms, not_applicable = [], {}
-    for design in dict.fromkeys([UNIFORM, *designs]):
-        if design == ACTIVE and not sample.annotation_with_answers:
-            not_applicable["active labelling"] = "needs an annotator's prediction of the label"
-            continue
-        probe = replace(sample, unequal_probabilities=sample.probabilities) if design == ACTIVE else sample
-        for method in methods if design in designs else methods[:1]:
-            code = method.name, source_checksum(method), method.options_key, solver_checksum()
+    methods: Sequence[Method], uniform: Sampler, samplers: Sequence[Sampler], sample: Sample, case_key: str
+) -> tuple[list[Arm], list[Skipped]]:
+    """The arms that apply, and the reason for each method that has none. The yardstick always runs."""
+    arms, skipped = [], list[Skipped]()
+    for sampler in {own.title: own for own in (uniform, *samplers)}.values():
+        with guarded(f"Asking whether the sampler {sampler.name!r} applies"):
+            if reason := sampler.unsupported(sample):
+                skipped.append(Skipped(None, sampler.title, reason))
+                continue
+        probe = (
+            sample if sampler.has_equal_probabilities else replace(sample, unequal_probabilities=sample.probabilities)
+        )
+        for method in methods if sampler in samplers else methods[:1]:
+            adapters = method, sampler, sample.design.model
+            code = [(own.name, source_checksum(own), own.options_key) for own in adapters], solver_checksum()
             reasons = {annotator: method.obstacle(view) for annotator, view in method.views(probe).items()}
             for annotator in (annotator for annotator, reason in reasons.items() if reason is None):
-                arms.append(Arm(method, annotator, design, checksum(case_key, code, annotator, design)))
-            if all(reasons.values()) and method.title not in not_applicable:
-                title = method.title if design == UNIFORM else f"{method.title} with {design} labelling"
-                not_applicable[title] = str(next(iter(reasons.values())))
-    return arms, not_applicable
+                arms.append(Arm(method, annotator, sampler, checksum(case_key, code, annotator)))
+            if all(reasons.values()) and not any((s.method, s.design) == (method.title, UNIFORM) for s in skipped):
+                skipped.append(Skipped(method.title, sampler.title, str(next(iter(reasons.values())))))
+    return arms, skipped
 
 
 def _variant(entry: DatasetEntry, population: Population) -> str:

@@ -6,23 +6,26 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, field_validator
 
 from debiasbench.concepts.adapter import Validated, brief
 from debiasbench.concepts.dataset import Dataset
 from debiasbench.concepts.method import Method
+from debiasbench.concepts.sampler import Sampler
+from debiasbench.defaults import BENCHMARKED, QUESTIONS, UNIFORM, YARDSTICK
 from debiasbench.errors import InputError, unknown
+from debiasbench.experiments import questions
 from debiasbench.experiments.grids import EXPERIMENTS, Experiment
 from debiasbench.experiments.yaml_files import as_declared, is_null, read_yaml
 from debiasbench.registry import BUILTIN, Kind, Registry, split_entry
 
-BASELINE = "expert-only"
 MAX_SWEEP = 200
 MAX_ADAPTERS = 1_000  # data sets, or methods, in a run
 MAX_EXPERIMENTS = 100
-_ENTRIES = "datasets", "methods", "experiments"  # their options are settled once their adapter is known
+# The options in these lists are settled once their adapter is known.
+_ENTRIES = "datasets", "methods", "experiments", "designs", "questions"
 
 
 class Config(Validated):
@@ -31,9 +34,10 @@ class Config(Validated):
     seed: int = Field(0, ge=0)
     repetitions: int = Field(250, ge=1, le=100_000)
     datasets: list[Any] = Field(min_length=1)
-    methods: list[Any] = Field(default_factory=lambda: ["llm-only", "ppi", "ppi++", "dsl", "loop-baseline", "loop"])
+    methods: list[Any] = Field(default_factory=BENCHMARKED.copy)
     experiments: list[Any] = Field(default_factory=list)  # by default, those that suit each data set
-    designs: tuple[Literal["uniform", "active"], ...] = Field(("uniform",), min_length=1)
+    designs: tuple[Any, ...] = Field((UNIFORM,), min_length=1, max_length=MAX_EXPERIMENTS)  # the samplers
+    questions: list[Any] = Field(default_factory=QUESTIONS.copy)  # those that the report answers
     plugins: list[Path] = Field(default_factory=list)
 
     @field_validator("name", mode="before")
@@ -49,7 +53,7 @@ class DatasetEntry:
     dataset: Dataset
     sweeps: list[Mapping[str, Any]]  # its place in each sweep that it belongs to
     experiments: list[Experiment]
-    designs: tuple[str, ...]
+    samplers: list[Sampler]
 
 
 @dataclass(frozen=True)
@@ -106,18 +110,18 @@ def _beside(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def resolve_datasets(config: Config, registry: Registry) -> list[DatasetEntry]:
-    default = _experiments(config.experiments)
+    default, samplers = _experiments(config.experiments), _samplers(config.designs, registry)
     _check_count(config.datasets, Dataset)
     entries: list[DatasetEntry] = []
     by_options: dict[tuple[str, str], DatasetEntry] = {}
     for entry in config.datasets:
         if isinstance(entry, Dataset):
-            entries.append(DatasetEntry(entry, [], default, config.designs))
+            entries.append(DatasetEntry(entry, [], default, samplers))
             continue
         name, options = _split(entry)
         experiments = _experiments(options.pop("experiments")) if "experiments" in options else default
         own = {"datasets": [entry], "designs": options.pop("designs", config.designs)}
-        designs = Config.configure(own, f"data set {name!r}").designs
+        designs = _samplers(Config.configure(own, f"data set {name!r}").designs, registry)
         for dataset, swept in _sweep(registry, Dataset, name, options):
             new = DatasetEntry(dataset, [swept] if swept else [], list(experiments), designs)
             # Where two sweeps cross, the data set runs once.
@@ -131,8 +135,8 @@ def resolve_datasets(config: Config, registry: Registry) -> list[DatasetEntry]:
 
 
 def resolve_methods(entries: Iterable[Any], registry: Registry) -> list[MethodEntry]:
-    """The methods, each once, with `expert-only` first."""
-    entries = [BASELINE, *entries]
+    """The methods, each once, with the yardstick first."""
+    entries = [YARDSTICK, *entries]
     _check_count(entries, Method)
     methods: dict[str, MethodEntry] = {}
     for entry in entries:
@@ -172,14 +176,32 @@ def _sweep(
     return [(registry.create(kind, name, options | swept), swept) for swept in points]
 
 
+def _samplers(entries: Iterable[Any], registry: Registry) -> list[Sampler]:
+    _check_count(entries, Sampler)
+    samplers: dict[str, Sampler] = {}
+    for entry in entries:
+        made = [(entry, {})] if isinstance(entry, Sampler) else _sweep(registry, Sampler, *_split(entry))
+        samplers |= {sampler.title: sampler for sampler, _ in made}
+    return list(samplers.values())
+
+
+def resolve_questions(entries: object) -> list[Any]:
+    return _listed(entries, "question", questions.QUESTIONS)
+
+
 def _experiments(entries: object) -> list[Experiment]:
+    return _listed(entries, "experiment", EXPERIMENTS)
+
+
+def _listed(entries: object, kind: str, known: Mapping[str, type[Validated]]) -> list[Any]:
+    """The settings for a list of names, each of which may have options."""
     if not isinstance(entries, list):
-        raise InputError(f"'experiments' must be a list, as in [expert-share, llm-size], not {brief(entries)}.")
+        raise InputError(f"'{kind}s' must be a list, as in [{', '.join(list(known)[:2])}], not {brief(entries)}.")
     if len(entries) > MAX_EXPERIMENTS:
-        raise InputError(f"'experiments' has {len(entries):,} entries; the limit is {MAX_EXPERIMENTS}.")
-    experiments = []
+        raise InputError(f"'{kind}s' has {len(entries):,} entries; the limit is {MAX_EXPERIMENTS}.")
+    found = []
     for name, options in map(_split, entries):
-        if name not in EXPERIMENTS:
-            raise unknown("experiment", name, EXPERIMENTS)
-        experiments.append(EXPERIMENTS[name].configure(as_declared(options, EXPERIMENTS[name]), f"experiment {name!r}"))
-    return experiments
+        if name not in known:
+            raise unknown(kind, name, known)
+        found.append(known[name].configure(as_declared(options, known[name]), f"{kind} {name!r}"))
+    return found

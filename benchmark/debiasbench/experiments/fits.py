@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from debiasbench.concepts.arrays import Bools, Floats, Ints
-from debiasbench.concepts.method import ERROR
+from debiasbench.concepts.estimate import ERROR
 from debiasbench.experiments.cases import Case
 
 VALUES = "estimate", "std_error", "ci_low", "ci_high"

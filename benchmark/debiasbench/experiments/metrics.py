@@ -68,7 +68,7 @@ class Tally:
         """One row per arm and cell. Columns named term_* hold one value per term."""
         case, sums = self.case, self.sums
         count = sums["succeeded"]
-        is_whole = np.array([cell.n_expert == case.about["rows"] for cell in case.cells])
+        is_whole = np.array([cell.n_expert == case.about.rows for cell in case.cells])
         with np.errstate(all="ignore"):
             mean = {name: sums[name] / count[..., None] for name in sums if sums[name].ndim == 3}
             squared = np.where(case.reference.values.any(), sums["relative"] / count, np.nan)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.arrays import Floats
-from debiasbench.experiments.config import BASELINE
-from debiasbench.experiments.draws import UNIFORM
-from debiasbench.experiments.results import CASE, CELL, About, Results
+from debiasbench.defaults import UNIFORM, YARDSTICK
+from debiasbench.experiments.records import CaseFacts
+from debiasbench.experiments.results import CASE, CELL, Results
 
 MIN_COVERAGE = 0.9
 
@@ -63,7 +63,7 @@ class Board:
     track: str
     design: str
     data: str  # "real", "simulated", or a user's "own"
-    cases: list[About]
+    cases: list[CaseFacts]
     points: pd.DataFrame  # the ranked rows of the metrics, with expert-only's loss beside each
     standings: list[Standing]
 
@@ -73,16 +73,16 @@ class Board:
 
 
 def boards(results: Results) -> list[Board]:
-    groups: dict[tuple[str, str], list[About]] = {}
+    groups: dict[tuple[str, str], list[CaseFacts]] = {}
     for about in results.cases:
-        groups.setdefault((about["data"], about["track"]), []).append(about)
+        groups.setdefault((about.data, about.track), []).append(about)
     found = []
     for (data, track), cases in sorted(groups.items(), key=lambda group: group[0][0]):
         ranked = pd.concat([_ranked_points(results.rows(about), about) for about in cases])
         for design, points in ranked.groupby("design", sort=False):
-            if (points["method"] == BASELINE).all() and ranked["design"].nunique() > 1:
+            if (points["method"] == YARDSTICK).all() and ranked["design"].nunique() > 1:
                 continue  # only the yardstick of another design
-            own = [about for about in cases if design == UNIFORM or design in about["designs"]]
+            own = [about for about in cases if design == UNIFORM or design in about.designs]
             found.append(Board(track, str(design), data, own, points, _standings(points)))
     return found
 
@@ -105,12 +105,12 @@ def _weights(points: pd.DataFrame) -> Floats:
     return weights / weights.sum()
 
 
-def _ranked_points(rows: pd.DataFrame, about: About) -> pd.DataFrame:
+def _ranked_points(rows: pd.DataFrame, about: CaseFacts) -> pd.DataFrame:
     """The rows with n < N of the first annotator that each method ran with, beside expert-only's loss."""
     rows = rows[(rows["n_expert"] < rows["n_total"]) & rows["efficiency"].notna()]
-    order = rows["annotator"].map({name: i for i, name in enumerate(about["annotators"])}).fillna(0)
+    order = rows["annotator"].map({name: i for i, name in enumerate(about.annotators)}).fillna(0)
     rows = rows[order == order.groupby(rows["method"]).transform("min")]
-    baseline = rows[(rows["method"] == BASELINE) & (rows["design"] == UNIFORM)]
+    baseline = rows[(rows["method"] == YARDSTICK) & (rows["design"] == UNIFORM)]
     return rows.merge(baseline[[*CELL, "loss"]].rename(columns={"loss": "expert_loss"}), on=CELL)
 
 

@@ -8,15 +8,17 @@ import numpy as np
 from debiasbench.concepts.arrays import Floats, Ints, take
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
+from debiasbench.concepts.sampler import Sampler, choose
 from debiasbench.errors import FitError, InputError
 from debiasbench.estimation.reference import full_root
-from debiasbench.estimation.sandwich import Root, by_unit, find_root
-from debiasbench.experiments.draws import Source, choose
+from debiasbench.estimation.sandwich import Root, by_unit
+from debiasbench.estimation.solving import find_root
+from debiasbench.experiments.draws import Tables
 from debiasbench.experiments.grids import Cell
 
 
 @dataclass(frozen=True)
-class Resampled(Source):
+class Resampled(Tables):
     """The expert rows, weighted by 1/π, stand for the population. Their fit is its exact truth."""
 
     # `sample` holds the expert rows alone, so that the rest of a large table need not travel to workers.
@@ -39,11 +41,11 @@ class Resampled(Source):
         rows = sample.expert_rows
         experts = sample.draw(rows, np.arange(len(rows)), take(sample.unequal_probabilities, rows))
         layout = rows, sample.n_total, sample.clusters, sample.labels_whole_clusters
-        return cls(experts, *layout, root.coefficients, _cohesion(root))
+        return cls(experts, *layout, root.coefficients, _cohesion(sample, root))
 
     def truth(self) -> Mapping[str, float]:
-        fitted = list(zip(self.sample.design.terms, self.coefficients.tolist(), strict=True))
-        return dict(fitted[1:] if self.sample.trial else fitted)
+        fitted = dict(zip(self.sample.design.terms, self.coefficients.tolist(), strict=True))
+        return {term: fitted[term] for term in self.sample.design.targets}
 
     def reference(self) -> Estimate:
         """By our own solver, as the truth is. statsmodels would hold every copy of each row, several times over."""
@@ -70,8 +72,10 @@ class Resampled(Source):
         inside = bounds[source] + points / ends[-1] * np.diff(bounds)[source]
         return np.where(rng.random(len(points)) < self.cohesion, inside, points)
 
-    def draw(self, table: Sample, cell: Cell, rng: np.random.Generator) -> Sample:
-        """Label rows as the table's own were: by their probabilities, and in whole clusters if they were."""
+    def draw(self, table: Sample, cell: Cell, sampler: Sampler, rng: np.random.Generator) -> Sample:
+        """In place of a uniform sample, label rows as the table's own were: by their probabilities and clusters."""
+        if not sampler.has_equal_probabilities:
+            return super().draw(table, cell, sampler, rng)
         assert isinstance(table, _Table)
         rows = choose(table.n_total, cell.n_total, rng)
         units = np.arange(cell.n_total)
@@ -91,12 +95,11 @@ class _Table(Sample):
     sources: Ints  # the expert row that each row is a copy of
 
 
-def _cohesion(expert: Root) -> float:
+def _cohesion(sample: Sample, expert: Root) -> float:
     """Copying every row from one source cluster would overstate how alike a cluster's rows are.
 
     Copies make a row its own neighbour. This is the rate at which neighbours are as alike as distinct rows are.
     """
-    sample = expert.equation.sample
     if sample.clusters is None:
         return 0.0
     influence = expert.row_influence(expert.equation)

@@ -3,19 +3,18 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.errors import InputError
-from debiasbench.experiments.config import BASELINE
-from debiasbench.experiments.draws import ACTIVE, UNIFORM
 from debiasbench.experiments.folder import METRICS_FILE
+from debiasbench.experiments.records import CaseFacts, Manifest, MethodFacts
 from debiasbench.experiments.sealing import (
     FORMAT_VERSION,
     UNREADABLE,
@@ -32,51 +31,45 @@ CELL = ["n_expert", "n_total"]
 ARM = ["design", "annotator", "method"]
 METRICS = ["srmse", "srmse_se", "bias", "efficiency", "coverage", "width", "failure_rate", "seconds"]
 
-About = dict[str, Any]
-
 
 class DamageError(InputError):
     """Stored results are not, or may not be, as they were written."""
-
-
-def case_title(about: About) -> str:
-    return f"{about['dataset']} ({about['variant']})" if about["variant"] else about["dataset"]
-
-
-def is_safe(method: About) -> bool:
-    """A method that is biased, by design or under some errors, may do well on given data but is no safe choice."""
-    return not (method["biased"] or method["known_failures"])
 
 
 def at_cell(rows: pd.DataFrame, cell: Sequence[int]) -> pd.DataFrame:
     return rows[(rows["n_expert"] == cell[0]) & (rows["n_total"] == cell[1])]
 
 
-def resampling_note(about: About) -> str:
+def resampling_note(about: CaseFacts) -> str:
     return (
-        f"Only {about['expert_rows']:,} of the {about['rows']:,} rows have an expert label, so each draw resamples "
+        f"Only {about.expert_rows:,} of the {about.rows:,} rows have an expert label, so each draw resamples "
         "those with replacement up to the table's full size, and their own fit serves as the truth."
     )
 
 
-def not_applicable(cases: Sequence[About]) -> list[str]:
-    """One sentence for each method and reason."""
-    skipped: dict[tuple[str, str], list[About]] = {}
+def not_applicable(cases: Sequence[CaseFacts], design: str | None = None) -> list[str]:
+    """One sentence for each method and reason, under one labelling design or under all."""
+    skipped: dict[tuple[str, str], list[CaseFacts]] = {}
     for about in cases:
-        for method, reason in about["not_applicable"].items():
-            skipped.setdefault((method, reason), []).append(about)
+        for entry in about.not_applicable:
+            if design in (None, entry.design):
+                skipped.setdefault((entry.subject, entry.reason), []).append(about)
     sentences = []
     for (method, reason), own in skipped.items():
-        datasets = dict.fromkeys(about["dataset"] for about in own)
-        partly = any(about["dataset"] in datasets and about not in own for about in cases)
-        where = "here" if len(own) == len(cases) else f"to {', '.join(map(case_title, own) if partly else datasets)}"
+        datasets = dict.fromkeys(about.dataset for about in own)
+        partly = any(about.dataset in datasets and about not in own for about in cases)
+        where = (
+            "here"
+            if len(own) == len(cases)
+            else f"to {', '.join([about.title for about in own] if partly else datasets)}"
+        )
         sentences.append(f"{method} is not applicable {where}: it {reason}.")
     return sentences
 
 
 @dataclass(frozen=True)
 class Results:
-    manifest: dict[str, Any]  # the resolved config, versions, and facts about each data set and method
+    manifest: Manifest
     metrics: pd.DataFrame  # one row per data set, arm and cell
 
     @staticmethod
@@ -98,7 +91,9 @@ class Results:
             raise damage
         try:
             metrics = pq.read_table(path).to_pandas()
-            results = cls(stamp["manifest"], metrics if "reasons" in metrics else metrics.assign(reasons="{}"))
+            results = cls(
+                Manifest.read(stamp["manifest"]), metrics if "reasons" in metrics else metrics.assign(reasons="{}")
+            )
             witness = None if is_sealed else results._contradicted_in(folder)
         except UNREADABLE as error:
             raise damage from error
@@ -113,8 +108,9 @@ class Results:
         """Check results that have no checksum against themselves, and against the tables rendered from them."""
         for text in self.metrics["failures"]:
             json.loads(text)
-        annotators = [name for about in self.cases for name in about["annotators"]]
-        known = {*self.methods, *annotators, "all", "none", UNIFORM, ACTIVE}
+        annotators = [name for about in self.cases for name in about.annotators]
+        designs = [design for about in self.cases for design in about.designs]
+        known = {*self.methods, *annotators, "all", "none", UNIFORM, *designs}
         is_whole = "key" in self.metrics and len(self.metrics.filter(like="term_").columns) == 6
         if not is_whole or len(self.inconsistent()) or not self.metrics[ARM].isin(known).all(axis=None):
             raise ValueError("the results contradict themselves")
@@ -132,12 +128,12 @@ class Results:
     def write(self, folder: Path) -> None:
         with atomic(folder / METRICS_FILE) as partial:
             table = pa.Table.from_pandas(self.metrics, preserve_index=False)
-            write_sealed(partial, table, "zstd", manifest=self.manifest)
+            write_sealed(partial, table, "zstd", manifest=json.loads(self.manifest.to_json()))
 
     def inconsistent(self) -> pd.DataFrame:
         """The rows whose efficiency does not follow from their losses."""
         metrics = self.metrics
-        baseline = metrics[(metrics["method"] == BASELINE) & (metrics["design"] == UNIFORM)]
+        baseline = metrics[(metrics["method"] == YARDSTICK) & (metrics["design"] == UNIFORM)]
         paired = metrics.merge(baseline[[*CASE, *CELL, "loss"]], on=CASE + CELL, suffixes=("", "_expert"))
         paired = paired.dropna(subset="efficiency")
         with np.errstate(all="ignore"):
@@ -156,27 +152,27 @@ class Results:
 
     @property
     def name(self) -> str:
-        return self.manifest["name"]
+        return self.manifest.name
 
     @property
-    def cases(self) -> list[About]:
-        return self.manifest["datasets"]
+    def cases(self) -> list[CaseFacts]:
+        return self.manifest.datasets
 
     @property
-    def methods(self) -> dict[str, About]:
-        return self.manifest["methods"]
+    def methods(self) -> dict[str, MethodFacts]:
+        return self.manifest.methods
 
-    def rows(self, about: About) -> pd.DataFrame:
+    def rows(self, about: CaseFacts) -> pd.DataFrame:
         metrics = self.metrics
-        return metrics[(metrics["dataset"] == about["dataset"]) & (metrics["variant"] == about["variant"])]
+        return metrics[(metrics["dataset"] == about.dataset) & (metrics["variant"] == about.variant)]
 
     def summary(self) -> pd.DataFrame:
         """One row per experiment, data set, arm and grid point."""
         grid = pd.DataFrame(
             [
-                (experiment, about["track"], about["dataset"], about["variant"], *cell)
+                (experiment, about.track, about.dataset, about.variant, *cell)
                 for about in self.cases
-                for experiment, cells in about["experiments"].items()
+                for experiment, cells in about.experiments.items()
                 for cell in cells
             ],
             columns=["experiment", "track", *CASE, *CELL],
@@ -188,7 +184,7 @@ class Results:
 
     def coefficients(self) -> pd.DataFrame:
         """One row per data set, arm, grid point and term: means over the fits that succeeded."""
-        facts = pd.DataFrame(self.cases)[[*CASE, "terms", "reference", "reference_se"]]
+        facts = pd.DataFrame(map(vars, self.cases))[[*CASE, "terms", "reference", "reference_se"]]
         per_term = ["terms", "reference", "reference_se", *self.metrics.filter(like="term_")]
         rows = self.metrics.merge(facts, on=CASE)[CASE + ARM + CELL + per_term].explode(per_term, ignore_index=True)
         rows = rows.astype(dict.fromkeys(per_term[1:], float))
@@ -208,37 +204,38 @@ def _holds(path: Path, frame: pd.DataFrame) -> bool:
 
 def merge(runs: Sequence[Results]) -> Results:
     """Several runs as one. They must share their draws wherever they overlap; a later one replaces an earlier."""
-    cases: dict[tuple[str, str], About] = {}
+    cases: dict[tuple[str, str], CaseFacts] = {}
     for about in (about for run in runs for about in run.cases):
-        earlier = cases.get((about["dataset"], about["variant"]), about)
-        if earlier["key"] != about["key"]:
+        earlier = cases.get((about.dataset, about.variant), about)
+        if earlier.key != about.key:
             raise InputError(
-                f"These runs differ in the data, question or seed of {case_title(about)}, so their methods did "
+                f"These runs differ in the data, question or seed of {about.title}, so their methods did "
                 "not meet on the same draws. Render them apart, or repeat one with the other's settings."
             )
-        grids = earlier["experiments"], about["experiments"]
+        grids = earlier.experiments, about.experiments
         experiments = {
-            name: sorted({tuple(cell) for grid in grids for cell in grid.get(name, [])}) for name in grids[0] | grids[1]
+            name: sorted({cell for grid in grids for cell in grid.get(name, [])}) for name in grids[0] | grids[1]
         }
-        skipped = earlier["not_applicable"] | about["not_applicable"]
-        cases[about["dataset"], about["variant"]] = earlier | {
-            "designs": sorted({*earlier["designs"], *about["designs"]}),
-            "experiments": experiments,
-            "not_applicable": skipped,
-        }
+        cases[about.case] = replace(
+            earlier,
+            designs=sorted({*earlier.designs, *about.designs}),
+            experiments=experiments,
+            not_applicable=list({s.subject: s for s in (*earlier.not_applicable, *about.not_applicable)}.values()),
+        )
     metrics = pd.concat([run.metrics for run in runs], ignore_index=True)
     if (metrics.groupby(CASE + CELL)["repetitions"].nunique() > 1).any():
         raise InputError(
             "These runs have different numbers of repetitions on the same data, so their methods did not meet "
             f"on the same draws. Repeat the shorter one with --repetitions {metrics['repetitions'].max()}."
         )
-    methods: dict[str, About] = {}
-    for title, about in (item for run in runs for item in run.methods.items()):
-        if methods.get(title, about)["source_checksum"] != about["source_checksum"]:
+    methods: dict[str, MethodFacts] = {}
+    for title, method in (item for run in runs for item in run.methods.items()):
+        if methods.get(title, method).source_checksum != method.source_checksum:
             note(f"These runs hold two versions of {title}; where they overlap, the later run's is shown.")
-        methods[title] = about
+        methods[title] = method
     name = " + ".join(dict.fromkeys(run.name for run in runs))
-    manifest = runs[0].manifest | {"name": name, "datasets": list(cases.values()), "methods": methods}
+    questions = list({repr(question): question for run in runs for question in run.manifest.questions}.values())
+    manifest = replace(runs[0].manifest, name=name, questions=questions, datasets=list(cases.values()), methods=methods)
     metrics = metrics.drop_duplicates(CASE + ARM + CELL, keep="last")
     order = metrics["method"].map({title: i for i, title in enumerate(methods)})
     return Results(manifest, metrics.iloc[order.argsort(kind="stable")].reset_index(drop=True))

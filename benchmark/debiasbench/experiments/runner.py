@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from rich.console import Console
@@ -17,11 +16,19 @@ from rich.progress import MofNCompleteColumn, Progress
 from debiasbench.concepts.method import Method
 from debiasbench.errors import InputError
 from debiasbench.experiments.cases import Case, checksum, prepare_case, solver_checksum
-from debiasbench.experiments.config import Config, DatasetEntry, resolve_datasets, resolve_methods
+from debiasbench.experiments.config import (
+    Config,
+    DatasetEntry,
+    MethodEntry,
+    resolve_datasets,
+    resolve_methods,
+    resolve_questions,
+)
 from debiasbench.experiments.fits import Fits
 from debiasbench.experiments.metrics import Tally
 from debiasbench.experiments.pool import run_tasks
-from debiasbench.experiments.results import Results, case_title, not_applicable, resampling_note
+from debiasbench.experiments.records import Manifest, MethodFacts
+from debiasbench.experiments.results import Results, not_applicable, resampling_note
 from debiasbench.experiments.sealing import FORMAT_VERSION, sealed_writer
 from debiasbench.experiments.store import Store
 from debiasbench.experiments.worker import Task
@@ -40,57 +47,61 @@ _LIBRARIES = "debiasbench", "numpy", "pandas", "formulaic", "statsmodels", "scik
 
 
 @dataclass(frozen=True)
-class Study:
+class Run:
     """A config that has been checked against its data."""
 
     cases: list[Case]
     repetitions: int
-    manifest: dict[str, Any]
+    manifest: Manifest
 
 
-def prepare(config: Config) -> Study:
+def prepare(config: Config) -> Run:
     """Resolve every name and load every data set, so that bad input is refused before any work."""
-    registry = Registry(config.plugins)
+    registry, questions = Registry(config.plugins), resolve_questions(config.questions)
     methods, entries = resolve_methods(config.methods, registry), resolve_datasets(config, registry)
-    cases = _load(entries, [entry.method for entry in methods], config)
+    cases = _load(entries, [entry.method for entry in methods], config, registry)
     if "methods" not in config.model_fields_set:  # of the default methods, only those that apply are meant
         methods = [entry for entry in methods if any(arm.method is entry.method for case in cases for arm in case.arms)]
-        for skipped in (case.about["not_applicable"] for case in cases):
-            for title in [title for title in skipped if title.split()[0] not in (m.method.title for m in methods)]:
-                del skipped[title]
-    [(title, times)] = Counter(case_title(case.about) for case in cases).most_common(1)
+        kept = {None, *(entry.method.title for entry in methods)}
+        for skipped in (case.about.not_applicable for case in cases):
+            skipped[:] = [own for own in skipped if own.method in kept]
+    [(title, times)] = Counter(case.about.title for case in cases).most_common(1)
     if times > 1:
         raise InputError(f"The config lists {title} {times} times. List it once, or give the files other names.")
     for case in cases:
-        if case.about["expert_rows"] < case.about["rows"]:
+        if case.about.expert_rows < case.about.rows:
             note(resampling_note(case.about))
     for sentence in not_applicable([case.about for case in cases]):
         note(sentence)
-    manifest = {
-        "format": FORMAT_VERSION,
+    manifest = Manifest(
+        format=FORMAT_VERSION,
         **config.model_dump(include={"name", "description", "seed", "repetitions"}),
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
-        "solver_checksum": solver_checksum(),
-        "methods": {
-            entry.method.title: {
-                "name": entry.method.name,
-                "summary": entry.method.summary(),
-                "citation": entry.method.citation,
-                "debiases": entry.method.debiases,
-                "biased": entry.method.biased,
-                "known_failures": entry.method.known_failures,
-                "options": dict(entry.method),
-                "swept": entry.swept,
-                "source_checksum": source_checksum(entry.method),
-            }
-            for entry in methods
-        },
-        "datasets": [case.about for case in cases],
-    }
-    return Study(cases, config.repetitions, json.loads(json.dumps(manifest, default=str)))
+        versions={"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+        solver_checksum=solver_checksum(),
+        questions=questions,
+        methods={entry.method.title: _facts(entry) for entry in methods},
+        datasets=[case.about for case in cases],
+    )
+    # A run reports what its folder would: its options as JSON holds them.
+    return Run(cases, config.repetitions, Manifest.read(json.loads(manifest.to_json())))
 
 
-def _load(entries: list[DatasetEntry], methods: list[Method], config: Config) -> list[Case]:
+def _facts(entry: MethodEntry) -> MethodFacts:
+    method = entry.method
+    return MethodFacts(
+        name=method.name,
+        summary=method.summary(),
+        citation=method.citation,
+        debiases=method.debiases,
+        biased=method.biased,
+        known_failures=dict(method.known_failures),
+        options=dict(method),
+        swept=dict(entry.swept),
+        source_checksum=source_checksum(method),
+    )
+
+
+def _load(entries: list[DatasetEntry], methods: list[Method], config: Config, registry: Registry) -> list[Case]:
     """Load the data sets, and stop as soon as the run is known to pass a limit."""
 
     def check(count: int, limit: int, what: str) -> None:
@@ -101,21 +112,21 @@ def _load(entries: list[DatasetEntry], methods: list[Method], config: Config) ->
     check(sum(n for e in entries if isinstance(n := dict(e.dataset).get("rows"), int)), MAX_ROWS, "rows of data")
     cases: list[Case] = []
     for entry in entries:
-        cases.append(prepare_case(entry, methods, config.seed))
+        cases.append(prepare_case(entry, methods, config.seed, registry))
         check(_fits(cases, config.repetitions), MAX_FITS, "fits")
         check(_fits(cases, 1), MAX_POINTS, "fits in each repetition")
         check(sum(_fits([case], len(case.reference.terms)) for case in cases), MAX_TERMS, "coefficients to report")
         if len(cases) > 1:
-            check(sum(case.about["rows"] for case in cases), MAX_ROWS, "rows of data")
+            check(sum(case.about.rows for case in cases), MAX_ROWS, "rows of data")
     return cases
 
 
-def execute(study: Study, folder: Path, jobs: int, scheduler: str | None = None, quiet: bool = False) -> Results:
+def execute(run: Run, folder: Path, jobs: int, scheduler: str | None = None, quiet: bool = False) -> Results:
     """Run in a folder that the caller has claimed."""
-    grid = [([arm.key for arm in case.arms], case.cells) for case in study.cases]
-    store = Store(folder, checksum(grid, study.repetitions))
-    tasks = list(_missing_tasks(study, store))
-    total, missing = _fits(study.cases, study.repetitions), sum(int(task.wanted.sum()) for task in tasks)
+    grid = [([arm.key for arm in case.arms], case.cells) for case in run.cases]
+    store = Store(folder, checksum(grid, run.repetitions))
+    tasks = list(_missing_tasks(run, store))
+    total, missing = _fits(run.cases, run.repetitions), sum(int(task.wanted.sum()) for task in tasks)
     if not quiet:
         note(f"{total:,} fits" + (f", of which {total - missing:,} are stored already." if missing < total else "."))
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
@@ -131,43 +142,43 @@ def execute(study: Study, folder: Path, jobs: int, scheduler: str | None = None,
         except KeyboardInterrupt:
             note("Stopped. Finished work is kept; the same command resumes.")
             raise
-    return _collect(study, store)
+    return _collect(run, store)
 
 
 def _fits(cases: list[Case], repetitions: int) -> int:
     return repetitions * sum(len(case.arms) * len(case.cells) for case in cases)
 
 
-def _batches(case: Case, study: Study, store: Store) -> Iterator[Fits]:
+def _batches(case: Case, run: Run, store: Store) -> Iterator[Fits]:
     size = max(1, _VALUES_PER_BATCH // (len(case.arms) * len(case.cells) * len(case.reference.terms)))
-    for start in range(0, study.repetitions, size):
-        yield store.load(case, range(start, min(start + size, study.repetitions)))
+    for start in range(0, run.repetitions, size):
+        yield store.load(case, range(start, min(start + size, run.repetitions)))
 
 
-def _missing_tasks(study: Study, store: Store) -> Iterator[Task]:
-    for case in study.cases:
+def _missing_tasks(run: Run, store: Store) -> Iterator[Task]:
+    for case in run.cases:
         cost = len(case.arms) * sum(cell.n_total + _ROWS_PER_FIT for cell in case.cells)
         size = max(1, _ROWS_PER_TASK // cost)
-        for stored in _batches(case, study, store):
+        for stored in _batches(case, run, store):
             lacking = ~stored.settled
             for start in range(0, len(stored.repetitions), size):
                 if (wanted := lacking[..., start : start + size]).any():
                     yield Task(case, stored.repetitions[start : start + size], wanted)
 
 
-def _collect(study: Study, store: Store) -> Results:
+def _collect(run: Run, store: Store) -> Results:
     """Gather the fits into one file, adding up the metrics on the way."""
     tallies = []
-    schema = Fits.empty(study.cases[0], range(0)).to_table(study.cases[0]).schema
+    schema = Fits.empty(run.cases[0], range(0)).to_table(run.cases[0]).schema
     with scratch(store.folder.path) as estimates:
         with sealed_writer(estimates, schema) as writer:
-            for case in study.cases:
+            for case in run.cases:
                 tallies.append(tally := Tally(case))
-                for fits in _batches(case, study, store):
+                for fits in _batches(case, run, store):
                     if not fits.made.all():
                         raise InputError(f"Fits went missing from {store.folder.path}. Repeat the command.")
                     writer.write_table(fits.to_table(case))
                     tally.add(fits)
-        results = Results(study.manifest, pd.concat([tally.to_frame() for tally in tallies], ignore_index=True))
+        results = Results(run.manifest, pd.concat([tally.to_frame() for tally in tallies], ignore_index=True))
         store.finish(results, estimates)
     return results

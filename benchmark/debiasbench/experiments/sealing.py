@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Parquet's own checksums leave out the footer and the page headers. Ours is a value in the footer: this mark,
 # followed by the SHA-256 of all the bytes before and after that digest.
 _MARK, _DIGITS = b"debiasbench-sha256:", 64

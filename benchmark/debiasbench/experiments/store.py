@@ -51,7 +51,7 @@ class Store:
             self.previous = Results.read(path) if Results.exists(path) else None
 
     def save(self, case: Case, fits: Fits) -> None:
-        name = f"{case.about['key']}-{fits.repetitions.start}-{fits.repetitions.stop}-{time_ns():019}.parquet"
+        name = f"{case.about.key}-{fits.repetitions.start}-{fits.repetitions.stop}-{time_ns():019}.parquet"
         with atomic(self.tasks / name) as partial:
             write_sealed(partial, fits.to_table(case).select(_STORED))
 
@@ -66,7 +66,7 @@ class Store:
         for path in (*folder.glob(f"earlier/*/{ESTIMATES_FILE}"), *folder.glob(ESTIMATES_FILE)):
             if self._is_sound(path):
                 tables.append(pq.read_table(path, columns=_STORED, filters=wanted))
-        for path, task in _task_files(folder, f"tasks/*/{case.about['key']}-*"):
+        for path, task in _task_files(folder, f"tasks/*/{case.about.key}-*"):
             if int(task["start"]) < repetitions.stop and repetitions.start < int(task["stop"]) and self._is_sound(path):
                 with pq.ParquetFile(path) as file:
                     tables.append(file.read(use_threads=False))

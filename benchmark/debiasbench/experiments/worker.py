@@ -7,11 +7,10 @@ from time import perf_counter
 import numpy as np
 
 from debiasbench.concepts.arrays import Bools, Floats
-from debiasbench.concepts.estimate import Estimate
-from debiasbench.concepts.method import ERROR
+from debiasbench.concepts.estimate import ERROR, Estimate, Failure
 from debiasbench.concepts.sample import Sample
 from debiasbench.experiments.cases import Case
-from debiasbench.experiments.draws import UNIFORM, draw_actively, generator
+from debiasbench.experiments.draws import generator
 from debiasbench.experiments.fits import Fits
 from debiasbench.guard import guarded
 
@@ -28,7 +27,7 @@ def run_task(task: Task) -> Fits:
     with warnings.catch_warnings(action="ignore"):  # what matters about a fit is recorded with it
         for r, repetition in enumerate(task.repetitions):
             with guarded(f"Making a table of the data set {case.dataset!r}"):
-                table = case.source.table(generator(*case.seed, repetition))
+                table = case.tables.table(generator(*case.seed, repetition))
             for c in np.flatnonzero(task.wanted[:, :, r].any(axis=0)):
                 cell = case.cells[c]
                 seed = *case.seed, cell.n_total, cell.n_expert, repetition
@@ -36,24 +35,24 @@ def run_task(task: Task) -> Fits:
                 for a in np.flatnonzero(task.wanted[:, c, r]):
                     arm = case.arms[a]
                     if arm.design not in samples:
-                        draw = case.source.draw if arm.design == UNIFORM else draw_actively
-                        samples[arm.design] = draw(table, cell, generator(*seed))
+                        with guarded(f"One draw of the sampler {arm.design!r}"):
+                            samples[arm.design] = case.tables.draw(table, cell, arm.sampler, generator(*seed))
                     view, rng = arm.method.view(samples[arm.design], arm.annotator), generator(*seed, arm.method.name)
                     start = perf_counter()
                     result = arm.method.attempt(view, rng)
                     fits.seconds[a, c, r] = perf_counter() - start
-                    scored = result if isinstance(result, str) else _scored(result, case.reference.terms)
-                    if isinstance(scored, str):
-                        fits.failures[a, c, r] = scored
+                    scored = result if isinstance(result, Failure) else _scored(result, case.reference.terms)
+                    if isinstance(scored, Failure):
+                        fits.failures[a, c, r] = str(scored)
                     else:
                         fits.values[:, a, c, r] = scored
     return fits
 
 
-def _scored(estimate: Estimate, terms: tuple[str, ...]) -> Floats | str:
+def _scored(estimate: Estimate, terms: tuple[str, ...]) -> Floats | Failure:
     values = np.array([estimate.coefficients, estimate.std_errors, *estimate.interval()])
     if estimate.terms == terms:
         return values
     if missing := [term for term in terms if term not in estimate.terms]:
-        return f"{ERROR}: the estimate has no term {missing[0]!r}"
+        return Failure(ERROR, f"the estimate has no term {missing[0]!r}")
     return values[:, [estimate.terms.index(term) for term in terms]]

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.cells import Cells, Meaning, meaning, spell
-from debiasbench.concepts.labels import UNCLASSIFIED
+from debiasbench.concepts.labels import UNCLASSIFIED, Meaning
 from debiasbench.errors import once_each, unknown
-from debiasbench.notes import note
+from debiasbench.inputs.cells import Cells, meaning
+from debiasbench.notes import note, spell
 
 _DECORATION = " \t\r\n\"'`“”‘’*_#[]"
 _END_OF_LABEL = re.compile(r"""[.,:;!]+["'`”’*_\]]*(?:\s+|$)|:(?=\D)|\s+[-–—]+\s+|—|\s*\(|\s*\n\s*""")

@@ -6,10 +6,10 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.cells import Cells, category_key, commonest_first, spell
 from debiasbench.errors import InputError, listing
+from debiasbench.inputs.cells import Cells, category_key, commonest_first
 from debiasbench.inputs.formula.reader import quote
-from debiasbench.notes import note
+from debiasbench.notes import note, spell
 
 _AMOUNT = r"\W?\s?(\d[\d.,]*)\s?\W??"
 _RANGE = re.compile(rf"{_AMOUNT}\s?[-–—]\s?{_AMOUNT}")

@@ -7,11 +7,11 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.cells import Cells, Meaning, category_key, meaning, row_name
-from debiasbench.concepts.labels import UNCLASSIFIED, coding_error
-from debiasbench.concepts.question import Model
+from debiasbench.concepts.labels import UNCLASSIFIED, Meaning
 from debiasbench.errors import InputError, listing
 from debiasbench.inputs.answers import is_numeric
+from debiasbench.inputs.cells import Cells, category_key, meaning, row_name
+from debiasbench.inputs.labels import coding_error
 from debiasbench.limits import MAX_CLASSES
 
 _MOST_SCALE_POINTS = 20
@@ -160,7 +160,7 @@ def are_class_codes(gold: Cells, annotators: Sequence[Cells]) -> bool:
     return False
 
 
-def infer_model(outcome: Cells, annotators: Sequence[Cells], is_categorical: bool) -> Model:
+def infer_model(outcome: Cells, annotators: Sequence[Cells], is_categorical: bool) -> str:
     """Two values mean logit, words multinomial, and other numbers linear unless they may be class codes."""
     if len(outcome.meanings) <= 2:
         return "logit"
@@ -170,7 +170,7 @@ def infer_model(outcome: Cells, annotators: Sequence[Cells], is_categorical: boo
     if is_short_scale or are_class_codes(outcome, annotators):
         raise InputError(
             f"The outcome {outcome.column.name!r} holds {listing(outcome.names)}, which could be class "
-            "codes, counts or a scale. Say which with --model multinomial, poisson or linear."
+            "codes, counts or a scale. Say which with --model multinomial, poisson or linear, or ordinal for a rating."
         )
     return "linear"
 

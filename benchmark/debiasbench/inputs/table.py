@@ -1,6 +1,7 @@
 """A user's own table and question, spelt the same way in every command."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,20 +9,22 @@ import numpy as np
 import pandas as pd
 from pydantic import field_validator
 
-from debiasbench.concepts.cells import Cells, meaning, spell
+from debiasbench.analysis.randomness import check_design, check_random
 from debiasbench.concepts.dataset import Dataset, Population, Provenance
-from debiasbench.concepts.question import Annotator, Model, Question
+from debiasbench.concepts.model import Model
+from debiasbench.concepts.question import Annotator, Question
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import InputError, find_name, listing
-from debiasbench.estimation.randomness import check_design, check_random
 from debiasbench.inputs import plausibility
 from debiasbench.inputs.answers import check_recode, is_numeric, leading_labels, recode_answers
+from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.inputs.covariates import tidy_covariate
 from debiasbench.inputs.formula.reader import quote
 from debiasbench.inputs.formula.terms import ParsedFormula, parse_formula
 from debiasbench.inputs.reader import read_table
 from debiasbench.inputs.value_labels import match_codings
-from debiasbench.notes import note
+from debiasbench.notes import note, spell
+from debiasbench.registry import Registry, builtin_registry
 
 
 class UserTable(Dataset):
@@ -32,7 +35,7 @@ class UserTable(Dataset):
     path: Any  # a file, a Hugging Face data set or a DataFrame
     formula: str
     labels: dict[str, tuple[str, ...]] = {}  # each expert column's annotator columns
-    model: Model | None = None
+    model: str | Model | dict[str, Any] | None = None  # by default, the one that suits the outcome
     confidence: dict[str, str] = {}  # each annotator column's confidence column
     recode: dict[str, str] = {}
     reference: str | None = None
@@ -77,14 +80,23 @@ class UserTable(Dataset):
     def variant(self) -> str:
         return ""
 
-    def load(self) -> Population:
+    def load(self, registry: Registry | None = None, keep: Sequence[str] = ()) -> Population:
+        """`registry` knows any model from a plug-in, and `keep` names further columns to read."""
+        model = (registry or builtin_registry()).resolve(Model, self.model) if self.model else None
+        return self.model_copy(update={"model": model})._load(keep)
+
+    def _load(self, keep: Sequence[str]) -> Population:
         self._annotators()  # what is wrong with the options is said before a large file is read
         options = {"sheet": self.sheet, "split": self.split, "encoding": self.encoding}
-        table = read_table(self.path, self._choose, codes=self._codes, **options)
+        table = read_table(self.path, partial(self._choose, keep=keep), codes=self._codes, **options)
         if table.empty:
             raise InputError("The table has no rows.")
         plausibility.check_header_rows(table)
         return self._spelt_as(list(table.columns))._population(table.copy(deep=False))
+
+    @property
+    def _outcome_kind(self) -> str | None:
+        return self.model.outcome if isinstance(self.model, Model) else None
 
     def _population(self, table: pd.DataFrame) -> Population:
         formula = parse_formula(self.formula, list(table.columns))
@@ -95,7 +107,7 @@ class UserTable(Dataset):
         cells = {gold: [Cells.read(table[name]) for name in (gold, *own)] for gold, own in self.labels.items()}
         for name, (gold, *annotators) in cells.items():
             self._check_label(name, gold, annotators, formula)
-        model = self.model
+        model: str | Model | None = self.model if isinstance(self.model, Model) else None
         if not model and not self.treatment and (outcome := formula.outcome):
             gold, *annotators = cells.get(outcome) or [Cells.read(table[outcome])]
             model = plausibility.infer_model(gold, annotators, outcome in formula.categorical)
@@ -115,11 +127,13 @@ class UserTable(Dataset):
 
     def _check_label(self, name: str, gold: Cells, annotators: list[Cells], formula: ParsedFormula) -> None:
         plausibility.check_declared_classes(gold, annotators)
-        has_classes = name in formula.categorical or (name == formula.outcome and self.model == "multinomial")
+        has_classes = name in formula.categorical or (
+            name == formula.outcome and self._outcome_kind in ("classes", "ordered")
+        )
         if has_classes:
             plausibility.check_class_codes(gold)
         if not self.assume_clean:
-            plausibility.check_strays(gold, annotators, name == formula.outcome and self.model == "poisson")
+            plausibility.check_strays(gold, annotators, name == formula.outcome and self._outcome_kind == "count")
         for answers in annotators:
             if not (self.assume_clean or has_classes):
                 plausibility.check_scale(gold, answers)
@@ -174,7 +188,7 @@ class UserTable(Dataset):
         scores = tuple(map(find, self.scores))
         return self.model_copy(update={"labels": labels, "confidence": confidence, "scores": scores, **single})
 
-    def _choose(self, columns: list[str]) -> list[str]:
+    def _choose(self, columns: list[str], keep: Sequence[str]) -> list[str]:
         in_formula, own = parse_formula(self.formula, columns).columns, self._spelt_as(columns)
         named = [
             *own.labels,
@@ -182,6 +196,7 @@ class UserTable(Dataset):
             *own.confidence.values(),
             *own.scores,
             *filter(None, (own.probability, own.cluster, own.treatment)),
+            *(find_name("column", name, columns) for name in keep),
         ]
         needed = list(dict.fromkeys([*in_formula, *named]))
         for column in needed:
@@ -192,7 +207,7 @@ class UserTable(Dataset):
     def _codes(self, columns: list[str]) -> list[str]:
         """The columns whose digits are ids or class codes, which the reader must leave as typed."""
         formula, own = parse_formula(self.formula, columns), self._spelt_as(columns)
-        classes = formula.outcome if self.model == "multinomial" else None
+        classes = formula.outcome if self._outcome_kind == "classes" else None
         return [name for name in columns if name in formula.coded or name in (own.cluster, classes)]
 
     def _complete_rows(
@@ -233,7 +248,7 @@ class UserTable(Dataset):
 
     def _quantities(self, formula: ParsedFormula) -> list[str]:
         """The columns whose codes are needed, where a file gives both codes and value labels."""
-        is_quantity = self.treatment or self.model in ("linear", "poisson") or formula.outcome is None
+        is_quantity = self.treatment or self._outcome_kind in ("number", "count") or formula.outcome is None
         return [
             *(name for name in formula.left.columns if is_quantity and name not in formula.worded),
             *formula.right.arguments_of({"I"}),

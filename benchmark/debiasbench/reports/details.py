@@ -5,10 +5,11 @@ from functools import partial
 
 import pandas as pd
 
+from debiasbench.defaults import UNIFORM
 from debiasbench.experiments.cases import checksum
-from debiasbench.experiments.draws import UNIFORM
 from debiasbench.experiments.ranking import MIN_COVERAGE
-from debiasbench.experiments.results import About, Results, at_cell, case_title
+from debiasbench.experiments.records import CaseFacts
+from debiasbench.experiments.results import Results, at_cell
 from debiasbench.reports import figures
 from debiasbench.reports.blocks import (
     Block,
@@ -25,6 +26,7 @@ from debiasbench.reports.blocks import (
 from debiasbench.reports.facts import agreement_tables, describe_dropped
 from debiasbench.reports.failures import failed_fits
 from debiasbench.reports.plotting import Palette
+from debiasbench.studies import study_of
 
 
 def file_name(*words: str) -> str:
@@ -32,60 +34,58 @@ def file_name(*words: str) -> str:
     return f"{re.sub(r'[^a-z0-9]+', '-', ' '.join(words).lower()).strip('-')[:80]}-{checksum(words)[:4]}.png"
 
 
-def coefficient_figure(about: About) -> str:
+def coefficient_figure(about: CaseFacts) -> str:
     """The name of the only figure that shows a data set's terms."""
-    return file_name(case_title(about), "coefficients")
+    return file_name(about.title, "coefficients")
 
 
-def case_section(about: About, results: Results, colours: Palette) -> Section:
+def case_section(about: CaseFacts, results: Results, colours: Palette) -> Section:
     rows = results.rows(about)
     views = []
     for design, same_design in rows.groupby("design", sort=False):
-        for annotator in about["annotators"] or ["none"]:
+        for annotator in about.annotators or ["none"]:
             own = same_design[same_design["annotator"].isin([annotator, "all", "none"])]
             name = annotator if design == UNIFORM else f"{annotator}, {design} labelling"
-            views.append(Section(name, _annotator_blocks(own, about, f"{case_title(about)} · {name}", colours)))
+            views.append(Section(name, _annotator_blocks(own, about, f"{about.title} · {name}", colours)))
     blocks: list[Block] = [*_facts(about), Tabs("Annotator", views)]
-    if about["agreement"]:
-        blocks += agreement_tables(about["agreement"], about["rows"])
-    title, uniform = case_title(about), at_cell(rows[rows["design"] == UNIFORM], about["headline"])
-    heading = f"{title}, with {about['headline'][0]:,} expert labels"
+    if about.agreement:
+        blocks += agreement_tables(about.agreement, about.rows)
+    title, uniform = about.title, at_cell(rows[rows["design"] == UNIFORM], about.headline)
+    heading = f"{title}, with {about.headline[0]:,} expert labels"
     draw = partial(figures.mean_coefficients, uniform, about, heading, colours)
     blocks.append(Picture(coefficient_figure(about), f"Coefficients: {heading}", draw))
     blocks.append(Text("Means over the draws, with 95% intervals. The dashed line is the reference.", is_aside=True))
-    return Section(case_title(about), blocks)
+    return Section(about.title, blocks)
 
 
-def _facts(about: About) -> list[Text]:
-    question, provenance = about["question"], about["provenance"]
-    rows = f"{about['rows']:,} {'units' if question['treatment'] else 'rows'}"
-    model = f"{question['model']}, {question['formula']}, on {rows}"
-    if question["treatment"]:
-        model += f"; the effect of {question['treatment']}, assigned with p = {question['treatment_probability']:.3g}"
-    if question["cluster"]:
-        model += f"; clustered by {question['cluster']}"
-    if about["dropped"]:
-        model += f"; dropped {describe_dropped(about['dropped'])}"
+def _facts(about: CaseFacts) -> list[Text]:
+    question, provenance = about.question, about.provenance
+    study = study_of(question)
+    model = f"{question.model}, {question.formula}, on {about.rows:,} {study.unit}{study.describe(question)}"
+    if question.cluster:
+        model += f"; clustered by {question.cluster}"
+    if about.dropped:
+        model += f"; dropped {describe_dropped(about.dropped)}"
     source = {
-        "Gold": provenance["gold"],
-        "Annotators": provenance["annotators"],
-        "Source": about["citation"],
-        "Licence": provenance["licence"],
+        "Gold": provenance.gold,
+        "Annotators": provenance.annotators,
+        "Source": about.citation,
+        "Licence": provenance.licence,
     }
     return [
-        Text(about["summary"], lead="Simulated data." if provenance["simulated"] else ""),
+        Text(about.summary, lead="Simulated data." if provenance.simulated else ""),
         Text(f"{model}.", lead="Model:"),
         Text(" ".join(f"{key}: {value}." for key, value in source.items() if value), is_aside=True),
     ]
 
 
-def _annotator_blocks(rows: pd.DataFrame, about: About, title: str, colours: Palette) -> list[Block]:
+def _annotator_blocks(rows: pd.DataFrame, about: CaseFacts, title: str, colours: Palette) -> list[Block]:
     blocks: list[Block] = []
     if panels := figures.curve_panels(rows, about):
         draw = partial(figures.curves, panels, about, title, colours)
         blocks.append(Picture(file_name(title), f"sRMSE and coverage: {title}", draw))
         blocks.append(Text("Bands show the 95% Monte Carlo error. The dotted line marks 95%.", is_aside=True))
-    cell = about["headline"]
+    cell = about.headline
     size = f"with {cell[0]:,} expert labels among {cell[1]:,} rows"
     blocks += [_method_table(at_cell(rows, cell), size), _coefficient_table(at_cell(rows, cell), about, size)]
     return [*blocks, *failed_fits(rows)]
@@ -113,17 +113,15 @@ def _method_table(rows: pd.DataFrame, size: str) -> Table:
     )
 
 
-def _coefficient_table(rows: pd.DataFrame, about: About, size: str) -> Table:
+def _coefficient_table(rows: pd.DataFrame, about: CaseFacts, size: str) -> Table:
     lines, has_weak = [], False
-    for i, (term, value, error) in enumerate(
-        zip(about["terms"], about["reference"], about["reference_se"], strict=True)
-    ):
+    for i, (term, value, error) in enumerate(zip(about.terms, about.reference, about.reference_se, strict=True)):
         has_weak |= (is_weak := abs(value) < 2 * error)
         relative = [number(rmse[i] / abs(value) if value else None) for rmse in rows["term_rmse"]]
         lines.append(Row([f"{term} †" if is_weak else term, number(value), number(error), *relative]))
     return Table(
         f"sRMSE of each coefficient, {size}",
-        ["Term", "Truth" if about["is_truth"] else "Reference", "Std. error", *rows["method"]],
+        ["Term", "Truth" if about.is_truth else "Reference", "Std. error", *rows["method"]],
         lines,
         caption="† Within two standard errors of zero, which inflates its sRMSE; an exact zero is left out." * has_weak,
     )

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from debiasbench.analysis.diagnosis import ErrorProfile, Share
+from debiasbench.analysis.identification import few_labelled_clusters
+from debiasbench.analysis.misclassification import has_one_binary_regressor
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
-from debiasbench.estimation.census import few_labelled_clusters
-from debiasbench.estimation.diagnosis import ErrorProfile, Share
-from debiasbench.estimation.misclassification import has_one_binary_regressor
+from debiasbench.defaults import CORRECTIONS
 from debiasbench.reports.blocks import (
     Block,
     Row,
@@ -67,7 +68,9 @@ def key_term(sample: Sample) -> int:
     """The position of the first term that the label enters, or else of the first slope."""
     regressors = sample.design.regressors
     entered = [i for i, name in enumerate(regressors.names) if name in regressors.labelled_names]
-    return entered[0] if entered else int(regressors.names[0] == "Intercept" and len(regressors.names) > 1)
+    place = entered[0] if entered else int(regressors.names[0] == "Intercept" and len(regressors.names) > 1)
+    name, terms = regressors.names[place], sample.design.terms
+    return terms.index(name) if name in terms else place
 
 
 def _share(share: Share) -> Value:
@@ -114,7 +117,7 @@ def _coefficient_blocks(sample: Sample, estimates: Estimates) -> list[Block]:
     blocks: list[Block] = [
         Table(f"The coefficient {sample.design.terms[term]} (standard error)", ["Method", *names], rows)
     ]
-    errors = {name: fit.std_errors[term] for name in names if (fit := estimates["dsl", name])}
+    errors = {name: fit.std_errors[term] for name in names if (fit := estimates[CORRECTIONS[0], name])}
     if len(errors) > 1:
         best, worst = min(errors, key=errors.__getitem__), max(errors, key=errors.__getitem__)
         extra = (errors[worst] / errors[best]) ** 2 - 1

@@ -1,20 +1,18 @@
 """What was analysed: the rows, the model, the coding and the annotators' agreement with the experts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
-from debiasbench.concepts.cells import Cells
+from debiasbench.analysis.agreement import Agreement, agreements
+from debiasbench.analysis.identification import few_labelled_clusters
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.labels import UNCLASSIFIED
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import listing
-from debiasbench.estimation.agreement import agreements
-from debiasbench.estimation.census import few_labelled_clusters
-from debiasbench.estimation.loop import score_test
+from debiasbench.inputs.cells import Cells
 from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, number, p_in_words, series
+from debiasbench.studies import study_of
 
 _FEW_LABELS_PER_TERM = 10
 
@@ -23,37 +21,37 @@ def sample_section(population: Population, sample: Sample, notes: Sequence[Text]
     blocks: list[Block] = [Text(_rows(population, sample), lead="Rows:"), Text(_model(sample), lead="Model:")]
     if codings := _codings(sample):
         blocks.append(Text(f"{'; '.join(codings)}.", lead="Coding:"))
-    for annotation in sample.annotations:
-        if (p := score_test(sample, annotation)) is not None:
+    for p in study_of(sample.question).score_tests(sample).values():
+        if p is not None:
             test = f"{p_in_words(p)} in the test that they add nothing to the baseline. No estimator depends on it."
             blocks.append(Text(test, lead="Scores:"))
             break  # a table's annotators share one set of scores
     blocks += [Text(text, lead="Note:") for text in _outside_answers(population, sample)]
     blocks += [*notes, *(Text(caution, lead="Note:") for caution in _cautions(sample))]
-    if found := [asdict(agreement) for agreement in agreements(sample)]:
+    if found := agreements(sample):
         blocks += agreement_tables(found, sample.n_total)
     return Section("", blocks)
 
 
-def agreement_tables(found: Sequence[Mapping[str, Any]], rows: int) -> list[Table]:
+def agreement_tables(found: Sequence[Agreement], rows: int) -> list[Table]:
     by_class = [
-        Row([a["annotator"], a["label"], own["name"], *(number(own[key]) for key in ("precision", "recall", "f1"))])
+        Row([a.annotator, a.label, own.name, *map(number, (own.precision, own.recall, own.f1))])
         for a in found
-        for own in a.get("classes", ())
+        for own in a.classes
     ]
     columns = ["Annotator", "Label", "Class", "Precision", "Recall", "F1"]
     return [_agreement_table(found, rows), *[Table("Agreement by class", columns, by_class)] * bool(by_class)]
 
 
-def _agreement_table(found: Sequence[Mapping[str, Any]], rows: int) -> Table:
+def _agreement_table(found: Sequence[Agreement], rows: int) -> Table:
     measures = {"accuracy": "Accuracy", "kappa": "Cohen's kappa", "macro_f1": "Macro F1", "correlation": "Correlation"}
     measures["f1"] = "F1, weighted by class size"  # results stored by version 0.1 have this one alone
-    shown = [key for key in measures if any(agreement.get(key) is not None for agreement in found)]
-    lines = []
+    shown = [key for key in measures if any(getattr(agreement, key) is not None for agreement in found)]
+    records = []
     for agreement in found:
-        unclassified = Value(f"{agreement['unclassified']:,} ({agreement['unclassified'] / rows:.1%})")
-        lines.append(
-            Row([agreement["annotator"], agreement["label"], *(number(agreement.get(k)) for k in shown), unclassified])
+        unclassified = Value(f"{agreement.unclassified:,} ({agreement.unclassified / rows:.1%})")
+        records.append(
+            Row([agreement.annotator, agreement.label, *(number(getattr(agreement, k)) for k in shown), unclassified])
         )
     caption = (
         "An answer that is empty or outside the experts' classes is unclassified, and counts as wrong here. Its row "
@@ -62,8 +60,8 @@ def _agreement_table(found: Sequence[Mapping[str, Any]], rows: int) -> Table:
     return Table(
         "Agreement with the experts",
         ["Annotator", "Label", *(measures[key] for key in shown), "Unclassified"],
-        lines,
-        caption=caption if any(agreement["unclassified"] for agreement in found) else "",
+        records,
+        caption=caption if any(agreement.unclassified for agreement in found) else "",
     )
 
 
@@ -76,7 +74,7 @@ def _rows(population: Population, sample: Sample) -> str:
     text = f"{rows:,} used, "
     if sample.n_total < rows:
         text += f"averaged within the {sample.n_total:,} randomised clusters, which weigh equally; "
-    text += f"{sample.n_expert:,} with {'a measured outcome' if sample.trial else 'an expert label'}"
+    text += f"{sample.n_expert:,} with {study_of(sample.question).gold}"
     if sample.unequal_probabilities is not None:
         text += f", drawn with the probabilities in {population.probability!r}"
     return f"{text}. Dropped: {describe_dropped(population.dropped) or 'none'}."
@@ -84,19 +82,19 @@ def _rows(population: Population, sample: Sample) -> str:
 
 def _model(sample: Sample) -> str:
     question = sample.question
-    text = f"{question.model}, {question.formula}"
-    if sample.trial:
-        text += f"; the average effect of {question.treatment!r}, assigned with p = {sample.trial.probability:g}"
+    text = f"{sample.design.model.title}, {question.formula}{study_of(question).describe(question)}"
     if sample.clusters is not None:
         text += f"; errors clustered by {question.cluster!r} ({sample.clusters.max() + 1:,} clusters)"
-    if question.model == "logit":
-        text += ". Coefficients are log-odds; for shares, use --model linear"
+    if reading := sample.design.model.reading:
+        text += f". {reading}"
     return f"{text}."
 
 
 def _codings(sample: Sample) -> list[str]:
     outcome = sample.design.outcome
     sentences = [_coding("the outcome", outcome.classes)] if outcome.classes else []
+    if sample.design.model.outcome == "ordered":
+        sentences = [f"the outcome's classes rise in the order {listing(outcome.classes, most=20)}"]
     for label in sample.design.regressors.labels:
         if label.is_number and len(label.classes) == 2:
             sentences.append(f"{label.name!r} is {label.class_names[1]} against {label.class_names[0]}")

@@ -6,7 +6,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from debiasbench.experiments.results import CELL, About
+from debiasbench.experiments.records import CaseFacts
+from debiasbench.experiments.results import CELL
 from debiasbench.reports.coefficient_plot import coefficients
 from debiasbench.reports.plotting import Palette, figure, legend, plain_log_ticks, render
 
@@ -16,25 +17,25 @@ _AXIS_LABELS = {"n_expert": "expert labels (n)", "n_total": "rows with an LLM la
 Panel = tuple[str, str, pd.DataFrame]  # a heading, the column along x, and the points
 
 
-def curve_panels(rows: pd.DataFrame, about: About) -> list[Panel]:
+def curve_panels(rows: pd.DataFrame, about: CaseFacts) -> list[Panel]:
     """One for each curve with at least two grid points."""
     panels = []
-    for experiment, cells in about["experiments"].items():
+    for experiment, cells in about.experiments.items():
         points = rows.merge(pd.DataFrame(cells, columns=CELL))
         if experiment == "expert-share":
-            panels.append((f"More expert labels\nN = {about['rows']:,}", "n_expert", points))
+            panels.append((f"More expert labels\nN = {about.rows:,}", "n_expert", points))
         else:
             panels += [(f"More LLM labels\nn = {n:,}", "n_total", same) for n, same in points.groupby("n_expert")]
     return [(heading, x, points) for heading, x, points in panels if points[x].nunique() > 1]
 
 
-def curves(panels: list[Panel], about: About, title: str, colours: Palette) -> bytes:
+def curves(panels: list[Panel], about: CaseFacts, title: str, colours: Palette) -> bytes:
     """sRMSE and coverage along each experiment."""
     with figure(max(8, 2.9 * len(panels)), 5.4) as fig:
         grid = fig.subplots(2, len(panels), sharex="col", squeeze=False, height_ratios=(3, 2))
         for (heading, x, points), (top, bottom) in zip(panels, grid.T, strict=True):
             # With the whole data set labelled the error is zero, which a log axis cannot show.
-            shown = points[about["is_truth"] | (points["n_expert"] < about["rows"])]
+            shown = points[about.is_truth | (points["n_expert"] < about.rows)]
             _srmse(top, shown, x, colours)
             _coverage(bottom, shown, x, colours)
             top.set(title=heading, xscale="log")
@@ -69,12 +70,12 @@ def sweep(rows: pd.DataFrame, option: str, title: str, colours: Palette) -> byte
         return render(fig)
 
 
-def mean_coefficients(rows: pd.DataFrame, about: About, title: str, colours: Palette) -> bytes:
+def mean_coefficients(rows: pd.DataFrame, about: CaseFacts, title: str, colours: Palette) -> bytes:
     """Each method's mean estimate and interval at one grid point, beside the reference."""
     per_term = ["term", "term_estimate", "term_ci_low", "term_ci_high"]
-    records = rows.assign(term=[about["terms"]] * len(rows)).explode(per_term)[["method", "annotator", *per_term]]
+    records = rows.assign(term=[about.terms] * len(rows)).explode(per_term)[["method", "annotator", *per_term]]
     records = records.rename(columns=lambda name: name.removeprefix("term_"))
-    return coefficients(records, title, colours, dict(zip(about["terms"], about["reference"], strict=True)))
+    return coefficients(records, title, colours, dict(zip(about.terms, about.reference, strict=True)))
 
 
 def _lines(axes: Axes, points: pd.DataFrame, x: str, y: str, colours: Palette) -> None:

@@ -1,34 +1,41 @@
-"""The study's three questions, answered in words from a board's results."""
+"""A config's questions, answered in words from a board's results."""
 
 from collections.abc import Callable
 from statistics import median
 
 import numpy as np
 
+from debiasbench.defaults import YARDSTICK
+from debiasbench.experiments.questions import BeatsExperts, MoreLLMLabels, Versus
 from debiasbench.experiments.ranking import Board, Ratio
-from debiasbench.experiments.results import CASE, CELL, Results, is_safe
+from debiasbench.experiments.results import CASE, CELL, Results
 from debiasbench.reports.blocks import Text, series, times
 
 _NEGLIGIBLE_GAIN = 0.1
 
 
 def findings(board: Board, results: Results) -> list[Text]:
-    answers = {
-        "Does debiasing beat expert labels alone?": _against_experts(board, results),
-        "Does DSL beat PPI?": _dsl_against_ppi(board, results),
-        "From where do more LLM labels stop helping?": _diminishing_returns(board, results),
-    }
-    return [Text(answer, lead=question) for question, answer in answers.items()]
+    answers = []
+    for question in results.manifest.questions:
+        match question:
+            case BeatsExperts():
+                answers.append(Text(_against_experts(board, results), lead=question.title))
+            case Versus():
+                title = question.title or f"Does {question.method} beat {question.rivals[0]}?"
+                answers.append(Text(_versus(question, board, results), lead=title))
+            case MoreLLMLabels():
+                answers.append(Text(_diminishing_returns(board, results), lead=question.title))
+    return answers
 
 
 def best_debiaser(board: Board, results: Results) -> str | None:
     """The highest-ranked unbiased debiasing method whose intervals hold."""
     ranked = (s.method for s in board.standings if s.rank and s.is_valid)
-    return next((m for m in ranked if results.methods[m]["debiases"] and is_safe(results.methods[m])), None)
+    return next((m for m in ranked if results.methods[m].debiases and results.methods[m].is_safe), None)
 
 
 def _against_experts(board: Board, results: Results) -> str:
-    debiasers = [s for s in board.standings if s.rank and results.methods[s.method]["debiases"]]
+    debiasers = [s for s in board.standings if s.rank and results.methods[s.method].debiases]
     if not debiasers:
         return "No debiasing method ran on all of these data."
     better, level, worse = (
@@ -52,27 +59,29 @@ def _against_experts(board: Board, results: Results) -> str:
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)
 
 
-def _dsl_against_ppi(board: Board, results: Results) -> str:
+def _versus(question: Versus, board: Board, results: Results) -> str:
     def best(name: str) -> str | None:
-        return next((s.method for s in board.standings if s.rank and results.methods[s.method]["name"] == name), None)
+        """The highest-ranked method that has this name, or this name and these options."""
+        ranked = (standing.method for standing in board.standings if standing.rank)
+        return next((title for title in ranked if name in (title, results.methods[title].name)), None)
 
-    dsl, ppi = best("dsl"), best("ppi++") or best("ppi")
-    if not (dsl and ppi):
+    method, rivals = best(question.method), list(filter(None, map(best, question.rivals)))
+    if not (method and rivals):
         return "They did not both run on these data."
 
-    def advantage(dataset: str | None = None, rival: str = ppi) -> Ratio:
-        return board.efficiency(dsl, dataset) / board.efficiency(rival, dataset)
+    def advantage(dataset: str | None = None, rival: str = rivals[0]) -> Ratio:
+        return board.efficiency(method, dataset) / board.efficiency(rival, dataset)
 
     overall = advantage()
     verdict = {1: "Yes.", 0: "Not clearly.", -1: "No."}[overall.sign]
-    answer = f"{verdict} {dsl} is {times(overall.value)} as efficient as {ppi}"
+    answer = f"{verdict} {method} is {times(overall.value)} as efficient as {rivals[0]}"
     answer += ", which is within Monte Carlo error of a tie." if overall.sign == 0 else "."
-    if (plain := best("ppi")) and plain != ppi:
-        answer += f" Against the untuned {plain}, the ratio is {times(advantage(rival=plain).value)}."
-    return f"{answer} {_by_dataset(board, dsl, advantage, against=ppi)}".strip()
+    for other in rivals[1:]:
+        answer += f" Against {other}, the ratio is {times(advantage(rival=other).value)}."
+    return f"{answer} {_by_dataset(board, method, advantage, against=rivals[0])}".strip()
 
 
-def _by_dataset(board: Board, method: str, ratio: Callable[[str], Ratio], against: str = "expert-only") -> str:
+def _by_dataset(board: Board, method: str, ratio: Callable[[str], Ratio], against: str = YARDSTICK) -> str:
     signs = {dataset: ratio(dataset).sign for dataset in board.points["dataset"].unique()}
     if len(signs) == 1:
         return ""
@@ -89,11 +98,11 @@ def _by_dataset(board: Board, method: str, ratio: Callable[[str], Ratio], agains
 
 
 def _diminishing_returns(board: Board, results: Results) -> str:
-    if not any("llm-size" in about["experiments"] for about in board.cases):
+    if not any("llm-size" in about.experiments for about in board.cases):
         return "This needs the llm-size experiment, which did not run on these data."
     if not (method := best_debiaser(board, results)):
         return "No debiasing method had intervals that hold, so there is no gain to measure."
-    grids = {(a["dataset"], a["variant"]): set(map(tuple, a["experiments"].get("llm-size", []))) for a in board.cases}
+    grids = {(a.dataset, a.variant): set(map(tuple, a.experiments.get("llm-size", []))) for a in board.cases}
     points = board.points[board.points["method"] == method].sort_values("n_total")
     points = points[[cell[2:] in grids[cell[:2]] for cell in points[CASE + CELL].itertuples(index=False, name=None)]]
     sentences = []

@@ -52,15 +52,9 @@ def to_json(frame: pd.DataFrame) -> str:
 
 def to_latex(frame: pd.DataFrame) -> str:
     """A booktabs table."""
-
-    def line(cells: object) -> str:
-        assert isinstance(cells, tuple)
-        return " & ".join(map(_latex_cell, cells)) + r" \\"
-
     alignment = "".join("r" if pd.api.types.is_numeric_dtype(frame[name]) else "l" for name in frame)
-    body = map(line, frame.itertuples(index=False, name=None))
-    head = rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(tuple(frame.columns)), r"\midrule"
-    return "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}", ""])
+    cells = frame.astype(object).map(_latex_cell).rename(columns=_latex_cell)
+    return cells.to_latex(index=False, column_format=alignment)
 
 
 def _latex_cell(cell: object) -> str:

@@ -1,6 +1,5 @@
 """The leaderboard: results as a ranking, a page and files."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,8 +16,8 @@ from debiasbench.reports.failures import fault_sections
 from debiasbench.reports.formats import to_csv
 from debiasbench.reports.recommendation import recommendation_sections
 from debiasbench.reports.render import Report, to_html, to_markdown
+from debiasbench.reports.standard_errors import standard_error_sections
 from debiasbench.reports.standings import board_section
-from debiasbench.reports.trials import standard_error_sections
 
 _PICTURES_PER_WORKER = 6  # below which starting a worker costs more than it saves
 
@@ -61,7 +60,7 @@ class Leaderboard(Report):
         colours = palette(list(results.methods))
         sweeps = sweep_sections(results, colours)
         cases = [case_section(about, results, colours) for about in results.cases]
-        credits = [Row([title, about["summary"], about["citation"]]) for title, about in results.methods.items()]
+        credits = [Row([title, about.summary, about.citation]) for title, about in results.methods.items()]
         return [
             *self.sections,
             *([Section("Results by option", [Tabs("Option", sweeps)])] if sweeps else []),
@@ -99,13 +98,13 @@ class Leaderboard(Report):
         title = f"Debiasing leaderboard: {self.stored.name}".removesuffix(": leaderboard")
         draws = " to ".join(f"{n:,}" for n in sorted({repetitions.min(), repetitions.max()}))
         subtitle = (
-            f"{manifest['description']} {draws} draws per grid point, seed {manifest['seed']}, "
-            f"debiasbench {manifest['versions']['debiasbench']}, results {self.stored.checksum[:8]}."
+            f"{manifest.description} {draws} draws per grid point, seed {manifest.seed}, "
+            f"debiasbench {manifest.versions['debiasbench']}, results {self.stored.checksum[:8]}."
         ).strip()
         return {
             "leaderboard.html": to_html(self.page, title, subtitle, images),
             "leaderboard.md": to_markdown(self.page, title, subtitle),
             "summary.csv": to_csv(self.summary, digits=7),
             "coefficients.csv": to_csv(self.stored.coefficients(), digits=5),
-            "run.json": json.dumps(manifest, indent=1, ensure_ascii=False) + "\n",
+            "run.json": manifest.to_json(indent=1) + "\n",
         }

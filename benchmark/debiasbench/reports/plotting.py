@@ -17,25 +17,19 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from PIL import Image
 
+from debiasbench.defaults import COLOURS
 from debiasbench.errors import InputError
 from debiasbench.files import write_file
 
 Palette = Mapping[str, Any]
 
-_FIXED = {
-    "expert-only": "#333333",
-    "llm-only": "#c0392b",
-    "ppi": "#e69f00",
-    "ppi++": "#0072b2",
-    "dsl": "#009e73",
-}
 _OTHERS = "#8e44ad", "#56b4e9", "#cc79a7", "#8c6d31", "#a6b800", "#1b2a80", "#7f7f7f", "#f781bf", "#17becf"
 
 
 def palette(methods: Sequence[str]) -> Palette:
     """The same colour for a method in every figure."""
     others = cycle(_OTHERS)
-    return {method: _FIXED.get(method) or next(others) for method in methods}
+    return {method: COLOURS.get(method) or next(others) for method in methods}
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from debiasbench.estimation.diagnosis import ErrorProfile
+from debiasbench.analysis.diagnosis import ErrorProfile
 from debiasbench.reports.plotting import figure, legend, palette, render
 
 

@@ -1,37 +1,37 @@
 """Which method to use on a user's own table."""
 
-from debiasbench.experiments.config import BASELINE
-from debiasbench.experiments.draws import UNIFORM
+from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.experiments.ranking import MIN_COVERAGE, efficiency
-from debiasbench.experiments.results import About, Results, at_cell, is_safe, resampling_note
+from debiasbench.experiments.records import CaseFacts
+from debiasbench.experiments.results import Results, at_cell, resampling_note
 from debiasbench.reports.blocks import Section, Text, series, times
 
 
 def recommendation_sections(results: Results) -> list[Section]:
-    own = [about for about in results.cases if about["data"] == "own"]
-    return [Section(f"Recommendation for {about['dataset']}", _advice(about, results)) for about in own]
+    own = [about for about in results.cases if about.data == "own"]
+    return [Section(f"Recommendation for {about.dataset}", _advice(about, results)) for about in own]
 
 
-def _advice(about: About, results: Results) -> list[Text]:
-    n, total = about["headline"]
-    blocks = [Text(resampling_note(about), is_aside=True)] * (about["expert_rows"] < about["rows"])
-    if blocks and (modelled := [t for t, m in results.methods.items() if m["debiases"] and m["known_failures"]]):
+def _advice(about: CaseFacts, results: Results) -> list[Text]:
+    n, total = about.headline
+    blocks = [Text(resampling_note(about), is_aside=True)] * (about.expert_rows < about.rows)
+    if blocks and (modelled := [t for t, m in results.methods.items() if m.debiases and m.known_failures]):
         caveat = f"Chance patterns in those rows thus become real, which is unfair to {series(modelled)}; use diagnose."
         blocks.append(Text(caveat, is_aside=True))
-    rows = at_cell(results.rows(about), about["headline"])
+    rows = at_cell(results.rows(about), about.headline)
     rows = rows[rows["design"] == UNIFORM]
-    baseline = rows[rows["method"] == BASELINE]
+    baseline = rows[rows["method"] == YARDSTICK]
     if n == total or baseline["efficiency"].isna().all():
         return [*blocks, Text("There is none: it needs unlabelled rows, and draws on which expert-only succeeds.")]
     rows = rows.assign(expert_loss=[baseline["loss"].item()] * len(rows))
-    safe = rows["method"].map(lambda title: title != BASELINE and is_safe(results.methods[title]))
+    safe = rows["method"].map(lambda title: title != YARDSTICK and results.methods[title].is_safe)
     rows = rows[safe & (rows["coverage"] >= MIN_COVERAGE)].sort_values("efficiency", ascending=False)
     size = f"With {n:,} expert labels among {total:,} rows"
     if rows.empty or (gain := efficiency(rows[:1])).sign <= 0:
         text = f"{size}, no unbiased method with sound intervals clearly beat the expert labels alone."
         if baseline["coverage"].item() < MIN_COVERAGE:
             text += " Its intervals cover too seldom as well: label more rows."
-        return [*blocks, Text(text, lead=f"Use {BASELINE}.")]
+        return [*blocks, Text(text, lead=f"Use {YARDSTICK}.")]
     names = [
         f"{r.method} with {r.annotator}" if r.annotator not in ("all", "none") else r.method for r in rows.itertuples()
     ]

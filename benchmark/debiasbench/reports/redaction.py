@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from debiasbench.concepts.dataset import Dataset
-from debiasbench.experiments.results import CASE, About, Results
+from debiasbench.concepts.dataset import Dataset, Provenance
+from debiasbench.experiments.records import CaseFacts
+from debiasbench.experiments.results import CASE, Results
 from debiasbench.registry import Registry
 from debiasbench.reports.details import coefficient_figure
 from debiasbench.reports.leaderboard import Leaderboard
 
-# The facts about a data set that hold only numbers, checksums, its own description, and the names of columns and of
-# a label's classes. Any other is rewritten below or left out, so a new one is not sent until it is listed.
-_FACTS = (
+# These facts hold only numbers, checksums, a data set's own description, and the names of columns and adapters.
+_SAFE = (
     *("dataset", "name", "designs", "key", "data_checksum", "summary", "citation", "track", "data"),
-    *("rows", "expert_rows", "dropped", "annotators", "agreement", "score_tests"),
+    *("rows", "expert_rows", "dropped", "annotators", "score_tests"),
     *("reference", "reference_se", "is_truth", "experiments", "headline"),
 )
-_QUESTION = "model", "labels", "cluster", "treatment", "treatment_probability"
 _HIDDEN = "…"
 _NAME = r"`[^`]*`|[^\W\d][\w.]*"
 _TOKEN = re.compile(
@@ -33,10 +33,10 @@ _TOKEN = re.compile(
 def redacted(results: Results) -> Results:
     """The same numbers, with no level of a term, literal of a formula, option of a table or reason for a failure."""
     public = [name for name, dataset in Registry().all(Dataset).items() if "path" not in dataset.model_fields]
-    cases = [_case(about, place, about["name"] in public) for place, about in enumerate(results.cases, 1)]
-    variants = {(old["dataset"], old["variant"]): new["variant"] for old, new in zip(results.cases, cases, strict=True)}
+    cases = [_case(about, place, about.name in public) for place, about in enumerate(results.cases, 1)]
+    variants = {(old.dataset, old.variant): new.variant for old, new in zip(results.cases, cases, strict=True)}
     renamed = [variants[case] for case in results.metrics[CASE].itertuples(index=False, name=None)]
-    return Results(results.manifest | {"datasets": cases}, results.metrics.assign(variant=renamed, reasons="{}"))
+    return Results(replace(results.manifest, datasets=cases), results.metrics.assign(variant=renamed, reasons="{}"))
 
 
 def report_of(sent: Results, whole: Results, report: Mapping[str, bytes], jobs: int) -> dict[str, bytes]:
@@ -44,30 +44,33 @@ def report_of(sent: Results, whole: Results, report: Mapping[str, bytes], jobs: 
 
     A figure's name follows from its title, so only one that shows terms can differ under the same name.
     """
-    renamed = [new for old, new in zip(whole.cases, sent.cases, strict=True) if old["terms"] != new["terms"]]
+    renamed = [new for old, new in zip(whole.cases, sent.cases, strict=True) if old.terms != new.terms]
     differing = {f"figures/{coefficient_figure(about)}" for about in renamed}
     return Leaderboard(sent, Path()).render(jobs, {path: report[path] for path in report.keys() - differing})
 
 
-def _case(about: About, place: int, is_public: bool) -> About:
-    question, provenance = about["question"], about["provenance"]
-    formula = without_literals(question["formula"])
+def _case(about: CaseFacts, place: int, is_public: bool) -> CaseFacts:
+    """Every fact is either rewritten here or listed as safe, so a new one is not sent until someone has decided."""
+    question, provenance = about.question, about.provenance
+    formula = without_literals(question.formula)
     # Names that no bracket or single = follows are columns, and not functions or their arguments.
     names = [name.strip("`") for name, sign in re.findall(rf"({_NAME})\s*(\(|=(?!=))?", formula) if not sign]
-    columns = list(dict.fromkeys([*names, *filter(None, [question["treatment"]]), "Intercept"]))
-    case = {key: about[key] for key in _FACTS if key in about} | {
-        "question": {key: question[key] for key in _QUESTION} | {"formula": formula},
-        "terms": [_term(term, number, formula, columns) for number, term in enumerate(about["terms"], 1)],
-        "not_applicable": dict.fromkeys(about["not_applicable"], "does not suit this question"),
-    }
-    if is_public or (provenance["simulated"] and "path" not in about):  # its options say nothing about anyone
-        return case | {key: about[key] for key in ("variant", "options", "sweeps", "provenance")}
-    return case | {
-        "variant": about["variant"] and f"variant {place}",
-        "options": {},
-        "sweeps": [],
-        "provenance": {"gold": "", "annotators": "", "licence": "", "simulated": provenance["simulated"]},
-    }
+    columns = list(dict.fromkeys([*names, *filter(None, [question.treatment]), "Intercept"]))
+    says_nothing = is_public or (provenance.simulated and not about.takes_path)  # its options are about no one
+    return CaseFacts(
+        **{name: getattr(about, name) for name in _SAFE},
+        variant=about.variant if says_nothing else about.variant and f"variant {place}",
+        options=about.options if says_nothing else {},
+        sweeps=about.sweeps if says_nothing else [],
+        provenance=provenance if says_nothing else Provenance("", "", "", provenance.simulated),
+        question=replace(question, formula=formula, reference=None),
+        terms=[_term(term, number, formula, columns) for number, term in enumerate(about.terms, 1)],
+        agreement=[  # a condition on a label is named by its text, and its classes may be a covariate's levels
+            own if own.label in question.labels else replace(own, label=without_literals(f"({own.label})"), classes=())
+            for own in about.agreement
+        ],
+        not_applicable=[replace(own, reason="does not suit this question") for own in about.not_applicable],
+    )
 
 
 def without_literals(formula: str) -> str:

@@ -6,28 +6,29 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from debiasbench.analysis.diagnosis import ErrorProfile
+from debiasbench.analysis.misclassification import corrected_answers
 from debiasbench.concepts.sample import Sample
+from debiasbench.defaults import CORRECTIONS, MISCLASSIFICATION, UNCORRECTED
 from debiasbench.errors import FitError
-from debiasbench.estimation.diagnosis import ErrorProfile
-from debiasbench.estimation.misclassification import corrected
-from debiasbench.estimation.sandwich import solve
+from debiasbench.estimation.solving import solve
 from debiasbench.reports.diagnosis import Estimates
 from debiasbench.reports.plotting import figure, legend, palette, render
 
-_CURVE = "bals, if the error rate were this"
+_CURVE = f"{MISCLASSIFICATION}, if the error rate were this"
 
 
 def sensitivity(
     sample: Sample, profiles: Sequence[ErrorProfile], estimates: Estimates, term: int, alpha: float, kind: str
 ) -> bytes:
-    colours = palette(["llm-only", _CURVE, "dsl"])
+    colours = palette([UNCORRECTED, _CURVE, CORRECTIONS[0]])
     with figure(max(7.5, 3.6 * len(profiles)), 4.2) as fig:
         grid = fig.subplots(1, len(profiles), sharey=True, squeeze=False)[0]
         for axes, profile, annotation in zip(grid, profiles, sample.annotations, strict=True):
             measured = profile.shares["error rate"]
             axes.axvspan(measured.ci_low, measured.ci_high, color="#999999", alpha=0.18, lw=0)
             _curve(axes, sample.with_annotations((annotation,)), profile, term, colours[_CURVE])
-            for method, at in ("llm-only", 0.0), ("dsl", measured.value):
+            for method, at in (UNCORRECTED, 0.0), (CORRECTIONS[0], measured.value):
                 if estimate := estimates[method, profile.annotator]:
                     low, high = (end[term] for end in estimate.interval(alpha))
                     axes.vlines(at, low, high, color=colours[method])
@@ -48,7 +49,7 @@ def _curve(axes: Axes, sample: Sample, profile: ErrorProfile, term: int, colour:
     points: list[tuple[float, float, float]] = []
     for rate in np.linspace(0, min(max(1.3 * measured.ci_high, 0.1), 0.8 / per_unit.sum()), 25):
         try:
-            fit = solve(sample.answered.scores({profile.label: corrected(given, rate * per_unit)}).mean())
+            fit = solve(sample.answered.scores({profile.label: corrected_answers(given, rate * per_unit)}).mean())
         except FitError:
             break  # these data could not have arisen with so many errors
         if points and fit.std_errors[term] > 6 * points[0][2]:

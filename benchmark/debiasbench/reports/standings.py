@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from debiasbench.experiments.draws import ACTIVE, UNIFORM
+from debiasbench.defaults import UNIFORM
 from debiasbench.experiments.ranking import MIN_COVERAGE, Board, Standing
 from debiasbench.experiments.results import Results, not_applicable
 from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, number, percent, series, times
@@ -36,25 +36,21 @@ def board_section(board: Board, results: Results, explain: bool) -> Section:
     )
     datasets = series(list(board.points["dataset"].unique()))
     blocks: list[Block] = [Text(f"Data: {datasets}.", is_aside=True), ranking, *findings(board, results)]
-    if results.methods[leader := board.standings[0].method]["known_failures"]:
+    if results.methods[leader := board.standings[0].method].known_failures:
         warning = "leads only because its bias happens to be small on these data. On other data, nothing assures that."
         blocks.insert(2, Text(warning, lead=leader))
     if len(names := list(board.points["dataset"].unique())) > 1:
         blocks.append(_by_dataset(board, names))
     for standing in board.standings:
         about = results.methods[standing.method]
-        if known := about["known_failures"]:
+        if known := about.known_failures:
             checks, reasons = series(list(known)), "; ".join(dict.fromkeys(known.values()))
             blocks.append(Text(f"{standing.method} is known to fail the checks of {checks}: {reasons}.", is_aside=True))
-        if about["biased"]:
+        if about.biased:
             blocks.append(
                 Text(f"{standing.method} is biased by design; each data set's table shows how much.", is_aside=True)
             )
-    blocks += [
-        Text(sentence, is_aside=True)
-        for sentence in not_applicable(board.cases)
-        if (ACTIVE in sentence.partition(" is not")[0].split()) == (board.design == ACTIVE)
-    ]
+    blocks += [Text(sentence, is_aside=True) for sentence in not_applicable(board.cases, board.design)]
     return Section(title, blocks)
 
 
@@ -87,4 +83,4 @@ def _row(standing: Standing, longest: float, results: Results) -> Row:
         number(standing.srmse),
         percent(standing.failure_rate),
     ]
-    return Row(cells, hint=results.methods[standing.method]["summary"], group=group)
+    return Row(cells, hint=results.methods[standing.method].summary, group=group)

@@ -4,9 +4,10 @@ from functools import partial
 
 import pandas as pd
 
-from debiasbench.concepts.cells import spell
-from debiasbench.experiments.draws import UNIFORM
-from debiasbench.experiments.results import About, Results, at_cell, case_title
+from debiasbench.defaults import UNIFORM
+from debiasbench.experiments.records import CaseFacts, CaseName
+from debiasbench.experiments.results import Results, at_cell
+from debiasbench.notes import spell
 from debiasbench.reports import figures
 from debiasbench.reports.blocks import Picture, Section
 from debiasbench.reports.details import file_name
@@ -17,9 +18,9 @@ def sweep_sections(results: Results, colours: Palette) -> list[Section]:
     return [*_dataset_sweeps(results, colours), *_method_sweeps(results)]
 
 
-def _headline_rows(results: Results, about: About) -> pd.DataFrame:
-    rows = at_cell(results.rows(about), about["headline"])
-    return rows[(rows["design"] == UNIFORM) & rows["annotator"].isin([*about["annotators"][:1], "all", "none"])]
+def _headline_rows(results: Results, about: CaseFacts) -> pd.DataFrame:
+    rows = at_cell(results.rows(about), about.headline)
+    return rows[(rows["design"] == UNIFORM) & rows["annotator"].isin([*about.annotators[:1], "all", "none"])]
 
 
 def _without(variant: str, option: str) -> str:
@@ -30,8 +31,8 @@ def _dataset_sweeps(results: Results, colours: Palette) -> list[Section]:
     """One figure for each option, and each setting of the other options."""
     groups: dict[tuple[str, str], list[pd.DataFrame]] = {}
     for about in results.cases:
-        for option, value in (item for swept in about["sweeps"] for item in swept.items()):
-            title = case_title(about | {"variant": _without(about["variant"], option)})
+        for option, value in (item for swept in about.sweeps for item in swept.items()):
+            title = str(CaseName(about.dataset, _without(about.variant, option)))
             shown = value if isinstance(value, int | float) else spell(value)
             groups.setdefault((title, option), []).append(_headline_rows(results, about).assign(value=shown))
     return [_section(pd.concat(parts), *key, colours) for key, parts in groups.items() if len(parts) > 1]
@@ -39,15 +40,15 @@ def _dataset_sweeps(results: Results, colours: Palette) -> list[Section]:
 
 def _method_sweeps(results: Results) -> list[Section]:
     sections = []
-    for option in dict.fromkeys(option for about in results.methods.values() for option in about["swept"]):
-        swept = {title: about for title, about in results.methods.items() if option in about["swept"]}
-        values = {t: v if isinstance(v := a["swept"][option], int | float) else spell(v) for t, a in swept.items()}
-        lines = {t: f"{a['name']}:{_without(t.partition(':')[2], option)}".rstrip(":") for t, a in swept.items()}
+    for option in dict.fromkeys(option for about in results.methods.values() for option in about.swept):
+        swept = {title: about for title, about in results.methods.items() if option in about.swept}
+        values = {t: v if isinstance(v := a.swept[option], int | float) else spell(v) for t, a in swept.items()}
+        lines = {t: f"{a.name}:{_without(t.partition(':')[2], option)}".rstrip(":") for t, a in swept.items()}
         for about in results.cases:
             rows = _headline_rows(results, about)
             if len(rows := rows[rows["method"].isin(swept)]):
                 rows = rows.assign(value=rows["method"].map(values), method=rows["method"].map(lines))
-                sections.append(_section(rows, case_title(about), option, palette(rows["method"].unique())))
+                sections.append(_section(rows, about.title, option, palette(rows["method"].unique())))
     return sections
 
 

@@ -18,10 +18,11 @@ import pandas as pd
 import requests
 from filelock import FileLock
 
+from debiasbench.defaults import UNIFORM
 from debiasbench.errors import InputError
 from debiasbench.experiments.cases import checksum
-from debiasbench.experiments.draws import UNIFORM
-from debiasbench.experiments.results import ARM, CASE, CELL, METRICS, About, Results, case_title
+from debiasbench.experiments.records import CaseFacts
+from debiasbench.experiments.results import ARM, CASE, CELL, METRICS, Results
 from debiasbench.files import atomic, write_file
 from debiasbench.reports.redaction import redacted, report_of
 
@@ -167,9 +168,9 @@ class Tracker:
         parent = client.create_run(experiment, run_name=results.name, tags=tags | description).info
         status = "FAILED"
         try:
-            settings = {name: results.manifest[name] for name in ("seed", "repetitions")}
+            settings = {"seed": results.manifest.seed, "repetitions": results.manifest.repetitions}
             names = {
-                "datasets": ", ".join(map(case_title, results.cases)),
+                "datasets": ", ".join(about.title for about in results.cases),
                 "methods": ", ".join(results.methods),
             }
             self._write(parent.run_id, settings | names, [])
@@ -185,7 +186,7 @@ class Tracker:
 
     def _log_curves(self, parent: Any, tags: Mapping[str, str], results: Results) -> None:
         client, summary = self.open(), results.summary()
-        cases = {(about["dataset"], about["variant"]): about for about in results.cases}
+        cases = {(about.dataset, about.variant): about for about in results.cases}
         summary["fixed"] = summary["n_expert"].where(summary["experiment"] == "llm-size", summary["n_total"])
         columns = ["experiment", "track", *CASE, *ARM, "fixed"]
         for values, curve in summary.groupby(columns, sort=False):
@@ -193,10 +194,10 @@ class Tracker:
             about = cases[params["dataset"], params["variant"]]
             step, fixed = ("n_total", "n_expert") if params["experiment"] == "llm-size" else ("n_expert", "n_total")
             params |= {fixed: params.pop("fixed"), "step": step, "repetitions": curve["repetitions"].iloc[0]}
-            params["data"] = about["data"]
+            params["data"] = about.data
             grid = params["experiment"] + (f" n={params[fixed]}" if step == "n_total" else "")
             grid += "" if params["design"] == UNIFORM else f", {params['design']}"
-            words = params["method"], params["annotator"].replace("none", ""), case_title(about), grid
+            words = params["method"], params["annotator"].replace("none", ""), about.title, grid
             # Starting just before the parent keeps the parent on the first page of the runs table.
             name = " · ".join(filter(None, words))[:250]
             run = client.create_run(parent.experiment_id, parent.start_time - 1, dict(tags), name)
@@ -213,10 +214,10 @@ class Tracker:
             self.open().log_batch(run, metrics[start : start + _BATCH], [] if start else given)
 
 
-def _points(curve: pd.DataFrame, step: str, about: About) -> list[tuple[str, float, int]]:
+def _points(curve: pd.DataFrame, step: str, about: CaseFacts) -> list[tuple[str, float, int]]:
     """A curve's values by step, and its means, which are worth sorting the runs table by."""
     # With the whole data set labelled every error is zero, which would spoil log axes and the runs table.
-    shown = curve[about["is_truth"] | (curve["n_expert"] < about["rows"])]
+    shown = curve[about.is_truth | (curve["n_expert"] < about.rows)]
     points = [(name, value, at) for name in METRICS for value, at in zip(shown[name], shown[step], strict=True)]
     ranked = curve[curve["n_expert"] < curve["n_total"]]
     with np.errstate(divide="ignore"):

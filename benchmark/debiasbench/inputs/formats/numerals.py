@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.cells import meaning, row_name
 from debiasbench.errors import InputError
+from debiasbench.inputs.cells import meaning, row_name
 from debiasbench.inputs.formats.values import EXACT_BELOW
 from debiasbench.notes import note
 

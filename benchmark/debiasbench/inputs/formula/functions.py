@@ -12,9 +12,10 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.cast import as_columns
 
 from debiasbench.concepts.arrays import Bools
-from debiasbench.concepts.cells import category_key, meaning, spell
 from debiasbench.errors import InputError, listing
+from debiasbench.inputs.cells import category_key, meaning
 from debiasbench.inputs.formula.values import Basis, Categories, Value, as_number, as_truth, has_rows
+from debiasbench.notes import spell
 
 Function = Callable[..., Value]
 

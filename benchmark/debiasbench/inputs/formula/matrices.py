@@ -15,13 +15,13 @@ from formulaic.parser.types import Term as FormulaicTerm
 from formulaic.transforms import C
 
 from debiasbench.concepts.arrays import Floats, Ints
-from debiasbench.concepts.cells import spell
 from debiasbench.concepts.labels import Label
 from debiasbench.errors import InputError
 from debiasbench.inputs.formula.expressions import Expression
 from debiasbench.inputs.formula.terms import Side, Term
 from debiasbench.inputs.formula.values import Basis, Categories, Value, as_number, column_value, has_rows
 from debiasbench.limits import MAX_CLASS_COMBINATIONS, MAX_COEFFICIENTS, check_size
+from debiasbench.notes import spell
 
 _MOST_CROSSED = 10  # more categorical factors in one term have more cells than a model may have coefficients
 
@@ -41,9 +41,14 @@ class Evaluator:
 
     @classmethod
     def build(
-        cls, side: Side, frame: pd.DataFrame, labels: Mapping[str, Label], values: Mapping[str, Floats], lines: int = 1
+        cls,
+        side: Side,
+        frame: pd.DataFrame,
+        labels: Mapping[str, Label],
+        values: Mapping[str, Floats],
+        predictors: int = 1,
     ) -> tuple["Evaluator", list[Floats]]:
-        """The evaluator and its `matrices` for these valid values of the labels. `lines` counts the outcome's."""
+        """The evaluator and its `matrices` for these valid values of the labels. The model has `predictors` of each."""
         used = tuple(labels[name] for name in side.columns if name in labels)
         if (cases := prod(len(label.classes) or 1 for label in used)) > MAX_CLASS_COMBINATIONS:
             raise InputError(f"The labels have over {MAX_CLASS_COMBINATIONS} combinations of classes.")
@@ -53,7 +58,7 @@ class Evaluator:
         spec = ModelSpec(SimpleFormula(terms, _ordering="none"), output="numpy", na_action="ignore")
         evaluator = cls(side, known, frame.index, used, spec)
         factors = evaluator._factors({label.name: label_value(label, values[label.name]) for label in used})
-        _check_width(side.terms, factors, len(frame), cases, lines)
+        _check_width(side.terms, factors, len(frame), cases, predictors)
         matrix = evaluator._matrix(factors)
         evaluator = replace(evaluator, spec=matrix.model_spec)
         if cases == 1:
@@ -169,13 +174,13 @@ def _with_known_parts(side: Side, frame: pd.DataFrame, labels: Collection[str]) 
         name = f"\0{len(known)}"  # no label is called this
         known[name] = part.compute(columns)
         held = sum(len(value.columns) for value in known.values() if isinstance(value, Basis))
-        check_size(len(frame), held, f"{held:,} columns of splines")
+        check_size(len(frame), held, f"{held:,} columns of sppredictors")
         return replace(Expression.column(name), text=part.text)
 
     return side.substituted(computed), known
 
 
-def _check_width(terms: tuple[Term, ...], factors: Mapping[str, Value], rows: int, cases: int, lines: int) -> None:
+def _check_width(terms: tuple[Term, ...], factors: Mapping[str, Value], rows: int, cases: int, predictors: int) -> None:
     """Count the columns that formulaic will make: a term also spans those of its margins that no earlier term has."""
     spanned: set[frozenset[str]] = set()
     widths = {}
@@ -192,10 +197,10 @@ def _check_width(terms: tuple[Term, ...], factors: Mapping[str, Value], rows: in
             spanned.update(frozenset((*margin, *others)) for margin in new)
             widths[term] = columns * sum(prod(dummies[name] for name in margin) for margin in new)
     widest, width = max(widths, key=widths.__getitem__), sum(widths.values())
-    if width * lines > MAX_COEFFICIENTS:
+    if width * predictors > MAX_COEFFICIENTS:
         raise InputError(
-            f"The model has {width * lines:,} coefficients, {widths[widest] * lines:,} of them from "
+            f"The model has {width * predictors:,} coefficients, {widths[widest] * predictors:,} of them from "
             f"{':'.join(widest)!r}; the limit is {MAX_COEFFICIENTS:,}."
         )
-    classes = f" for each of {cases * lines:,} classes" * (cases * lines > 1)
-    check_size(rows, width * cases * lines, f"{width:,} terms{classes}")
+    classes = f" for each of {cases * predictors:,} classes" * (cases * predictors > 1)
+    check_size(rows, width * cases * predictors, f"{width:,} terms{classes}")

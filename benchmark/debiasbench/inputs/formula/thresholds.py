@@ -13,14 +13,15 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.arrays import Bools, Floats, Ints
-from debiasbench.concepts.cells import Cells
 from debiasbench.concepts.labels import Label
 from debiasbench.concepts.sample import Annotation
+from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.formula.expressions import COLUMN, CONSTANT, Expression
 from debiasbench.inputs.formula.functions import CONDITIONS, CONNECTIVES, FACTORS
 from debiasbench.inputs.formula.matrices import label_value
 from debiasbench.inputs.formula.terms import ParsedFormula
 from debiasbench.inputs.formula.values import Categories, column_value
+from debiasbench.inputs.labels import label_with_classes, read_classes, read_gold
 
 Item = TypeVar("Item")
 
@@ -41,12 +42,12 @@ def split_thresholds(
     for name, part in derived.items():
         sources = [column for column in part.columns if column in labels]
         cells = _cells(part, frame.iloc[expert_rows], labels, gold, np.ones(len(expert_rows), dtype=bool))
-        label = new_labels[name] = Label.with_classes(cells)
-        new_gold[name] = label.encode(cells)
+        label = new_labels[name] = label_with_classes(cells)
+        new_gold[name] = read_gold(label, cells)
         for answers in filter(None, new_answers):
             answered = np.logical_and.reduce([answers[source].answered for source in sources])
             values = {source: answers[source].values for source in sources}
-            answers[name] = label.classified(_cells(part, frame, labels, values, answered))
+            answers[name] = read_classes(label, _cells(part, frame, labels, values, answered))
 
     def used(by_label: Mapping[str, Item]) -> dict[str, Item]:
         return {name: item for name, item in by_label.items() if name in formula.columns}

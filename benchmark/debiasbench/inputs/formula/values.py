@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.arrays import Bools, Floats, Ints
-from debiasbench.concepts.cells import category_key, meaning, spell
 from debiasbench.errors import InputError, listing, unknown
+from debiasbench.inputs.cells import category_key, meaning
+from debiasbench.notes import spell
 
 Value = Any
 

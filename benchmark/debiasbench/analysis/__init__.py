@@ -1,0 +1,1 @@
+"""What a sample shows besides its estimates: agreement, errors, randomness and projected precision."""

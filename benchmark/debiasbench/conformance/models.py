@@ -1,0 +1,97 @@
+"""The checks for a model, on simulated data with its kind of outcome and a biased annotator."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.dataset import Population, Provenance
+from debiasbench.concepts.model import Model
+from debiasbench.concepts.question import Annotator, Question
+from debiasbench.concepts.sample import Sample
+from debiasbench.conformance.coverage import check_coverage
+from debiasbench.conformance.results import CheckError, CheckResult, run_checks
+from debiasbench.estimation.solving import find_root, solve
+from debiasbench.studies import encode
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Model
+
+    def table(self, rows: int) -> pd.DataFrame:
+        rng = np.random.default_rng(0)
+        x, d = rng.normal(size=rows), rng.integers(2, size=rows)
+        latent = 0.6 * x + 0.5 * d + rng.logistic(size=rows)
+        y, llm = (self._outcome(own) for own in (latent, latent + 0.4 * (x > 0) + 0.7 * rng.normal(size=rows)))
+        return pd.DataFrame({"y": y, "llm": llm, "x": x, "d": d})
+
+    def _outcome(self, latent: Floats) -> Floats:
+        cuts = {"binary": [0.5], "count": range(6), "classes": [-0.5, 1], "ordered": [-1, 0.3, 1.5]}
+        return np.digitize(latent, cuts[self.model.outcome]) * 1.0 if self.model.outcome in cuts else latent
+
+    def encode(self, table: pd.DataFrame) -> Sample:
+        question, provenance = Question("y ~ x + d", self.model, ("y",)), Provenance("", "", simulated=True)
+        return encode(Population(table, question, [Annotator("llm", {"y": "llm"})], provenance))
+
+    @cached_property
+    def fitted(self) -> tuple[Model, Floats, Floats, Floats]:
+        """The tuned model, its root, and the x and y of a fully labelled table."""
+        sample = self.encode(self.table(1_000))
+        design, theta = sample.design, find_root(sample.labelled.gold.mean()).theta
+        x, y = design.regressors.average({}).T, design.model_outcome(design.outcome.values(sample.gold_values))
+        return self.model.tuned(x, y, np.full(len(x), 1 / len(x))), theta, x, y
+
+
+def shapes(subject: Subject) -> None:
+    """It can be fitted; `score` has a column for each term, and `predict` has the shape of y."""
+    model, theta, x, y = subject.fitted
+    found = {"score": model.score(theta, x, y).shape, "predict": model.predict(theta, x).shape}
+    for name, expected in ("score", (len(x), len(theta))), ("predict", y.shape):
+        if found[name] != expected:
+            raise CheckError(f"{name} has the shape {found[name]}, not {expected}.")
+
+
+def jacobian(subject: Subject) -> None:
+    """The Jacobian is the derivative of the weighted scores, and is free of y if it is declared canonical."""
+    model, theta, x, y = subject.fitted
+    weights = np.linspace(-1, 2, len(x)) / len(x)
+    own, numeric = model.jacobian(theta, x, y, weights), Model.jacobian(model, theta, x, y, weights)
+    if (gap := np.abs(own - numeric).max() / np.abs(numeric).max()) > 1e-4:
+        raise CheckError(f"it is off by {gap:.1%} of its size.")
+    if model.is_canonical and not np.allclose(own, model.jacobian(theta, x, y[::-1], weights), atol=1e-6):
+        raise CheckError("it changes with y.")
+
+
+def soft_labels(subject: Subject) -> None:
+    """Where y holds probabilities of classes, the score is the mean of the classes' scores."""
+    model, theta, x, y = subject.fitted
+    if model.outcome not in ("number", "count"):
+        mixed = 0.3 * model.score(theta, x, y) + 0.7 * model.score(theta, x, y[::-1])
+        if not np.allclose(model.score(theta, x, 0.3 * y + 0.7 * y[::-1]), mixed):
+            raise CheckError("the score is not linear in y.")
+
+
+def covariate_units(subject: Subject) -> None:
+    """A covariate's unit only rescales its coefficients, so their z statistics stay."""
+    table = subject.table(1_000)
+    fits = [solve(subject.encode(own).labelled.gold.mean()) for own in (table, table.assign(x=1_000 * table["x"]))]
+    before, after = (fit.coefficients / fit.std_errors for fit in fits)
+    if not np.allclose(before, after, rtol=1e-3, atol=1e-3):
+        raise CheckError("multiplying x by 1,000 changed them.")
+
+
+def coverage(subject: Subject) -> None:
+    """The experts' 95% intervals hold the fit on a huge table in at least 90% of samples, for every term."""
+    whole, rng = subject.encode(subject.table(100_000)), np.random.default_rng(0)
+    truth = solve(whole.labelled.gold.mean())
+    check_coverage(
+        lambda _: solve(whole.draw(rng.integers(whole.n_total, size=800), np.arange(800)).labelled.gold.mean()),
+        dict(zip(truth.terms, truth.coefficients.tolist(), strict=True)),
+    )
+
+
+def check_model(model: Model) -> list[CheckResult]:
+    return run_checks([shapes, jacobian, soft_labels, covariate_units, coverage], {"": Subject(model)}, {})

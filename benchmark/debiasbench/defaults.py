@@ -1,0 +1,26 @@
+"""The adapters that commands use unless they are told otherwise. No other shared code names one."""
+
+from typing import Any
+
+YARDSTICK = "expert-only"  # every method is measured against it, on a uniform sample
+UNIFORM = "uniform"
+UNCORRECTED = "llm-only"
+CORRECTIONS = ["dsl", "ppi++"]  # of `estimate`; `plan` and `diagnose` use the first
+MISCLASSIFICATION = "bals"  # the correction whose assumption `diagnose` tests
+WITH_BASELINE, WITH_SCORES = "loop-baseline", "loop"  # in a trial
+NEXT_ROUND = "active"  # the sampler of `plan --select`
+BENCHMARKED = [UNCORRECTED, "ppi", "ppi++", "dsl", WITH_BASELINE, WITH_SCORES]
+
+QUESTIONS: list[Any] = [
+    "beats-experts",
+    {"versus": {"title": "Does DSL beat PPI?", "method": "dsl", "rivals": ["ppi++", "ppi"]}},
+    "more-llm-labels",
+    {
+        "standard-errors": {
+            "track": "experiment",
+            "columns": {YARDSTICK: "No covariates", WITH_BASELINE: "Baseline", WITH_SCORES: "+ {annotator}"},
+        }
+    },
+]
+
+COLOURS = {YARDSTICK: "#333333", UNCORRECTED: "#c0392b", "ppi": "#e69f00", "ppi++": "#0072b2", "dsl": "#009e73"}

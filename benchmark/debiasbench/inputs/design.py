@@ -1,0 +1,76 @@
+"""From a formula's matrices to a model's `Design`: its terms, and the orthonormal columns that the solver works on."""
+
+from typing import Any
+
+import numpy as np
+
+from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.design import Design, Expansion, Outcome, largest
+from debiasbench.concepts.matrix import Matrix
+from debiasbench.concepts.model import Model
+from debiasbench.errors import InputError, listing
+from debiasbench.estimation.glm.products import mean_gram
+from debiasbench.guard import guarded
+from debiasbench.inputs.formula.matrices import Evaluator
+from debiasbench.limits import MAX_COEFFICIENTS, check_size
+
+_QR_ROWS = 20_000
+_WELL_APART = 1e-6  # the least eigenvalue of the columns' cosines
+
+
+def expansion_of(evaluator: Evaluator, arrays: list[Floats]) -> Expansion:
+    has_quantity = any(not label.classes for label in evaluator.labels)
+    matrices, basis = tuple(map(Matrix.find_repeats, arrays)), np.eye(len(evaluator.names))
+    kept = evaluator if has_quantity else None
+    return Expansion(evaluator.names, evaluator.labels, kept, matrices, basis, evaluator.is_labelled)
+
+
+def design_of(model: Model, outcome: Outcome, regressors: Expansion, evaluator: Evaluator) -> Design:
+    """Refuses columns that are constant or collinear over the whole table."""
+    columns, classes = regressors.names, outcome.classes
+    with guarded(f"Naming the terms of the model {model.name!r}"):
+        terms, predictors = tuple(model.terms(columns, classes)), model.predictors(classes)
+        to_terms = model.to_terms(columns, classes)
+    if len(terms) > MAX_COEFFICIENTS:
+        raise InputError(f"The model has {len(terms):,} coefficients; the limit is {MAX_COEFFICIENTS:,}.")
+    distinct_rows = sum(matrix.distinct.shape[1] for matrix in regressors.matrices)
+    check_size(distinct_rows, predictors * (predictors + 1) // 2, f"a weight for each pair of {len(classes)} classes")
+
+    triangle = _triangle(regressors.matrices)
+    scales = np.linalg.norm(triangle, axis=0)
+    _, lengths, directions = np.linalg.svd(triangle / np.where(scales > 0, scales, 1))
+    if lengths[-1] < 1e-11:
+        raise _collinear(largest(directions[-1], list(columns)), evaluator)
+    basis, slopes = np.linalg.inv(triangle), predictors * len(columns)
+    to_formula, sizes = np.eye(len(terms)), np.ones(len(terms))
+    to_formula[:slopes, :slopes], sizes[:slopes] = np.kron(np.eye(predictors), basis), np.tile(scales, predictors)
+    if to_terms is not None:
+        to_formula, sizes = to_terms @ to_formula, 1 / np.linalg.norm(to_terms / sizes, axis=1)
+    return Design(model, outcome, regressors.in_basis(basis), terms, terms, to_formula, sizes)
+
+
+def _collinear(columns: list[str], evaluator: Evaluator) -> InputError:
+    if cell := evaluator.empty_cell(columns):
+        return InputError(f"{cell} Merge levels, drop that level's rows, or leave the interaction out.")
+    problem = "are collinear; drop one of them" if len(columns) > 1 else "is constant; drop it"
+    return InputError(f"Singular design: {listing(columns)} {problem}.")
+
+
+def _triangle(matrices: tuple[Matrix, ...]) -> Floats:
+    """The R of a QR decomposition. Cross-products give it far sooner, but lose digits on nearly collinear columns."""
+    with np.errstate(all="ignore"):
+        gram = np.mean([mean_gram(matrix) for matrix in matrices], axis=0)
+        scales = np.sqrt(gram.diagonal())
+        cosines = gram / scales / scales[:, None]
+    if np.isfinite(cosines).all() and scales.min() > 1e-100 and np.linalg.eigvalsh(cosines)[0] > _WELL_APART:
+        return np.linalg.cholesky(cosines).T * scales
+    if np.isinf(scales).any():
+        raise InputError("A term holds numbers too large to compute with. Give it a larger unit.")
+    triangle: Any = np.zeros_like(gram)
+    for matrix in matrices:
+        shares = matrix.shares / len(matrices)
+        for start in range(0, shares.shape[1], _QR_ROWS):
+            block = slice(start, start + _QR_ROWS)
+            weighted = matrix.distinct[:, block] * np.sqrt(shares[:, block])
+            triangle = np.linalg.qr(np.vstack([triangle, weighted.T]), mode="r")
+    return triangle

@@ -1,0 +1,100 @@
+"""Reading the experts' and the annotators' cells as a label's values."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from debiasbench.concepts.arrays import Floats, Ints
+from debiasbench.concepts.labels import UNCLASSIFIED, Answers, Label, Meaning
+from debiasbench.errors import InputError, listing, unknown
+from debiasbench.inputs.cells import Cells, meaning
+from debiasbench.limits import MAX_CLASSES
+
+_OTHER_SCALE_SHARE = 0.2  # so many numbers outside the classes are a rating, not a code for "no answer"
+_HABITUAL_SHARE = 0.02  # a stray word this common may be a class under another name
+
+
+def label_with_classes(cells: Cells) -> Label:
+    """The label whose classes are a column's distinct values."""
+    name, names = str(cells.column.name), dict(zip(cells.meanings, cells.names, strict=True))
+    if len(names) < 2:
+        raise InputError(f"Column {name!r} has one class only ({listing(cells.names)}); it needs two.")
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"Column {name!r} has {len(names):,} classes; the limit is {MAX_CLASSES}.")
+    return Label(name, tuple(names), tuple(names.values()))
+
+
+def with_reference(label: Label, reference: str) -> Label:
+    """The label with this class first."""
+    if (first := meaning(reference)) not in label.classes:
+        raise unknown(f"class of {label.name!r}:", reference, label.class_names)
+    order = sorted(range(len(label.classes)), key=lambda i: label.classes[i] != first)
+    return Label(label.name, tuple(label.classes[i] for i in order), tuple(label.class_names[i] for i in order))
+
+
+def read_gold(label: Label, cells: Cells) -> Floats:
+    """The values of the filled cells."""
+    return np.ascontiguousarray(
+        (read_classes(label, cells).given if label.classes else cells.numbers[None])[:, cells.filled]
+    )
+
+
+def read_answers(label: Label, cells: Cells) -> Answers:
+    """Read an annotator's column in the experts' coding."""
+    numbers = cells.numbers
+    is_number = np.isfinite(numbers)
+    if not label.classes:
+        if not is_number.any():
+            raise coding_error(label.name, label.class_names, cells, [True] * len(cells.meanings))
+        return Answers(np.where(is_number, numbers, 0)[None], is_number, None)
+    if _are_probabilities(label, numbers[is_number]):
+        given = np.where(is_number, [1 - numbers, numbers] if label.scored_class else [numbers, 1 - numbers], 0)
+        return Answers(given, is_number, None)
+    _check_coding(label, cells)
+    return read_classes(label, cells)
+
+
+def read_classes(label: Label, cells: Cells) -> Answers:
+    """Read each cell as one of the label's classes, or as no answer."""
+    position: Mapping[Meaning, int] = {value: i for i, value in enumerate(label.classes)}
+    outside = len(label.classes)
+    levels: Ints = np.array([*(position.get(value, outside) for value in cells.meanings), outside])[cells.codes]
+    return Answers((levels == np.arange(outside)[:, None]).astype(float), levels < outside, levels)
+
+
+def _are_probabilities(label: Label, numbers: Floats) -> bool:
+    if len(label.classes) != 2 or not ((numbers >= 0) & (numbers <= 1)).all():
+        return False
+    return any(value not in label.classes for value in np.unique(numbers[numbers % 1 > 0]).tolist())
+
+
+def _check_coding(label: Label, cells: Cells) -> None:
+    """An answer outside the classes is no label, unless it may stand for a class that is never given."""
+    never_given = set(label.classes) - set(cells.meanings)
+    habitual = cells.counts >= _HABITUAL_SHARE * len(cells.codes)
+    suspects = [
+        value
+        for value, is_habitual in zip(cells.meanings, habitual, strict=True)
+        if value not in (*label.classes, UNCLASSIFIED) and (is_habitual or isinstance(value, float))
+    ]
+    numbers = np.array([isinstance(value, float) and value not in label.classes for value in cells.meanings], bool)
+    is_other_scale = numbers.sum() > 2 or cells.counts[numbers].sum() > _OTHER_SCALE_SHARE * len(cells.codes)
+    if len(never_given) == len(label.classes) or (never_given and suspects) or is_other_scale:
+        differs = [value not in (*label.classes, UNCLASSIFIED) for value in cells.meanings]
+        raise coding_error(label.name, label.class_names, cells, differs)
+
+
+def coding_error(label: str, classes: Sequence[str], answers: Cells, differs: Sequence[bool]) -> InputError:
+    """Names those of an annotator's distinct answers that differ from the experts' classes, commonest first."""
+    if not answers.meanings:
+        return InputError(f"The annotator's column {answers.column.name!r} is empty.")
+    names = answers.names
+    foreign = [names[i] for i in np.argsort(-answers.counts, kind="stable") if differs[i]] or names
+    unused = [name for name in classes if meaning(name) not in answers.meanings]
+    never = f", and never {listing(unused)}" if 0 < len(unused) < len(classes) else ""
+    return InputError(
+        f"The codings differ: experts write {listing(classes) or 'numbers'} in {label!r}, but "
+        f"{answers.column.name!r} holds {listing(foreign)}{never}. Map its answers to the experts' with "
+        f"--recode, as in --recode '{foreign[0][:30]}=CLASS,...', "
+        f"and those that are no label to {UNCLASSIFIED}. Probabilities must lie between 0 and 1."
+    )

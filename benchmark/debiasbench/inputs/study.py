@@ -1,0 +1,51 @@
+"""What kind of study a question belongs to. A regression is the plain kind, and `trials` adds the other."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from debiasbench import defaults
+from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.model import Model
+from debiasbench.concepts.question import Question
+from debiasbench.concepts.sample import Feature, Sample
+from debiasbench.inputs.encoding import encode_table
+
+
+class Study:
+    """A regression on a table of texts. Shared code asks a study, so that it needs no branch for trials."""
+
+    unit = "rows"
+    gold = "an expert label"
+
+    def encode(self, population: Population, model: Model) -> Sample:
+        return encode_table(population.table, population.question, model, population.annotators, population.probability)
+
+    def check(self, sample: Sample) -> None:
+        """Refuse a user's table that does not fit what its question declares."""
+
+    def track(self, sample: Sample) -> str:
+        """The part of the leaderboard in which the sample is ranked."""
+        if Feature.MULTINOMIAL in sample.features:
+            return "multi-class"
+        return "regressor" if Feature.LABELLED_REGRESSOR in sample.features else "outcome"
+
+    def default_methods(self, sample: Sample) -> list[str]:
+        """The methods that `estimate` fits unless it is given some."""
+        return defaults.CORRECTIONS if sample.annotation_with_answers else []
+
+    def truth(self, sample: Sample) -> Mapping[str, float] | None:
+        """For a fully labelled sample, the terms' true values in the tables of `redraw`, if those are known."""
+        return None
+
+    def redraw(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        """The fully labelled table for one repetition of a benchmark."""
+        return sample
+
+    def describe(self, question: Question) -> str:
+        """What reports add to the model and its formula."""
+        return ""
+
+    def score_tests(self, sample: Sample) -> dict[str, float | None]:
+        """For each annotator that gives scores, the p-value of the test that they add nothing."""
+        return {}

@@ -1,0 +1,22 @@
+from typing import Any
+
+from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.model import Model
+
+
+class Linear(Model):
+    """Least squares, for a number or a share."""
+
+    name = "linear"
+    is_canonical = True
+
+    def score(self, theta: Floats, x: Floats, y: Floats) -> Floats:
+        return x * (y - x @ theta)[:, None]
+
+    def jacobian(self, theta: Floats, x: Floats, y: Floats, weights: Floats) -> Floats:
+        return -(x.T * weights) @ x
+
+    def reference_fit(self, x: Floats, y: Floats, **covariance: Any) -> Any:
+        from statsmodels.regression.linear_model import OLS
+
+        return OLS(y, x).fit(**covariance)

@@ -1,0 +1,1 @@
+"""The built-in samplers, one in each file."""

@@ -1,0 +1,1 @@
+"""Randomised trials: their units, re-randomisation, and the LOOP estimator."""
