@@ -1,6 +1,8 @@
 """The interface that all annotators share, and the reading of a reply as a label."""
 
+import json
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from string import whitespace
 from typing import NamedTuple, Protocol
 
@@ -13,14 +15,34 @@ _DECORATION = whitespace + "\"'`“”‘’*.,:;!()[]"
 class Reply(NamedTuple):
     text: str
     confidence: float | None = None  # the probability of this reply, where the annotator gives one
+    origin: str | None = None  # when and how it was made, as JSON
+
+
+class Failure(NamedTuple):
+    """Why a prompt got no reply."""
+
+    reason: str
+    is_outage: bool = False  # the fault lies with the server, not with this prompt
 
 
 class Labeller(Protocol):
     def replies(self, prompts: Sequence[str]) -> list[Reply | None]:
         """One reply for each prompt, in order; None where there is none."""
 
+    def calls(self, prompts: Sequence[str]) -> int:
+        """How many calls `replies` would make."""
+
     def preview(self, prompts: Sequence[str]) -> str:
         """What `replies` would do, without doing it."""
+
+
+def today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+def origin(**facts: object) -> str:
+    """The origin of a reply that is made now."""
+    return json.dumps({"date": today(), **facts})
 
 
 def bare(text: str) -> str:

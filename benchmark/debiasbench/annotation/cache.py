@@ -1,4 +1,4 @@
-"""Replies on disk, each committed as it arrives. Prompts and settings are stored only as a hash."""
+"""Replies on disk, each committed as it arrives. Prompts are stored only as a hash."""
 
 import hashlib
 import json
@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from threading import Lock
 
 from debiasbench.annotation.answers import Reply
 from debiasbench.errors import InputError
@@ -19,24 +18,34 @@ _CREATE = f"""
     PRAGMA user_version = {FORMAT_VERSION};
     COMMIT;
 """
+# A table that format 1 may lack. Version 0.1 ignores it, and so can share a cache with this one.
+_CREATE_ORIGINS = "CREATE TABLE IF NOT EXISTS origins (key BLOB PRIMARY KEY, origin TEXT) WITHOUT ROWID"
 
 
 class Cache:
-    """The replies that one model gave under one set of settings. Threads may share it."""
+    """The replies that one model gave under one set of settings. Threads may take turns to use it."""
 
     def __init__(self, database: sqlite3.Connection, settings: Mapping[str, object]) -> None:
         self._database = database
         self._settings = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).digest()
-        self._lock = Lock()
+
+    def under(self, settings: Mapping[str, object]) -> "Cache":
+        return Cache(self._database, settings)
 
     def find(self, prompts: Iterable[str]) -> dict[str, Reply]:
         query = "SELECT text, confidence FROM replies WHERE key = ?"
+        if self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'origins'").fetchone():
+            query = "SELECT text, confidence, origin FROM replies LEFT JOIN origins USING (key) WHERE key = ?"
         rows = ((prompt, self._database.execute(query, [self._key(prompt)]).fetchone()) for prompt in prompts)
         return {prompt: Reply(*row) for prompt, row in rows if row}
 
     def store(self, prompt: str, reply: Reply) -> None:
-        with self._lock:
-            self._database.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", [self._key(prompt), *reply])
+        key = self._key(prompt)
+        with self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            database.execute(_CREATE_ORIGINS)
+            database.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", [key, reply.text, reply.confidence])
+            database.execute("INSERT OR IGNORE INTO origins VALUES (?, ?)", [key, reply.origin])
 
     def _key(self, prompt: str) -> bytes:
         return hashlib.sha256(self._settings + prompt.encode()).digest()

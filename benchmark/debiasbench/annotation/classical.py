@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasbench.annotation.answers import Reply
+from debiasbench.annotation.answers import Reply, origin
 from debiasbench.concepts.arrays import Bools, Floats, Ints
 from debiasbench.concepts.cells import Cells
 from debiasbench.errors import InputError
@@ -52,7 +52,7 @@ class Classical:
     def replies(self, prompts: Sequence[str]) -> list[Reply | None]:
         splits = self._splits(prompts)
         features = self.embed(prompts) if self.embed else np.array(prompts, dtype=object)
-        names = self.gold.names
+        names, source = self.gold.names, origin()
         replies: list[Reply | None] = [None] * len(prompts)
         for train, predict in splits:
             try:
@@ -63,12 +63,15 @@ class Classical:
             has_confidence = hasattr(learner, "predict_proba")
             confidences = learner.predict_proba(rows).max(axis=1) if has_confidence else [None] * len(rows)
             for row, code, confidence in zip(np.flatnonzero(predict), learner.predict(rows), confidences, strict=True):
-                replies[row] = Reply(names[code], confidence)
+                replies[row] = Reply(names[code], confidence, source)
         note(
             f"No row's prediction saw its own gold, but the other expert rows in {self.gold.column.name!r} trained it. "
             "A correction on those same rows ignores this dependence; docs/annotate.md measures the effect."
         )
         return replies
+
+    def calls(self, prompts: Sequence[str]) -> int:
+        return 0
 
     def preview(self, prompts: Sequence[str]) -> str:
         fits = f"{len(self._splits(prompts))} fits of {self.kind} on {self.gold.filled.sum():,} expert rows"

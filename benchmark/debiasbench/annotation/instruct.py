@@ -1,37 +1,55 @@
-"""A local instruction-tuned model, scored over the label set: it generates nothing, so it always gives a label."""
+"""A local instruction-tuned model, scored over the label set: it generates nothing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from copy import deepcopy
-from itertools import permutations, takewhile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-from scipy.special import softmax
-
-from debiasbench.annotation.answers import Reply
-from debiasbench.annotation.asking import Keep
-from debiasbench.annotation.local import LocalModel, as_text
-from debiasbench.annotation.prompts import Task
+from debiasbench.annotation.answers import Failure, Reply
+from debiasbench.annotation.asking import Record
+from debiasbench.annotation.local import LocalModel, as_text, context_length
+from debiasbench.annotation.prompts import Messages, Task
+from debiasbench.annotation.spellings import Spellings, Tokens
 from debiasbench.concepts.arrays import Floats
-from debiasbench.errors import InputError
 
-Tokens = tuple[int, ...]
+_LEAST_PROBABILITY = 0.01
+_UNLIKELY = (
+    f"the labels hold under {_LEAST_PROBABILITY:.0%} of the model's probability, so it would answer something else; "
+    "ask for the label alone in --prompt, give --examples, or use a model that answers without reasoning first"
+)
+_NO_THINKING = {"enable_thinking": False, "thinking": False}  # templates differ in the name of this switch
+_ANSWER = "\N{REPLACEMENT CHARACTER}answer"
 
 
 class Instruct(LocalModel):
-    def ask(self, prompts: Sequence[str], keep: Keep) -> list[str]:
+    @property
+    def settings(self) -> Mapping[str, object]:
+        # Older caches hold scores of the typed spelling alone, under keys that lack this entry.
+        return {**super().settings, "scoring": "all spellings"}
+
+    def ask(self, prompts: Sequence[str], record: Record) -> None:
         reader = self._load()
-        labels = _label_tokens(self.task.labels, reader.tokenizer)
-        encoded = {prompt: reader.encode(prompt) for prompt in prompts}
-        limit = reader.tokenizer.model_max_length
-        lengths = {prompt: len(tokens) for prompt, tokens in encoded.items() if len(tokens) <= limit}
-        reader.prepare([encoded[prompt] for prompt in lengths])
-        for batch in self.checkpoint.batches(lengths):
-            probabilities = _label_probabilities(reader, [encoded[prompt] for prompt in batch], labels)
-            for prompt, row in zip(batch, probabilities, strict=True):
-                keep(prompt, Reply(self.task.labels[row.argmax()], float(row.max())))
-        return [f"the prompt is longer than the model's {limit:,} tokens"] * (len(prompts) - len(lengths))
+        spellings = Spellings(self.task.labels, reader.tokenizer)
+        limit, source = reader.room(spellings.longest), self.checkpoint.origin()
+        # Only prompts of equal length share a batch. Without padding, no architecture can mistake it for text.
+        by_length: dict[int, dict[str, Tokens]] = defaultdict(dict)
+        for prompt in prompts:
+            tokens = reader.encode(prompt)
+            by_length[len(tokens)][prompt] = tokens
+        for length, encoded in sorted(by_length.items()):
+            if length > limit:
+                for prompt in encoded:
+                    record(prompt, Failure(f"the prompt is longer than the model's {limit:,} tokens"))
+                continue
+            for batch in self.checkpoint.batches(encoded):
+                rows = spellings.probabilities([encoded[prompt] for prompt in batch], reader.predict)
+                for prompt, row in zip(batch, rows, strict=True):
+                    record(prompt, self._reply(row, source))
+
+    def _reply(self, probabilities: Floats, source: str) -> Reply | Failure:
+        if (total := probabilities.sum()) >= _LEAST_PROBABILITY:
+            return Reply(self.task.labels[probabilities.argmax()], float(probabilities.max() / total), source)
+        return Failure(_UNLIKELY)
 
     def _load(self) -> "_Reader":
         checkpoint = self.checkpoint
@@ -48,23 +66,6 @@ class Instruct(LocalModel):
         return reader(network.requires_grad_(False), tokenizer, self.task)
 
 
-def _label_tokens(labels: Sequence[str], tokenizer: Any) -> list[Tokens]:
-    """Where one label begins another, all are followed by the end of the reply, or the longer could never win."""
-    tokens = [tuple(tokenizer.encode(label, add_special_tokens=False)) for label in labels]
-    if len(set(tokens)) < len(tokens):
-        raise InputError("This model's vocabulary cannot tell some of the --labels apart. Use plain words.")
-    if any(longer[: len(shorter)] == shorter for shorter, longer in permutations(tokens, 2)):
-        return [(*label, tokenizer.eos_token_id) for label in tokens]
-    return tokens
-
-
-def _label_probabilities(reader: "_Reader", prompts: list[Tokens], labels: list[Tokens]) -> Floats:
-    """(prompts, labels). Labels that differ only in their last token, as single tokens do, share one pass."""
-    passes = {start: reader.logits(prompts, start).float().log_softmax(-1) for start in {t[:-1] for t in labels}}
-    scores = [passes[label[:-1]][:, range(len(label)), list(label)].sum(-1).tolist() for label in labels]
-    return softmax(np.transpose(scores), axis=1)
-
-
 class _Reader(ABC):
     """How one architecture reads prompts."""
 
@@ -75,14 +76,18 @@ class _Reader(ABC):
     @abstractmethod
     def encode(self, prompt: str) -> Tokens: ...
 
-    def prepare(self, prompts: list[Tokens]) -> None:  # noqa: B027
-        """Do the work that these prompts share."""
-
     @abstractmethod
-    def logits(self, prompts: list[Tokens], reply: Tokens) -> Any:
-        """(prompts, len(reply) + 1, vocabulary): for each token of the reply, and the one after it."""
+    def _logits(self, prompts: list[Tokens], reply: Tokens) -> Any: ...
 
-    def _tensor(self, rows: Sequence[Sequence[int]]) -> Any:
+    def predict(self, prompts: list[Tokens], reply: Tokens) -> Floats:
+        """(prompts, len(reply) + 1, vocabulary): for each token of the reply, and the one after it."""
+        return self._logits(prompts, reply)[:, -len(reply) - 1 :].float().softmax(-1).cpu().numpy()
+
+    def room(self, reply_length: int) -> int:
+        """The most tokens that a prompt may have."""
+        return context_length(self.network, self.tokenizer)
+
+    def _tensor(self, rows: Sequence[Tokens]) -> Any:
         import torch
 
         return torch.tensor(rows, device=self.network.device)
@@ -92,37 +97,32 @@ class _EncoderDecoder(_Reader):
     def encode(self, prompt: str) -> Tokens:
         return tuple(self.tokenizer.encode(self.task.plain(as_text(prompt, self.tokenizer)), verbose=False))
 
-    def logits(self, prompts: list[Tokens], reply: Tokens) -> Any:
-        padded = self.tokenizer.pad({"input_ids": list(map(list, prompts))}, return_tensors="pt")
+    def _logits(self, prompts: list[Tokens], reply: Tokens) -> Any:
         begun = self._tensor([(self.network.config.decoder_start_token_id, *reply)] * len(prompts))
-        return self.network(**padded.to(self.network.device), decoder_input_ids=begun, use_cache=False).logits
+        return self.network(self._tensor(prompts), decoder_input_ids=begun, use_cache=False).logits
 
 
 class _Chat(_Reader):
-    """Reads the opening that all prompts share (instructions and examples) only once."""
-
     def encode(self, prompt: str) -> Tokens:
+        """The conversation up to the first token of the answer, past any place for reasoning."""
         messages = self.task.messages(as_text(prompt, self.tokenizer))
-        text = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        text = self._render(messages, add_generation_prompt=True)
+        # A finished turn shows what else goes before an answer, such as the final channel of gpt-oss.
+        answered, found, _ = self._render([*messages, {"role": "assistant", "content": _ANSWER}]).rpartition(_ANSWER)
+        if found and answered.startswith(text) and answered[len(text) :].strip():
+            text = answered
+        elif text.rstrip().endswith("<think>"):  # this template has no switch
+            text += "\n</think>\n\n"
         return tuple(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def prepare(self, prompts: list[Tokens]) -> None:
-        columns = zip(*(tokens[:-1] for tokens in prompts), strict=False)
-        self._opening = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
-        self._memory = self.network(self._tensor([self._opening]), logits_to_keep=1).cache if self._opening else None
+    def _render(self, messages: Messages, add_generation_prompt: bool = False) -> str:
+        return self.tokenizer.apply_chat_template(
+            messages, add_generation_prompt=add_generation_prompt, tokenize=False, **_NO_THINKING
+        )
 
-    def logits(self, prompts: list[Tokens], reply: Tokens) -> Any:
-        shared = len(self._opening)
-        rests = [tokens[shared:] + reply for tokens in prompts]
-        width = max(map(len, rests))
-        # Padding goes between the opening and the rest, so that every row ends in the last column.
-        mask = self._tensor([[1] * shared + [0] * (width - len(rest)) + [1] * len(rest) for rest in rests])
-        if (memory := deepcopy(self._memory)) is not None:
-            memory.batch_repeat_interleave(len(prompts))
-        return self.network(
-            self._tensor([(0,) * (width - len(rest)) + rest for rest in rests]),
-            attention_mask=mask,
-            position_ids=(mask.cumsum(dim=1) - 1).clamp(min=0)[:, shared:],
-            cache=memory,
-            logits_to_keep=len(reply) + 1,
-        ).logits
+    def room(self, reply_length: int) -> int:
+        return super().room(reply_length) - reply_length + 1  # the reply's last token is not read
+
+    def _logits(self, prompts: list[Tokens], reply: Tokens) -> Any:
+        rows = self._tensor([prompt + reply for prompt in prompts])
+        return self.network(rows, use_cache=False, logits_to_keep=len(reply) + 1).logits

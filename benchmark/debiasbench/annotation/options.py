@@ -27,6 +27,7 @@ _ANNOTATORS = {
     "knn": (_TRAINED, ["gold"]),
     "bert": (_TRAINED | _LOCAL | {"model"}, ["gold"]),
 }
+_UNREPORTED = {"labels", "examples", "cache", "key_variable", "concurrency", "timeout", "retries", "batch_size"}
 _FLAGS = {"qualities": "--quality", "covariates": "--covariate"}
 
 
@@ -46,7 +47,7 @@ class Options(BaseModel):
     key_variable: str | None = None
     request: dict[str, Any] = {}
     concurrency: PositiveInt = 8
-    timeout: PositiveFloat = 60
+    timeout: PositiveFloat = 300
     retries: NonNegativeInt = 4
 
     batch_size: PositiveInt = 16
@@ -89,6 +90,15 @@ class Options(BaseModel):
     @property
     def column(self) -> str:
         return self.name or (self.annotator if self.gold else Path(self.model).name)
+
+    @property
+    def in_effect(self) -> dict[str, Any]:
+        """The options that shape the result, with their defaults. The plan knows the labels and examples best."""
+        names = (_ANNOTATORS[self.annotator][0] | {"annotator"}) - _UNREPORTED
+        if not self.qualities:
+            names -= _PAIRWISE | {"qualities"}
+        names -= {name for name, rival in [("folds", self.site), ("pairs", self.all_pairs)] if rival}
+        return self.model_dump(include=names | ({"seed"} if self.qualities or self.gold else set()))
 
     def _check_annotator(self, given: set[str]) -> None:
         if not given & {"annotator", "endpoint"}:

@@ -1,5 +1,6 @@
 """Writing the annotated table, without losing a file."""
 
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -26,10 +27,13 @@ def check_destination(out: Path, source: Source) -> None:
     given = Path(source).expanduser() if isinstance(source, str | Path) else None
     if given and given.exists() and out.exists() and out.samefile(given):
         raise InputError(f"--out is the input, {source}, which is never overwritten. Name a new file.")
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Cannot write {out}: {folder} is no folder that you can write to. Name another --out.")
 
 
-def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: bool) -> None:
-    """An existing file is replaced only on request, or by its exact copy."""
+def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: bool | None) -> None:
+    """An existing file is replaced only on request, or by its exact copy. None means that there is no --overwrite."""
     try:
         with atomic(out) as partial:
             if separator := _SEPARATORS.get(out.suffix.lower()):
@@ -39,9 +43,10 @@ def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: 
             else:
                 joined(table, added).to_parquet(partial, index=False)
             if out.exists() and not overwrite and out.read_bytes() != partial.read_bytes():
-                raise FileExistsError("it exists with other content, which only --overwrite replaces")
+                remedy = "" if overwrite is None else ", or replace it with --overwrite"
+                raise InputError(f"{out} exists with other content. Name another --out{remedy}.")
     except OSError as error:
-        raise InputError(f"Cannot write {out}: {error}. Name another --out; a model's answers stay cached.") from error
+        raise InputError(f"Cannot write {out}: {error}. Name another --out.") from error
     except ArrowException as error:
         raise InputError(f"Parquet cannot hold this table ({error.args[-1]}). Write a .csv file instead.") from error
 

@@ -17,7 +17,7 @@ from debiasbench.errors import InputError
 from debiasbench.notes import note
 
 SIDES = LabelSet(["A", "B"])
-_QUESTION = "Which of these two {quality}?\n\nA: {first}\n\nB: {second}\n\nAnswer A or B."
+QUESTION = "Which of these two {quality}?\n\nA: {first}\n\nB: {second}\n\nAnswer A or B."
 _MOST_CALLS = 10_000_000
 
 
@@ -37,7 +37,7 @@ class Comparisons:
     def prompts(self) -> list[str]:
         texts = [(self.descriptions[i], self.descriptions[j]) for i, j in self.pairs]
         return [
-            _QUESTION.format(quality=quality.rstrip("? "), first=first, second=second)
+            QUESTION.format(quality=quality.rstrip("? "), first=first, second=second)
             for quality in self.qualities.values()
             for pair in texts
             for first, second in (pair, pair[::-1])

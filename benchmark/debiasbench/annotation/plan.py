@@ -1,6 +1,7 @@
 """From a table and options to a job, and the annotator that does it."""
 
 from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from debiasbench.annotation.instruct import Instruct
 from debiasbench.annotation.labelling import Labelling
 from debiasbench.annotation.local import Checkpoint, Classifier, ZeroShot, embed
 from debiasbench.annotation.options import Options
-from debiasbench.annotation.pairwise import SIDES, Comparisons, plan_comparisons
+from debiasbench.annotation.pairwise import QUESTION, SIDES, Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Task, Template
 from debiasbench.concepts.cells import Cells, spell
 from debiasbench.concepts.labels import UNCLASSIFIED, Label
@@ -21,12 +22,19 @@ from debiasbench.inputs.reader import read_table
 from debiasbench.notes import note
 
 
-def plan(table: pd.DataFrame, template: Template, options: Options) -> tuple[Labelling | Comparisons, Labeller]:
+class Plan(NamedTuple):
+    job: Labelling | Comparisons
+    labeller: Labeller
+    wording: dict[str, object]  # the prompt, labels and examples as the annotator gets them
+
+
+def plan(table: pd.DataFrame, template: Template, options: Options) -> Plan:
     for column in options.named_columns:
         if column not in table.columns:
             raise unknown("column", column, table.columns)
     if options.qualities:
-        return plan_comparisons(table, template, options), _asking(Task(SIDES.names), options)
+        wording: dict[str, object] = {"prompt": template.text, "question": QUESTION, "labels": SIDES.names}
+        return Plan(plan_comparisons(table, template, options), _asking(Task(SIDES.names), options), wording)
     if options.gold:
         return _plan_training(table, template, options)
     labels = LabelSet(options.labels)
@@ -38,10 +46,11 @@ def plan(table: pd.DataFrame, template: Template, options: Options) -> tuple[Lab
         note(
             f"{shown:,} examples are also rows of the table. The model sees their labels, so use none as an expert row."
         )
-    return Labelling(options.column, labels, prompts), _asking(Task(labels.names, examples), options)
+    wording = {"prompt": template.text, "labels": labels.names, "examples": examples}
+    return Plan(Labelling(options.column, labels, prompts), _asking(Task(labels.names, examples), options), wording)
 
 
-def _plan_training(table: pd.DataFrame, template: Template, options: Options) -> tuple[Labelling, Classical]:
+def _plan_training(table: pd.DataFrame, template: Template, options: Options) -> Plan:
     if options.gold in template.columns:
         raise InputError(f"The prompt holds the experts' labels, {options.gold!r}. Take that column out of it.")
     gold = Cells.read(table[options.gold])
@@ -49,7 +58,8 @@ def _plan_training(table: pd.DataFrame, template: Template, options: Options) ->
     sites = Cells.read(table[options.site]) if options.site else None
     encoder = partial(embed, checkpoint=_checkpoint(options)) if options.annotator == "bert" else None
     learner = Classical(options.annotator, gold, sites, options.folds, options.seed, encoder)
-    return Labelling(options.column, labels, template.fill(table)), learner
+    wording: dict[str, object] = {"prompt": template.text, "labels": labels.names}
+    return Plan(Labelling(options.column, labels, template.fill(table)), learner, wording)
 
 
 def _examples(table: pd.DataFrame, template: Template, labels: LabelSet) -> tuple[tuple[str, str], ...]:
@@ -73,7 +83,7 @@ def _model(task: Task, options: Options) -> Model:
             return Classifier(_checkpoint(options), task)
         case "zero-shot":
             return ZeroShot(_checkpoint(options), task, options.hypothesis)
-    calls = options.model_dump(include={"concurrency", "timeout", "retries", "skip_failed", "key_variable", "request"})
+    calls = options.model_dump(include={"concurrency", "timeout", "retries", "key_variable", "request"})
     return Endpoint(task, options.endpoint, options.model, **calls)
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 from debiasbench.concepts.cells import spell
 from debiasbench.errors import InputError, listing, unknown
 
+Messages = list[dict[str, str]]
+
 # {{name}} is the text {name}. Braces around quotes or line breaks, as in JSON, are no placeholder.
 _PLACEHOLDER = re.compile(r'\{(\{[^{}"\n]+\})\}|\{([^{}"\n]+)\}')
 
@@ -57,10 +59,15 @@ class Task:
     labels: tuple[str, ...]
     examples: tuple[tuple[str, str], ...] = ()
 
-    def messages(self, prompt: str) -> list[dict[str, str]]:
+    def messages(self, prompt: str) -> Messages:
         turns = [turn for example in self.examples for turn in zip(("user", "assistant"), example, strict=True)]
         return [{"role": role, "content": content} for role, content in (*turns, ("user", prompt))]
 
     def plain(self, prompt: str) -> str:
         """The same conversation for a model that has no chat format."""
         return "\n\n".join([*(f"{asked}\n{label}" for asked, label in self.examples), prompt])
+
+
+def size(messages: Messages) -> int:
+    """The bytes of text in a conversation."""
+    return sum(len(message["content"].encode()) for message in messages)

@@ -54,10 +54,10 @@ def endpoint_options(
         list[str] | None, _option("Endpoint", "FIELD=JSON", "Set a request field; null leaves it out. Repeatable.")
     ] = None,
     concurrency: Annotated[int | None, _option("Endpoint", "N", "Calls at a time. Default: 8.")] = None,
-    timeout: Annotated[float | None, _option("Endpoint", "SECONDS", "For each attempt. Default: 60.")] = None,
+    timeout: Annotated[float | None, _option("Endpoint", "SECONDS", "For each attempt. Default: 300.")] = None,
     retries: Annotated[int | None, _option("Endpoint", "N", "For each call. Default: 4.")] = None,
 ) -> Settings:
-    fields = _assignments(request, "--request", "max_tokens=100")
+    fields = _assignments(request, "--request", "seed=1")
     return {
         "endpoint": endpoint,
         "key_variable": key_variable,

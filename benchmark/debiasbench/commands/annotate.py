@@ -9,6 +9,7 @@ from debiasbench.annotation.options import Options
 from debiasbench.annotation.output import check_destination, joined, write_table
 from debiasbench.annotation.plan import plan
 from debiasbench.annotation.prompts import Template
+from debiasbench.annotation.provenance import write_provenance
 from debiasbench.errors import InputError, listing
 from debiasbench.inputs.reader import Source, read_table
 from debiasbench.notes import note, printable
@@ -30,21 +31,30 @@ def annotate(
 
     `prompt` is a template over the row's columns, as in "Is this polite? {text}". `options` are the command's
     flags (`endpoint`, `annotator`, `model`, `labels`, `qualities`, …). A dry run prints one prompt and the
-    count of calls and tokens, and adds nothing.
+    count of calls and tokens, and adds nothing. The model, prompt, labels, settings and date are written beside `out`.
     """
     chosen = Options.read(options)
     if out is not None:
         check_destination(Path(out), data)
     table = read_table(data, sheet=sheet, split=split, encoding=encoding)
-    job, labeller = plan(table, Template(prompt), chosen)
+    job, labeller, wording = plan(table, Template(prompt), chosen)
     if taken := [column for column in job.columns if column in table.columns]:
         flag = "--quality" if chosen.qualities else "--name"
         raise InputError(f"The table already has {listing(taken)}. Choose another name with {flag}.")
+    prompts = job.prompts
     if dry_run:
-        print(printable(labeller.preview(job.prompts)))
+        print(printable(labeller.preview(prompts)))
         return table
-    added = job.tabulate(labeller.replies(job.prompts))
+    # With no call to make, the result may be the file's exact copy, which `write_table` allows.
+    if out is not None and Path(out).exists() and not overwrite and (calls := labeller.calls(prompts)):
+        raise InputError(
+            f"{out} exists, so {calls:,} calls were not made. Name another --out, or replace it with --overwrite."
+        )
+    replies = labeller.replies(prompts)
+    added = job.tabulate(replies)
     if out is not None:
         write_table(table, added, Path(out), overwrite)
-        note(f"Wrote {out}: {len(table):,} rows, with {listing(added.columns)} added.")
+        settings = {"columns": list(added), **wording, **chosen.in_effect}
+        record = write_provenance(Path(out), settings, prompts, replies)
+        note(f"Wrote {out}: {len(table):,} rows, with {listing(added.columns)} added. Its settings are in {record}.")
     return joined(table, added)

@@ -1,0 +1,62 @@
+"""The official client, held to sending only what the user named and to retrying every passing fault."""
+
+from contextlib import suppress
+from threading import Event
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from debiasbench.annotation.faults import error_in
+from debiasbench.extras import require
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+OPENAI_HOST = "api.openai.com"
+_LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+
+
+def connect(url: str, key: str, timeout: float, retries: int, stop: Event) -> "OpenAI":
+    """A client that sends nothing more, not even a retry, once `stop` is set."""
+    require("openai")
+    import openai
+
+    host, key = urlsplit(url).hostname, key or "none"
+    headers = {
+        "accept": "application/json",
+        "authorization": f"Bearer {key}",
+        "content-type": "application/json",
+        "user-agent": "debiasbench",
+        "x-stainless-raw-response": "true",  # the client reads this back, to leave the reply unparsed
+    }
+
+    def before(request: Any) -> None:
+        if stop.is_set():
+            raise ConnectionAbortedError
+        # The client adds headers from the environment, which may hold another service's key. All are replaced.
+        request.headers.clear()
+        request.headers.update({**headers, "host": request.url.netloc.decode()})
+        request.headers["content-length"] = str(len(request.content))
+
+    # Neither a redirect nor a proxy may take texts to a host that the user did not name.
+    http = openai.DefaultHttpxClient(
+        follow_redirects=False,
+        trust_env=host not in _LOOPBACK,
+        event_hooks={"request": [before], "response": [_correct_status]},
+    )
+    client = openai.OpenAI(base_url=url, api_key=key, timeout=timeout, max_retries=retries, http_client=http)
+    if host == OPENAI_HOST:
+        account = {"openai-organization": client.organization, "openai-project": client.project}
+        headers |= {name: value for name, value in account.items() if value}
+    return client
+
+
+def _correct_status(response: Any) -> None:
+    """Give an error that came with HTTP 200 its own status, so that the client raises or retries it as any other."""
+    if response.status_code == 200:
+        response.read()
+        with suppress(ValueError):
+            if error := error_in(response.json()):
+                code = str(error.get("code") if isinstance(error, dict) else "")
+                response.status_code = int(code) if code.isdecimal() and 400 <= int(code) < 600 else 502
+    if response.status_code == 402 and "retry-after" in response.headers:
+        response.status_code = 429  # OpenRouter has set the credit aside for calls under way
