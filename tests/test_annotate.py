@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from debiasbench import InputError, annotate
+from debiasbench.annotation.output import write_table
 from support import cli
 
 LEARNERS = ["naive-bayes", "svm", "knn"]
@@ -90,6 +91,12 @@ def test_no_file_is_overwritten_silently(table, suffix):
     assert out.read_text() == "edited since"
     run(out=out, overwrite=True)
     assert out.read_bytes() == written
+
+
+def test_a_command_without_the_flag_does_not_advise_overwrite(table):
+    Path("out.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"Name another --out\.$"):
+        write_table(table[["text"]], table[["site"]], Path("out.csv"), overwrite=None)
 
 
 @pytest.mark.parametrize(

@@ -1,39 +1,26 @@
 """Labelling through an endpoint: replies, faults, keys and the cache."""
 
-import math
+import json
 import signal
 import sqlite3
 import subprocess
-import sys
 import time
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from threading import Barrier, Event
 
 import pandas as pd
 import pytest
 
-from annotation_server import Response, completion, failure, serve
-from debiasbench import InputError, annotate
-
-PROMPT = "yes or no? {text}"
-KEY = "sk-test-0123456789abcdef"
+from annotation_server import KEY, PROMPT, Response, completion, failure, label, serve, start, stored, token
+from debiasbench import InputError
 
 
 @pytest.fixture
 def server():
     with serve(lambda prompt: "yes") as server:
         yield server
-
-
-def label(server, texts, prompt=PROMPT, **options):
-    table = pd.DataFrame({"text": [f"text {i}" for i in range(texts)] if isinstance(texts, int) else texts})
-    return annotate(table, prompt, **{"endpoint": server.url, "model": "m", "labels": ["yes", "no"], **options})
-
-
-def stored():
-    with closing(sqlite3.connect("annotations.db")) as database:
-        return database.execute("SELECT count(*) FROM replies").fetchone()[0]
 
 
 def test_a_reply_that_is_no_label_is_unclassified_and_kept_verbatim(server):
@@ -47,17 +34,21 @@ def test_a_reply_that_is_no_label_is_unclassified_and_kept_verbatim(server):
 
 
 def test_confidence_pools_spellings_and_ignores_punctuation(server):
-    def token(text, probability, **others):
-        listed = [{"token": t, "logprob": math.log(p)} for t, p in {text: probability, **others}.items()]
-        return {**listed[0], "top_logprobs": listed}
-
     tokens = [token("Y", 0.5, y=0.1, yes=0.2, no=0.15), token("es", 0.9), token(".", 0.3)]
     server.script = lambda prompt: completion("Yes.", logprobs={"content": tokens})
     assert label(server, 1)["m_confidence"][0] == pytest.approx(0.8 * 0.9)
 
 
-def test_a_server_that_refuses_logprobs_is_asked_without_them(server, capsys):
-    server.script = lambda prompt: failure(400, "logprobs: unknown") if "logprobs" in server.requests[-1] else "no"
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        failure(400, "logprobs: unknown"),
+        Response([{"error": {"code": 400, "message": "Logprobs is not enabled for this model"}}], 400),
+        Response({"error": {"code": 400, "message": "Provider error", "metadata": {"raw": "No log probabilities"}}}),
+    ],
+)
+def test_a_server_that_refuses_logprobs_is_asked_without_them(server, capsys, refusal):
+    server.script = lambda prompt: refusal if "logprobs" in server.requests[-1] else "no"
     assert list(label(server, 3, concurrency=1)["m"]) == ["no"] * 3
     assert len(server.requests) == 4
     assert "no confidence" in capsys.readouterr().err
@@ -109,7 +100,6 @@ def test_a_cache_of_another_format_is_left_alone(server):
 @pytest.mark.parametrize(("stop", "asked_twice"), [(signal.SIGKILL, 1), (signal.SIGINT, 0)])
 def test_after_a_kill_only_the_missing_answers_are_asked_for(server, stop, asked_twice):
     texts = [f"text {i}" for i in range(20)]
-    pd.DataFrame({"text": texts}).to_csv("in.csv", index=False)
 
     def script(prompt):
         if len(server.requests) == 8:
@@ -118,9 +108,7 @@ def test_after_a_kill_only_the_missing_answers_are_asked_for(server, stop, asked
         return "yes"
 
     server.script = script
-    arguments = f"annotate in.csv --out out.csv --endpoint {server.url} --model m --labels yes,no --concurrency 1"
-    command = [sys.executable, "-m", "debiasbench", *arguments.split(), "--prompt", PROMPT]
-    process = subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = start(server, texts, "--concurrency", "1")
     assert process.wait(60) != 0
     assert not Path("out.csv").exists()
     assert stored() == 8 - asked_twice
@@ -156,9 +144,18 @@ def test_calls_run_concurrently_up_to_the_bound(server):
     assert max(peaks) == 4
 
 
-@pytest.mark.parametrize("status", [429, 503])
-def test_passing_faults_are_retried(server, status):
-    server.script = lambda prompt: failure(status) if server.prompts.count(prompt) < 3 else "no"
+@pytest.mark.parametrize(
+    "fault",
+    [
+        failure(429),
+        failure(503),
+        Response({"error": {"message": "Slow down", "code": 429}}),
+        Response({"error": "Overloaded"}),
+        completion("ye", finish_reason="error", error={"message": "Disconnected", "code": 502}),
+    ],
+)
+def test_passing_faults_are_retried(server, fault):
+    server.script = lambda prompt: fault if server.prompts.count(prompt) < 3 else "no"
     assert list(label(server, 3)["m"]) == ["no"] * 3
     assert len(server.requests) == 9
 
@@ -170,6 +167,13 @@ def test_passing_faults_are_retried(server, status):
         (failure(400, "too long"), "too long"),
         (completion(" "), "empty reply"),
         (completion(None, finish_reason="length"), "max_tokens"),
+        (completion("yes", finish_reason="length"), "cut off"),
+        (completion("yes", finish_reason="error"), "broke off"),
+        (completion("<think>It may be yes"), "reasoning but no answer"),
+        (completion("ye", finish_reason="content_filter"), "content filter"),
+        (Response({"error": {"message": "Refused", "code": "content_filter"}}, 400), "content filter"),
+        (failure(403, "Your input was flagged"), "content filter"),
+        (Response({"error": {"message": "Provider is down", "code": 503}}), "Provider is down"),
         (Response({"choices": []}), "no chat completion"),
     ],
 )
@@ -220,7 +224,8 @@ def test_a_wrong_key_stops_the_run_at_once(server, monkeypatch):
 def test_the_key_reaches_no_file_and_no_message(server, monkeypatch, capsys):
     monkeypatch.setenv("MY_KEY", KEY)
     server.script = lambda prompt: failure(400, f"bad {KEY}") if prompt.endswith("0") else f"your key is {KEY}"
-    label(server, 2, key_variable="MY_KEY", skip_failed=True, out="out.csv")
+    request = {"provider": {"api_key": KEY}}
+    label(server, 2, key_variable="MY_KEY", request=request, skip_failed=True, out="out.csv")
     assert server.keys == {KEY}
     assert KEY not in "".join(capsys.readouterr())
     assert not [path for path in Path().iterdir() if KEY.encode() in path.read_bytes()]
@@ -241,3 +246,104 @@ def test_the_environment_chooses_neither_host_nor_key(server, monkeypatch):
         with pytest.raises(InputError, match="HTTP 307"):
             label(server, 2)
         assert not other.requests
+
+
+def test_no_header_comes_from_the_environment(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: secret\nAuthorization: secret\nUser-Agent: secret")
+    for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+        monkeypatch.setenv(variable, "secret")
+    monkeypatch.setenv("MY_KEY", KEY)
+    label(server, 1, key_variable="MY_KEY")
+    label(server, 2)
+    assert "secret" not in str(server.headers)
+    assert server.keys == {KEY, "none"}
+    monkeypatch.setattr("debiasbench.annotation.client.OPENAI_HOST", "127.0.0.1")
+    label(server, 3)
+    passed = {name for name, value in server.headers[-1].items() if value == "secret"}
+    assert passed == {"openai-organization", "openai-project"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (failure(402, "Top up"), "no credit.*Top up"),
+        (Response({"error": {"message": "Top up", "code": 402}}), "no credit.*Top up"),
+        (failure(400, "Your credit balance is too low"), "no credit"),
+        (Response({"error": {"message": "Spent", "code": "insufficient_quota"}}, 429), "no credit"),
+        (Response([{"error": {"code": 400, "message": "API key not valid"}}], 400), "needs a key"),
+    ],
+)
+def test_a_fault_of_the_account_is_never_skipped(server, fault, message):
+    server.script = lambda prompt: "yes" if len(server.requests) <= 2 else fault._replace(headers=())
+    with pytest.raises(InputError, match=message):
+        label(server, 20, concurrency=1, retries=0, skip_failed=True, out="out.csv")
+    assert (stored(), len(server.requests)) == (2, 3)
+    assert not Path("out.csv").exists()
+
+
+def test_an_error_that_quotes_its_prompt_is_that_prompts_alone(server):
+    server.script = lambda prompt: failure(400, f"Invalid input: {prompt}") if "API" in prompt else "yes"
+    labelled = label(server, ["My API key, billing and temperature", "fine"], concurrency=1, skip_failed=True)
+    assert list(labelled["m"].isna()) == [True, False]
+    assert server.requests[-1]["temperature"] == 0
+
+
+def test_an_empty_column_is_an_error_whatever_the_cause(server):
+    server.script = lambda prompt: failure(400, "Computer says no")
+    with pytest.raises(InputError, match=r"Computer says no.*No row has an answer"):
+        label(server, 10, skip_failed=True)
+
+
+def test_ctrl_c_leaves_a_stalled_server_promptly_and_sends_nothing_more(server):
+    stalled, done = Barrier(5, timeout=60), Event()
+    server.script = lambda prompt: (stalled.wait(), done.wait(60), "yes")[-1]
+    flags = "--concurrency", "4", "--timeout", "2"
+    with start(server, range(40), *flags, stderr=subprocess.PIPE, text=True) as process:
+        stalled.wait()
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=20)[1]
+    done.set()
+    assert "Stopping" in said
+    assert "Traceback" not in said
+    assert len(server.requests) == 4
+
+
+def test_a_stop_does_not_wait_for_a_stalled_call(server, monkeypatch):
+    monkeypatch.setattr("debiasbench.annotation.workers._GRACE", 0.05)
+    both, done = Barrier(2, timeout=20), Event()
+    server.script = lambda prompt: failure(401) if both.wait() else done.wait(30) and "yes"
+    began = time.monotonic()
+    with pytest.raises(InputError, match="needs a key"):
+        label(server, 2)
+    done.set()
+    assert time.monotonic() - began < 15
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_call(server):
+    Path("out.csv").write_text("mine")
+    for out, message in {"out.csv": "--overwrite", "out.csv/new.csv": "no folder"}.items():
+        with pytest.raises(InputError, match=message):
+            label(server, 3, out=out)
+    assert not server.requests
+    label(server, 3, out="out.csv", overwrite=True)
+    label(server, 3, out="out.csv")
+    assert len(server.requests) == 3
+
+
+def test_what_a_paper_must_report_is_written_beside_the_output(server, monkeypatch):
+    server.script = lambda prompt: Response({**completion("yes").body, "model": "m-2026"})
+    options = {"examples": pd.DataFrame({"text": ["Go."], "answer": ["no"]}), "request": {"seed": 1, "logprobs": None}}
+    with monkeypatch.context() as earlier:
+        earlier.setattr("debiasbench.annotation.answers.today", lambda: "2020-02-02")
+        label(server, ["a"], "Polite? {text}", **options)
+    label(server, ["a", "b", "b", "c", None], "Polite? {text}", out="out.csv", **options)
+    record = json.loads(Path("out.csv.provenance.json").read_text())
+    today, prompt = (
+        str(datetime.now(UTC).date()),
+        "Polite? {text}\n\nAnswer with one of these and nothing else: yes, no",
+    )
+    expected = {"date": today, "model": "m", "endpoint": server.url, "prompt": prompt, "labels": ["yes", "no"]}
+    assert {name: record[name] for name in expected} == expected
+    assert record["examples"] == [[prompt.format(text="Go."), "no"]]
+    sent = {"model": "m-2026", "request": {"temperature": 0, "seed": 1}}
+    assert record["answers"] == [{"prompts": 1, "date": "2020-02-02", **sent}, {"prompts": 2, "date": today, **sent}]

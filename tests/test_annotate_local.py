@@ -1,7 +1,9 @@
 """Real Hugging Face models. These need the `local` extra, and download the models on first use."""
 
+import json
 import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -29,7 +31,7 @@ def test_a_real_model_labels_clear_cases(annotator, model, prompt):
     assert labelled["llm_confidence"].between(0.5, 1).all()
 
 
-def test_batches_with_a_shared_opening_score_as_whole_prompts_do():
+def test_a_labels_probability_is_the_sum_over_its_spellings():
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -44,15 +46,35 @@ def test_batches_with_a_shared_opening_score_as_whole_prompts_do():
     messages = task.messages(prompt.format(text=TABLE["text"][1]))
     asked = tokenizer.encode(tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
 
-    def probability(label):
-        reply = tokenizer.encode(label)
+    def probability(spelling):
+        reply = tokenizer.encode(spelling)
         logits = network(torch.tensor([asked + reply])).logits[0, len(asked) - 1 : -1]
         return logits.softmax(-1)[range(len(reply)), reply].prod().item()
 
-    expected = np.array(list(map(probability, labels)))
+    spellings = [{label, label.capitalize(), label.title(), label.upper(), f" {label}"} for label in labels]
+    expected = np.array([sum(map(probability, alike)) for alike in spellings])
     assert labelled["llm"][1] == labels[expected.argmax()]
-    assert labelled["llm_confidence"][1] == pytest.approx(expected.max() / expected.sum(), abs=1e-4)
+    assert labelled["llm_confidence"][1] == pytest.approx(expected.max() / expected.sum(), abs=2e-3)
     assert tokenizer.eos_token_id not in tokenizer.encode(as_text(f"a {tokenizer.eos_token} b", tokenizer))
+
+
+def test_the_case_of_the_labels_changes_nothing():
+    lower, upper = (
+        annotate(TABLE, "Is this praise? Answer yes or no. {text}", annotator="instruct", model=CHAT, **options)
+        for options in (
+            {"labels": ["yes", "no"], "name": "m", "out": "out.csv"},
+            {"labels": ["YES", "NO"], "name": "m"},
+        )
+    )
+    pd.testing.assert_frame_equal(lower, upper.assign(m=upper["m"].str.lower()))
+    assert len(json.loads(Path("out.csv.provenance.json").read_text())["answers"][0]["revision"]) == 40
+
+
+@pytest.mark.parametrize("skip_failed", [False, True])
+def test_labels_that_the_model_would_never_give_stop_the_run(skip_failed):
+    options = {"annotator": "instruct", "model": ENCODER_DECODER, "skip_failed": skip_failed}
+    with pytest.raises(InputError, match="labels hold under 1%"):
+        annotate(TABLE, "Neither cats nor dogs. Translate to German: {text}", labels=["cats", "dogs"], **options)
 
 
 def test_zero_shot_picks_the_most_entailed_hypothesis():

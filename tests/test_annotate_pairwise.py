@@ -1,7 +1,9 @@
 """Pairwise scores for trials."""
 
+import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -44,6 +46,8 @@ def test_the_score_is_the_share_of_wins_within_a_stratum(table, judge):
     assert list(scored["young"]) == list(1 - scored["old"])
     shown = Counter(tuple(re.findall(r"\d+", prompt)) for prompt in judge.prompts)
     assert len(shown) == 12
+    record = json.loads(Path("out.csv.provenance.json").read_text())
+    assert (record["qualities"]["young"], record["strata"], record["seed"]) == ("is younger", "town", 0)
     assert all(shown[second, first] == 2 for first, second in shown)
 
 
