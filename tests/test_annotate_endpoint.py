@@ -249,7 +249,7 @@ def test_the_environment_chooses_neither_host_nor_key(server, monkeypatch):
 
 
 def test_no_header_comes_from_the_environment(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: secret\nAuthorization: secret\nUser-Agent: secret")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: secret é\nAuthorization: secret\nUser-Agent: secret")
     for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
         monkeypatch.setenv(variable, "secret")
     monkeypatch.setenv("MY_KEY", KEY)

@@ -20,34 +20,29 @@ def connect(url: str, key: str, timeout: float, retries: int, stop: Event) -> "O
     require("openai")
     import openai
 
-    host, key = urlsplit(url).hostname, key or "none"
-    headers = {
-        "accept": "application/json",
-        "authorization": f"Bearer {key}",
-        "content-type": "application/json",
-        "user-agent": "debiasbench",
-        "x-stainless-raw-response": "true",  # the client reads this back, to leave the reply unparsed
-    }
+    host = urlsplit(url).hostname
 
-    def before(request: Any) -> None:
+    class Client(openai.OpenAI):
+        @property
+        def default_headers(self) -> dict[str, Any]:
+            """The inherited headers come partly from the environment, where they may hold another service's key."""
+            headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
+            if host == OPENAI_HOST:
+                account = {"OpenAI-Organization": self.organization, "OpenAI-Project": self.project}
+                headers |= {name: value for name, value in account.items() if value}
+            return headers | self.auth_headers
+
+    def unless_stopped(request: Any) -> None:
         if stop.is_set():
             raise ConnectionAbortedError
-        # The client adds headers from the environment, which may hold another service's key. All are replaced.
-        request.headers.clear()
-        request.headers.update({**headers, "host": request.url.netloc.decode()})
-        request.headers["content-length"] = str(len(request.content))
 
     # Neither a redirect nor a proxy may take texts to a host that the user did not name.
     http = openai.DefaultHttpxClient(
         follow_redirects=False,
         trust_env=host not in _LOOPBACK,
-        event_hooks={"request": [before], "response": [_correct_status]},
+        event_hooks={"request": [unless_stopped], "response": [_correct_status]},
     )
-    client = openai.OpenAI(base_url=url, api_key=key, timeout=timeout, max_retries=retries, http_client=http)
-    if host == OPENAI_HOST:
-        account = {"openai-organization": client.organization, "openai-project": client.project}
-        headers |= {name: value for name, value in account.items() if value}
-    return client
+    return Client(base_url=url, api_key=key or "none", timeout=timeout, max_retries=retries, http_client=http)
 
 
 def _correct_status(response: Any) -> None:
