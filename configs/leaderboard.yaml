@@ -2,7 +2,7 @@ name: leaderboard
 description: Every method on every real data set.
 repetitions: 250
 designs: [uniform, active]
-methods: [llm-only, ppi, ppi++, dsl, ptd, pspa, reppi, sada, stacked, stacked-shrink, bals, loop-baseline, loop]
+methods: [llm-only, ppi, ppi++, dsl, ptd, ptd-boot, pspa, reppi, sada, stacked, stacked-shrink, bals, loop-baseline, loop]
 experiments:
   - expert-share: {experts: [200, 500]}
   - llm-size: {experts: [200], points: 4, max_total: 1000000}

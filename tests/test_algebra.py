@@ -105,9 +105,9 @@ def test_scores_take_a_factor_for_each_row_of_the_table():
 
 def test_expert_rows_whose_shares_cancel_lend_no_curvature():
     sample = sample_of(hide(simulate(1800), ["poisson"], 1798), "poisson ~ x + d", "poisson", ["poisson"])
-    correction = sample.unlabelled.predicted.mean() - sample.labelled.predicted.mean()
+    two_rows = sample.all.predicted * np.isin(np.arange(1800), sample.expert_rows, invert=True)
     with pytest.raises(FitError, match="singular"):
-        find_root(sample.labelled.gold.mean() + correction)
+        find_root(sample.labelled.gold.mean() - sample.labelled.predicted.mean() + 900 * two_rows.mean())
 
 
 def test_a_huge_mean_on_a_row_without_weight_leaves_the_variance_alone():

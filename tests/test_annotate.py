@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from debiasbench import InputError, annotate
-from debiasbench.annotation.output import write_table
+from debiasbench import InputError, annotate, example, plan
 from support import cli
 
 LEARNERS = ["naive-bayes", "svm", "knn"]
@@ -38,6 +37,11 @@ def test_classical_baselines_learn_and_predict_every_row(table, learner):
     assert (annotated[learner] == table["truth"]).mean() > 0.9
     assert (f"{learner}_confidence" in annotated) == (learner != "svm")
     pd.testing.assert_frame_equal(annotated[list(table)], table)
+
+
+def test_columns_are_found_in_any_case(table):
+    exact = annotate(table, "{text} {{Text}}", annotator="svm", gold="cause", site="site")
+    pd.testing.assert_frame_equal(annotate(table, "{Text} {{Text}}", annotator="svm", gold="Cause", site="SITE"), exact)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -93,10 +97,11 @@ def test_no_file_is_overwritten_silently(table, suffix):
     assert out.read_bytes() == written
 
 
-def test_a_command_without_the_flag_does_not_advise_overwrite(table):
+def test_a_command_without_the_flag_does_not_advise_overwrite():
     Path("out.csv").write_text("mine")
     with pytest.raises(InputError, match=r"Name another --out\.$"):
-        write_table(table[["text"]], table[["site"]], Path("out.csv"), overwrite=None)
+        plan(example(), "offensive ~ followers", labels={"offensive": "llm_a"}, select=50, out="out.csv")
+    assert Path("out.csv").read_text() == "mine"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import debiasbench
 from debiasbench import Dataset, InputError, encode
-from debiasbench.trials.loop import forest, least_squares, score_test
+from debiasbench.trials.loop import forest_imputer, least_squares_imputer, score_test
 from debiasbench.trials.units import outcomes, reassigned
 from support import estimates, fit, registry, run
 
@@ -56,7 +56,7 @@ def awkward_units(seed):
 def test_the_closed_form_equals_refitting_without_each_unit(seed, more_covariates):
     x, y, treated = awkward_units(seed)
     x = np.vstack([x, np.random.default_rng(seed + 1).normal(size=(more_covariates, 30))])
-    for imputed, arm in zip(least_squares(x, y, treated), (treated, ~treated), strict=True):
+    for imputed, arm in zip(least_squares_imputer(x, y, treated), (treated, ~treated), strict=True):
         for unit in range(30):
             others = arm & (np.arange(30) != unit)
             centre = x[:, others].mean(axis=1)
@@ -70,7 +70,7 @@ def test_an_imputation_ignores_the_units_own_treatment_and_outcome(seed, unit, k
     own = np.arange(30) == unit
 
     def impute(y, treated):
-        imputer = forest(10, np.random.default_rng(0)) if kind == "forest" else least_squares
+        imputer = forest_imputer(10, np.random.default_rng(0)) if kind == "forest" else least_squares_imputer
         return np.array(imputer(x, y, treated))[:, unit]
 
     assert_allclose(impute(y + 100 * own, treated), impute(y, treated), atol=1e-8)
@@ -126,7 +126,7 @@ def test_the_score_test_is_the_f_test():
     table = trial(200)
     sample = debiasbench.estimate(table, "y ~ x", scores=["noise"], **TRIAL).sample
     short, long = (sm.OLS(table["y"], sm.add_constant(table[c])).fit() for c in (["z", "x"], ["z", "x", "noise"]))
-    assert score_test(sample, sample.annotation) == pytest.approx(long.compare_f_test(short)[1])
+    assert score_test(sample, table[["noise"]].to_numpy().T) == pytest.approx(long.compare_f_test(short)[1])
 
 
 def test_reassignment_moves_outcomes_by_the_observed_effect_and_switches_predictions(real):

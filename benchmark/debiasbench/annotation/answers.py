@@ -18,7 +18,7 @@ class Reply(NamedTuple):
     origin: str | None = None  # when and how it was made, as JSON
 
 
-class Failure(NamedTuple):
+class FailedCall(NamedTuple):
     """Why a prompt got no reply."""
 
     reason: str

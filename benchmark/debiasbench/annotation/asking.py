@@ -9,19 +9,19 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from debiasbench.annotation.answers import Failure, Reply
+from debiasbench.annotation.answers import FailedCall, Reply
 from debiasbench.annotation.cache import Cache, open_cache
 from debiasbench.annotation.prompts import Task, size
 from debiasbench.errors import InputError
 from debiasbench.notes import note
 
-Record = Callable[[str, Reply | Failure], None]
+Record = Callable[[str, Reply | FailedCall], None]
 _MOST_FAILURES_IN_A_ROW = 8
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
 
 
-class Model(ABC):
+class LanguageModel(ABC):
     """Something that is slow or costly to ask."""
 
     task: Task
@@ -49,7 +49,7 @@ class Model(ABC):
 class CachedModel:
     """A model as a `Labeller`. Equal prompts are asked once, and empty ones never."""
 
-    model: Model
+    model: LanguageModel
     path: Path
     skip_failed: bool = False
 
@@ -100,7 +100,7 @@ class CachedModel:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
             bar = progress.add_task("Annotating", total=len(prompts))
 
-            def record(prompt: str, outcome: Reply | Failure) -> None:
+            def record(prompt: str, outcome: Reply | FailedCall) -> None:
                 nonlocal in_a_row
                 progress.advance(bar)
                 if isinstance(outcome, Reply):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from debiasbench.annotation.answers import Failure, Reply, origin
+from debiasbench.annotation.answers import FailedCall, Reply, origin
 from debiasbench.annotation.completions import read_choice
 from debiasbench.annotation.faults import BAD_REQUEST, Rejected
 from debiasbench.annotation.prompts import Messages
@@ -30,30 +30,30 @@ class Calls:
         self._truncation = Truncation()
         self.fields = endpoint.fields
 
-    def make(self, prompt: str) -> Reply | Failure:
+    def make(self, prompt: str) -> Reply | FailedCall:
         import openai
 
         endpoint = self._endpoint
         try:
             return self._answer(endpoint.task.messages(prompt))
         except openai.APITimeoutError:
-            return Failure(f"no reply within {endpoint.timeout:g} s; raise --timeout", is_outage=True)
+            return FailedCall(f"no reply within {endpoint.timeout:g} s; raise --timeout", is_outage=True)
         except openai.APIConnectionError:
-            return Failure(f"cannot connect to {endpoint.url}; check --endpoint and the server", is_outage=True)
+            return FailedCall(f"cannot connect to {endpoint.url}; check --endpoint and the server", is_outage=True)
         except (ValueError, LookupError, TypeError, AttributeError):
-            return Failure("the reply is no chat completion; check --endpoint", is_outage=True)
+            return FailedCall("the reply is no chat completion; check --endpoint", is_outage=True)
         except Rejected as error:
             rejected = error
         # This is outside the handler, so that no traceback shows the server's words.
         return rejected.failure(endpoint.url, bool(self._key), prompt)
 
-    def _answer(self, messages: Messages) -> Reply | Failure:
+    def _answer(self, messages: Messages) -> Reply | FailedCall:
         body, fields = self._negotiate(messages, self.fields)
         if self._truncation.befell(messages, _prompt_tokens(body), lambda longer: self._count(longer, fields)):
-            return Failure(_TRUNCATED)
+            return FailedCall(_TRUNCATED)
         limit = next((name for name in _LIMITS if name in self._endpoint.fields), None)
         outcome = read_choice(body["choices"][0], self._endpoint.task.labels, limit)
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, FailedCall):
             return outcome
         source = origin(model=body.get("model"), request=without_secrets(fields))
         return Reply(self._hide_key(outcome.text), outcome.confidence, self._hide_key(source))

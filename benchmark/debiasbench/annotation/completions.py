@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from debiasbench.annotation.answers import Failure, Reply, bare
+from debiasbench.annotation.answers import FailedCall, Reply, bare
 from debiasbench.annotation.faults import FILTERED
 
 _REASONING = re.compile(
@@ -28,11 +28,11 @@ def begins_a_label(text: str, labels: Sequence[str]) -> bool:
     return any(label != bare(text) and label.startswith(bare(text)) for label in map(bare, labels))
 
 
-def read_choice(choice: Mapping[str, Any], labels: Sequence[str], limit: str | None) -> Reply | Failure:
+def read_choice(choice: Mapping[str, Any], labels: Sequence[str], limit: str | None) -> Reply | FailedCall:
     """`limit` is the request's field that limits the reply's tokens, if the user set one."""
     ending = str(choice.get("finish_reason"))
     if ending.startswith("content_filter"):
-        return Failure(FILTERED)
+        return FailedCall(FILTERED)
     content = choice["message"].get("content") or choice["message"].get("refusal") or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part["type"] == "text")
@@ -41,9 +41,9 @@ def read_choice(choice: Mapping[str, Any], labels: Sequence[str], limit: str | N
     is_label = bare(text) in map(bare, labels) and not begins_a_label(text, labels)
     if ending in ("length", "model_length") and not (limit and is_label):
         remedy = f"raise {limit} in --request, or leave it out" if limit else "raise it with --request max_tokens=N"
-        return Failure(f"the reply was cut off at the token limit; {remedy}, and check the server's context length")
+        return FailedCall(f"the reply was cut off at the token limit; {remedy}, and check the server's context length")
     if not text.strip():
-        return Failure("the reply holds reasoning but no answer" if content.strip() else "empty reply")
+        return FailedCall("the reply holds reasoning but no answer" if content.strip() else "empty reply")
     tokens = (choice.get("logprobs") or {}).get("content") or ()
     return Reply(text.encode(errors="replace").decode(), _confidence(bare(text), tokens))
 

@@ -7,7 +7,7 @@ from threading import Event
 from urllib.parse import urlsplit
 
 from debiasbench.annotation.answers import Reply
-from debiasbench.annotation.asking import Model, Record
+from debiasbench.annotation.asking import LanguageModel, Record
 from debiasbench.annotation.calls import LOGPROBS, Calls, Fields, without
 from debiasbench.annotation.client import OPENAI_HOST, connect
 from debiasbench.annotation.prompts import Task
@@ -24,7 +24,7 @@ _REFUSALS = {
 
 
 @dataclass(frozen=True)
-class Endpoint(Model):
+class Endpoint(LanguageModel):
     task: Task
     url: str
     model: str

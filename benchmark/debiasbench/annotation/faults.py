@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from debiasbench.annotation.answers import Failure
+from debiasbench.annotation.answers import FailedCall
 from debiasbench.errors import InputError
 
 BAD_REQUEST = (400, 413, 422)  # the statuses that may blame one request alone
@@ -42,13 +42,13 @@ class Rejected(Exception):
             match[0] not in prompt.lower() for match in re.finditer(pattern, f"{self.message} {self.code}".lower())
         )
 
-    def failure(self, url: str, has_key: bool, prompt: str) -> Failure:
+    def failure(self, url: str, has_key: bool, prompt: str) -> FailedCall:
         """This call's failure. A fault that no other prompt could escape is raised instead."""
         status = self.status
         said = f"HTTP {status}: {' '.join(self.message.split())[:200].rstrip('.')}"
         is_vague = status in (400, 403)
         if status != 401 and self.mentions(_FILTER, prompt):
-            return Failure(f"{FILTERED} ({said})")
+            return FailedCall(f"{FILTERED} ({said})")
         if status == 401 or (is_vague and self.mentions(_KEY, prompt)):
             # The server's words are left out, because they may quote a part of the key.
             raise InputError(
@@ -67,8 +67,8 @@ class Rejected(Exception):
         if status < 400 or status in (404, 405):
             raise InputError(f"{url} answered {said}. Check --endpoint (most end in /v1) and --model.")
         if status == 429:
-            return Failure(f"rate limit or quota ({said}); wait, or lower --concurrency", is_outage=True)
-        return Failure(said, is_outage=status not in BAD_REQUEST)
+            return FailedCall(f"rate limit or quota ({said}); wait, or lower --concurrency", is_outage=True)
+        return FailedCall(said, is_outage=status not in BAD_REQUEST)
 
 
 def error_in(body: Any) -> Any:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from debiasbench.annotation.answers import Failure, Reply
+from debiasbench.annotation.answers import FailedCall, Reply
 from debiasbench.annotation.asking import Record
 from debiasbench.annotation.local import LocalModel, as_text, context_length
 from debiasbench.annotation.prompts import Messages, Task
@@ -39,17 +39,17 @@ class Instruct(LocalModel):
         for length, encoded in sorted(by_length.items()):
             if length > limit:
                 for prompt in encoded:
-                    record(prompt, Failure(f"the prompt is longer than the model's {limit:,} tokens"))
+                    record(prompt, FailedCall(f"the prompt is longer than the model's {limit:,} tokens"))
                 continue
             for batch in self.checkpoint.batches(encoded):
                 rows = spellings.probabilities([encoded[prompt] for prompt in batch], reader.predict)
                 for prompt, row in zip(batch, rows, strict=True):
                     record(prompt, self._reply(row, source))
 
-    def _reply(self, probabilities: Floats, source: str) -> Reply | Failure:
+    def _reply(self, probabilities: Floats, source: str) -> Reply | FailedCall:
         if (total := probabilities.sum()) >= _LEAST_PROBABILITY:
             return Reply(self.task.labels[probabilities.argmax()], float(probabilities.max() / total), source)
-        return Failure(_UNLIKELY)
+        return FailedCall(_UNLIKELY)
 
     def _load(self) -> "_Reader":
         checkpoint = self.checkpoint

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from debiasbench.annotation.answers import Reply, bare, origin
-from debiasbench.annotation.asking import Model, Record
+from debiasbench.annotation.asking import LanguageModel, Record
 from debiasbench.annotation.prompts import Task
 from debiasbench.concepts.arrays import Floats
 from debiasbench.errors import InputError, listing
@@ -81,7 +81,7 @@ def context_length(network: Any, tokenizer: Any) -> int:
 
 
 @dataclass(frozen=True)
-class LocalModel(Model):
+class LocalModel(LanguageModel):
     checkpoint: Checkpoint
     task: Task
 

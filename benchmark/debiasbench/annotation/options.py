@@ -1,13 +1,13 @@
 """The options of `annotate`, and which annotator and job each belongs to."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
-from debiasbench.errors import InputError, listing, unknown
+from debiasbench.errors import InputError, find_name, listing, unknown
 
 _ASKED = {"model", "labels", "cache", "skip_failed"}
 _LOCAL = {"batch_size", "device"}
@@ -130,10 +130,12 @@ class Options(BaseModel):
                 "or say with --baseline-only that the table holds neither."
             )
 
-    @property
-    def named_columns(self) -> list[str]:
-        named = [self.gold, self.site, self.outcome, self.treatment, self.strata, *self.covariates]
-        return [column for column in named if column]
+    def spelt_as(self, columns: Collection[str]) -> Self:
+        """These options, with every column's name in the case that the table has it in."""
+        keys = [key for key in ("gold", "site", "outcome", "treatment", "strata") if getattr(self, key)]
+        single = {key: find_name("column", getattr(self, key), columns) for key in keys}
+        covariates = tuple(find_name("column", name, columns) for name in self.covariates)
+        return self.model_copy(update={**single, "covariates": covariates})
 
 
 def _flag(key: str) -> str:

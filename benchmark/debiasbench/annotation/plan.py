@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from debiasbench.annotation.answers import Labeller, LabelSet
-from debiasbench.annotation.asking import CachedModel, Model
+from debiasbench.annotation.asking import CachedModel, LanguageModel
 from debiasbench.annotation.classical import Classical
 from debiasbench.annotation.endpoint import Endpoint
 from debiasbench.annotation.instruct import Instruct
@@ -16,26 +16,24 @@ from debiasbench.annotation.options import Options
 from debiasbench.annotation.pairwise import QUESTION, SIDES, Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Task, Template
 from debiasbench.concepts.labels import UNCLASSIFIED
-from debiasbench.errors import InputError, listing, unknown
+from debiasbench.errors import InputError, listing
 from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.labels import label_with_classes
 from debiasbench.inputs.reader import read_table
 from debiasbench.notes import note, spell
 
 
-class Plan(NamedTuple):
+class Assignment(NamedTuple):
     job: Labelling | Comparisons
     labeller: Labeller
     wording: dict[str, object]  # the prompt, labels and examples as the annotator gets them
 
 
-def plan(table: pd.DataFrame, template: Template, options: Options) -> Plan:
-    for column in options.named_columns:
-        if column not in table.columns:
-            raise unknown("column", column, table.columns)
+def plan(table: pd.DataFrame, template: Template, options: Options) -> Assignment:
+    template, options = template.spelt_as(list(table.columns)), options.spelt_as(list(table.columns))
     if options.qualities:
         wording: dict[str, object] = {"prompt": template.text, "question": QUESTION, "labels": SIDES.names}
-        return Plan(plan_comparisons(table, template, options), _asking(Task(SIDES.names), options), wording)
+        return Assignment(plan_comparisons(table, template, options), _asking(Task(SIDES.names), options), wording)
     if options.gold:
         return _plan_training(table, template, options)
     labels = LabelSet(options.labels)
@@ -48,10 +46,12 @@ def plan(table: pd.DataFrame, template: Template, options: Options) -> Plan:
             f"{shown:,} examples are also rows of the table. The model sees their labels, so use none as an expert row."
         )
     wording = {"prompt": template.text, "labels": labels.names, "examples": examples}
-    return Plan(Labelling(options.column, labels, prompts), _asking(Task(labels.names, examples), options), wording)
+    return Assignment(
+        Labelling(options.column, labels, prompts), _asking(Task(labels.names, examples), options), wording
+    )
 
 
-def _plan_training(table: pd.DataFrame, template: Template, options: Options) -> Plan:
+def _plan_training(table: pd.DataFrame, template: Template, options: Options) -> Assignment:
     if options.gold in template.columns:
         raise InputError(f"The prompt holds the experts' labels, {options.gold!r}. Take that column out of it.")
     gold = Cells.read(table[options.gold])
@@ -60,7 +60,7 @@ def _plan_training(table: pd.DataFrame, template: Template, options: Options) ->
     encoder = partial(embed, checkpoint=_checkpoint(options)) if options.annotator == "bert" else None
     learner = Classical(options.annotator, gold, sites, options.folds, options.seed, encoder)
     wording: dict[str, object] = {"prompt": template.text, "labels": labels.names}
-    return Plan(Labelling(options.column, labels, template.fill(table)), learner, wording)
+    return Assignment(Labelling(options.column, labels, template.fill(table)), learner, wording)
 
 
 def _examples(table: pd.DataFrame, template: Template, labels: LabelSet) -> tuple[tuple[str, str], ...]:
@@ -76,7 +76,7 @@ def _asking(task: Task, options: Options) -> CachedModel:
     return CachedModel(_model(task, options), options.cache, options.skip_failed)
 
 
-def _model(task: Task, options: Options) -> Model:
+def _model(task: Task, options: Options) -> LanguageModel:
     match options.annotator:
         case "instruct":
             return Instruct(_checkpoint(options), task)

@@ -1,12 +1,12 @@
 """Prompts: a template over a row's columns, and the task that is put to a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from debiasbench.errors import InputError, listing, unknown
+from debiasbench.errors import InputError, find_name, listing
 from debiasbench.notes import spell
 
 Messages = list[dict[str, str]]
@@ -25,6 +25,14 @@ class Template:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for _, name in _PLACEHOLDER.findall(self.text) if name))
 
+    def spelt_as(self, columns: Collection[str]) -> "Template":
+        """This template, with every column's name in the case that the table has it in."""
+
+        def spelt(match: re.Match[str]) -> str:
+            return match[0] if match[1] else f"{{{find_name('column in the prompt:', match[2], columns)}}}"
+
+        return Template(_PLACEHOLDER.sub(spelt, self.text))
+
     def asking_for(self, labels: Sequence[str]) -> "Template":
         """This template, with a closing line that lists the labels unless it names them all itself."""
         wording = _PLACEHOLDER.sub(" ", self.text)
@@ -36,9 +44,6 @@ class Template:
         """Each row's prompt; empty for a row whose cells are all empty."""
         if not self.columns:
             raise InputError(f"The prompt names no column. Put one in braces, from {listing(table.columns)}.")
-        for name in self.columns:
-            if name not in table.columns:
-                raise unknown("column in the prompt:", name, table.columns)
         cells = table[self.columns].astype(object)
         prompts = [self._fill_row(row) for row in cells.where(cells.notna(), "").to_dict("records")]
         if not any(prompts):

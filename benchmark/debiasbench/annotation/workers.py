@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from threading import Event, Lock, Thread
 
-from debiasbench.annotation.answers import Failure, Reply
+from debiasbench.annotation.answers import FailedCall, Reply
 from debiasbench.annotation.asking import Record
 from debiasbench.notes import note
 
@@ -13,7 +13,7 @@ _GRACE = 5  # seconds
 
 
 def call_all(
-    call: Callable[[str], Reply | Failure], prompts: Sequence[str], record: Record, concurrency: int, stop: Event
+    call: Callable[[str], Reply | FailedCall], prompts: Sequence[str], record: Record, concurrency: int, stop: Event
 ) -> None:
     """An error or Ctrl-C sets `stop`. Replies that arrive within a few seconds of that are still recorded."""
     waiting, lock, abandoned = deque(prompts), Lock(), Event()

@@ -10,11 +10,13 @@ from debiasbench.annotation.output import check_destination, joined, write_table
 from debiasbench.annotation.plan import plan
 from debiasbench.annotation.prompts import Template
 from debiasbench.annotation.provenance import write_provenance
+from debiasbench.commands.keywords import passing_on
 from debiasbench.errors import InputError, listing
 from debiasbench.inputs.reader import Source, read_table
 from debiasbench.notes import note, printable
 
 
+@passing_on(Options)
 def annotate(
     data: Source,
     prompt: str,
@@ -29,9 +31,17 @@ def annotate(
 ) -> pd.DataFrame:
     """A copy of the table with an annotator's columns added, also written to `out` if that is given.
 
-    `prompt` is a template over the row's columns, as in "Is this polite? {text}". `options` are the command's
-    flags (`endpoint`, `annotator`, `model`, `labels`, `qualities`, …). A dry run prints one prompt and the
-    count of calls and tokens, and adds nothing. The model, prompt, labels, settings and date are written beside `out`.
+    The keywords from `annotator` on are the command's flags, which docs/annotate.md explains.
+
+    Example:
+        annotate("posts.csv", "Is this polite? {text}", labels=["yes", "no"], endpoint=url, model="llama3.2")
+
+    Args:
+        data: A DataFrame, a file or a Hugging Face data set.
+        prompt: A template over the row's columns.
+        out, overwrite: The file to write, and whether to replace it. The run's settings are written beside it.
+        dry_run: Print one prompt and the count of calls and tokens, and add nothing.
+        sheet, split, encoding: Which part of the file to read, and how.
     """
     chosen = Options.read(options)
     if out is not None:

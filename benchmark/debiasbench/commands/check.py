@@ -44,7 +44,15 @@ class Checks(Report):
 
 
 def check(*subjects: str | Path | Adapter, plugins: Sequence[str | Path] = ()) -> Checks:
-    """Check adapters of any kind, each given as `NAME[:key=value,…]`, as a Python file or as an object."""
+    """Check adapters of any kind.
+
+    Example:
+        assert check("my_method.py").passed
+
+    Args:
+        subjects: Adapters, each given as `NAME[:key=value,…]`, as a Python file or as an object.
+        plugins: Python files with adapters that the subjects name.
+    """
     files = [Path(subject) for subject in subjects if not isinstance(subject, Adapter) and str(subject).endswith(".py")]
     registry = Registry([*plugins, *files])
     outcomes: dict[str, list[CheckResult]] = {}

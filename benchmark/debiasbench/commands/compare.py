@@ -3,17 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
+from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.commands.run import run
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
 from debiasbench.reports.leaderboard import Leaderboard
 
 
+@passing_on(UserTable, run, described=QUESTION)
 def compare(data: Source, formula: str, *, experts: Sequence[int] = (), **options: Any) -> Leaderboard:
-    """Benchmark methods on a table.
+    """Benchmark methods on a table. The keywords from `methods` on are those of `run`.
 
-    `options` are those of the question (`labels`, `model`, `recode`, …) and those of `run` (`methods`,
-    `repetitions`, `out`, …). With `experts`, only these expert counts are run, at the table's full size.
+    Example:
+        compare("posts.csv", "offensive ~ age", labels={"offensive": "gpt4"}, experts=[200]).to_frame()
+
+    Args:
+        data: A DataFrame, a file or a Hugging Face data set, with one row for each text.
+        formula: The regression, written with the experts' columns.
+        experts: Run only these numbers of expert labels, at the table's full size.
     """
     settings = {key: options.pop(key) for key in run.__kwdefaults__ or () if key in options}
     table = UserTable.configure({"path": data, "formula": formula, **options}, "the question")

@@ -11,11 +11,13 @@ import pandas as pd
 from debiasbench.analysis.diagnosis import ErrorProfile, profile_errors
 from debiasbench.analysis.misclassification import has_one_binary_regressor
 from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
+from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
 from debiasbench.defaults import CORRECTIONS, MISCLASSIFICATION, UNCORRECTED
 from debiasbench.errors import InputError
 from debiasbench.inputs.reader import Source
+from debiasbench.inputs.table import UserTable
 from debiasbench.registry import Registry
 from debiasbench.reports.blocks import Section
 from debiasbench.reports.diagnosis import Estimates, diagnosis_sections, key_term, verdict
@@ -76,6 +78,7 @@ class Diagnosis(Report):
             save(path, lambda kind: error_rates(self.profiles, self.alpha, kind))
 
 
+@passing_on(UserTable, described=QUESTION)
 def diagnose(
     data: Source,
     formula: str,
@@ -85,7 +88,18 @@ def diagnose(
     seed: int = 0,
     **question: Any,
 ) -> Diagnosis:
-    """Describe each annotator's errors on the expert rows, and say whether `bals` can be trusted."""
+    """Describe each annotator's errors on the expert rows, and say whether they depend on the other variables.
+
+    Example:
+        diagnose("posts.csv", "shares ~ offensive + age", labels={"offensive": "gpt4"}).verdicts
+
+    Args:
+        data: A DataFrame, a file or a Hugging Face data set, with one row for each text.
+        formula: The regression, written with the experts' columns.
+        plugins: Python files with more models.
+        alpha: The intervals have the level 1 − alpha.
+        seed: Seeds the cross-fitting.
+    """
     check_share("alpha", alpha)
     registry = Registry(plugins)
     population, sample = load(data, formula, question, registry)

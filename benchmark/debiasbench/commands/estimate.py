@@ -10,11 +10,13 @@ import pandas as pd
 
 from debiasbench.analysis.identification import single_cluster_terms, unidentified_terms
 from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
+from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
 from debiasbench.defaults import UNCORRECTED
 from debiasbench.errors import InputError, SingularError, listing
 from debiasbench.inputs.reader import Source
+from debiasbench.inputs.table import UserTable
 from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.blocks import Row, Section, Table, Text, interval, number, p_value
 from debiasbench.reports.facts import sample_section
@@ -75,6 +77,7 @@ class Estimates(Report):
         save(path, lambda kind: coefficients(self.records, title, palette(self.records["method"].unique()), kind=kind))
 
 
+@passing_on(UserTable, described=QUESTION)
 def estimate(
     data: Source,
     formula: str,
@@ -85,9 +88,18 @@ def estimate(
     seed: int = 0,
     **question: Any,
 ) -> Estimates:
-    """Fit debiasing methods (by default `dsl` and `ppi++`) beside `expert-only` and `llm-only`.
+    """Correct a regression for the LLM's errors, and show it beside the uncorrected and the experts' fits.
 
-    `question` takes `labels={gold: [annotator, …]}`, `model`, `cluster` and the other options of `UserTable`.
+    Example:
+        estimate("posts.csv", "offensive ~ age + party", labels={"offensive": "gpt4"}).to_frame()
+
+    Args:
+        data: A DataFrame, a file or a Hugging Face data set, with one row for each text.
+        formula: The regression, written with the experts' columns.
+        methods: Names such as "dsl:folds=10", or `Method` objects, in place of the default ones.
+        plugins: Python files with more methods or models.
+        alpha: The intervals have the level 1 − alpha.
+        seed: Seeds the cross-fitting.
     """
     check_share("alpha", alpha)
     registry = Registry(plugins)

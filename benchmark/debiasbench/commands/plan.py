@@ -12,14 +12,17 @@ from debiasbench.analysis import projection as precision
 from debiasbench.analysis.identification import single_cluster_terms
 from debiasbench.analysis.projection import Projection
 from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
+from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import choose
 from debiasbench.defaults import CORRECTIONS
 from debiasbench.errors import FitError, InputError, find_name, once_each
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
+from debiasbench.inputs.table import UserTable
 from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, count, number
 from debiasbench.reports.facts import sample_section
@@ -123,6 +126,7 @@ class Plan(Report):
         save(path, lambda kind: projections(self.at, held, f"Projected precision of {self.method}", kind))
 
 
+@passing_on(UserTable, described=QUESTION)
 def plan(
     data: Source,
     formula: str,
@@ -145,15 +149,29 @@ def plan(
 ) -> Plan:
     """Project each coefficient's standard error and power from a pilot, and say which labels to buy.
 
-    The target is `target_se` if given, else `power` for `effects` (by default, the pilot's estimates).
-    A `budget` for further labels needs both prices; `max_rows` is the number of texts that there are.
-    `select` draws about that many rows to label next, and writes them to `out` if that is given.
+    Example:
+        plan("posts.csv", "offensive ~ age", labels={"offensive": "gpt4"}, target_se=0.05).needed
+
+    Args:
+        data: A DataFrame, a file or a Hugging Face data set, with one row for each text.
+        formula: The regression, written with the experts' columns.
+        method: The method whose precision is projected.
+        plugins: Python files with more methods or models.
+        terms: The terms to plan for. By default, all.
+        effects, power: The size of each term to detect (by default, the pilot's estimate), and with what power.
+        target_se: A standard error to reach instead.
+        budget, expert_price, llm_price: What can be spent on further labels, and what each kind costs.
+        max_rows: The number of texts that there are.
+        select, out: About how many rows to draw for labelling next, and the file to write them to.
+        alpha: The level of the tests.
+        seed: Seeds the cross-fitting and the draw.
     """
     _check(alpha, power, target_se, budget, expert_price, llm_price)
     registry = Registry(plugins)
     chosen = find_methods([method], registry)[-1]
-    if chosen.biased or chosen.known_failures or not chosen.is_projectable:
-        raise InputError(f"plan cannot project the variance of {chosen.name}. Use dsl, ppi++, stacked or expert-only.")
+    if not _is_projectable(chosen):
+        suitable = [name for name, method in registry.all(Method).items() if _is_projectable(method)]
+        raise InputError(f"plan cannot project the variance of {chosen.name}. Use one of {', '.join(suitable)}.")
     population, sample = load(data, formula, question, registry)
     if not sample.annotation_with_answers:
         raise InputError("plan needs an annotator's predictions. Name them with --label.")
@@ -193,6 +211,10 @@ def plan(
 
         selection = select_rows(data, question, population, sample, select, seed, Path(out) if out else None)
     return Plan(population, sample, fit.title, shown, sizes, projection, alpha, target, needed, purchase, selection)
+
+
+def _is_projectable(method: Method | type[Method]) -> bool:
+    return method.is_projectable and not method.biased and not method.known_failures
 
 
 def _check(alpha: float, power: float, target_se: float | None, *money: float | None) -> None:

@@ -19,7 +19,15 @@ from debiasbench.reports.tracking import DEFAULT_URI, Tracker
 
 
 def leaderboard(*results: str | Path, out: str | Path | None = None) -> Leaderboard:
-    """Render stored results again. Several folders are merged, by default into results/merged."""
+    """Render stored results again.
+
+    Example:
+        leaderboard("results/quickstart", "results/mine", out="results/both")
+
+    Args:
+        results: Folders that `run` or `compare` wrote. Several are merged.
+        out: The folder to write. By default it is the one given, or results/merged for several.
+    """
     if not results:
         raise InputError("Name at least one results folder.")
     folders = [Path(folder) for folder in results]
@@ -47,7 +55,14 @@ def verify(
 ) -> list[str]:
     """What is wrong with stored results: damaged files, pages that do not match, or cells that do not recompute.
 
-    `data` is the table of a `compare`, if it has moved or was a DataFrame.
+    Example:
+        assert verify("results/quickstart", cells=3) == []
+
+    Args:
+        results: A folder that `run` or `compare` wrote.
+        cells: How many cells to compute again.
+        plugins: The Python files with the run's own adapters.
+        data: The table of a `compare`, if it has moved or was a DataFrame.
     """
     folder = Path(results)
     try:
@@ -72,7 +87,13 @@ def log(
     tracking_experiment: str | None = None,
     track_values: bool = False,
 ) -> str:
-    """Send stored results to MLflow, and return the id of the experiment that holds them."""
+    """Send stored results to MLflow, and return the id of the experiment that holds them.
+
+    The keywords are those of `run`.
+
+    Example:
+        log("results/quickstart", tracking_uri="sqlite:///mlflow.db")
+    """
     tracker = Tracker(tracking_uri, tracking_experiment, track_values)
     experiment = tracker.log(Results.read(Path(results)), cpu_count())
     announce_logged(tracker, experiment)

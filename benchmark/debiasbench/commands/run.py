@@ -39,7 +39,21 @@ def run(
     track_values: bool = False,
     tracking: bool = True,
 ) -> Leaderboard:
-    """Run a built-in config, a YAML file or a mapping; store, render and log its results."""
+    """Run a benchmark, and store, render and log its results.
+
+    Example:
+        run("quickstart", methods=["dsl", "ppi++"], tracking=False).to_frame()
+
+    Args:
+        config: The name of a built-in config, a YAML file or a mapping.
+        methods, designs, name, repetitions, seed: Each replaces the config's own.
+        plugins: Python files with more adapters.
+        out: The output folder. By default it is results/NAME.
+        jobs: The number of worker processes. By default there is one for each core.
+        scheduler: The address of a Dask scheduler, whose workers then do the work.
+        tracking, tracking_uri, tracking_experiment: Whether to log to MLflow, to which store and which experiment.
+        track_values: Also send MLflow what may quote the table, such as the levels in terms.
+    """
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}.")
     jobs = jobs or cpu_count()

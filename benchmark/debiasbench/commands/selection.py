@@ -60,7 +60,7 @@ def select_rows(
     chosen[positions[rows]], probability[positions] = 1, probabilities
     added = pd.DataFrame({TO_LABEL + suffix: chosen, f"probability{suffix}": probability})
     if out:
-        write_table(table, added, out, overwrite=False)
+        write_table(table, added, out, overwrite=None)
         note(
             f"Wrote {out}. Have experts label all {len(rows):,} rows with {added.columns[0]} = 1, "
             f"then run estimate on it with --probability {added.columns[1]}."

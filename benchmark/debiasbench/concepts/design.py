@@ -46,10 +46,10 @@ class Observations:
         return Observations(matrices, self.y[number] if self.y.ndim == 3 else self.y, self.on_experts)
 
 
-class Evaluator(Protocol):
+class Reevaluator(Protocol):
     """Computes one side of a formula again, for new values of its numeric labels."""
 
-    def take(self, rows: Ints) -> "Evaluator": ...
+    def take(self, rows: Ints) -> "Reevaluator": ...
 
     def matrices(self, values: LabelValues) -> Iterator[Floats]: ...
 
@@ -60,7 +60,7 @@ class Expansion:
 
     names: tuple[str, ...]  # of its columns
     labels: tuple[Label, ...]
-    evaluator: Evaluator | None  # kept only where a numeric label needs it again
+    evaluator: Reevaluator | None  # kept only where a numeric label needs it again
     matrices: tuple[Matrix, ...]
     basis: Floats
     is_labelled: tuple[bool, ...]  # for each column, whether a label enters it

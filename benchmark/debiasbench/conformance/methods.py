@@ -23,7 +23,7 @@ _SLACK = 0.25  # standard errors by which a tuned weight may move an estimate
 
 
 @dataclass(frozen=True)
-class Subject:
+class MethodUnderTest:
     """A method, in one scenario that it applies to."""
 
     method: Method
@@ -50,7 +50,7 @@ class Subject:
         return np.array([value for _, value in self.scenario.truth])
 
 
-def independence(subject: Subject) -> None:
+def independence(subject: MethodUnderTest) -> None:
     """A fit does not depend on earlier fits; keep nothing between them."""
     rng, table = np.random.default_rng(0), subject.table
     first = subject.fit(subject.scenario.encode(table))
@@ -62,14 +62,14 @@ def independence(subject: Subject) -> None:
         raise CheckError(f"a sample gave {first.coefficients}, but {again.coefficients} after other samples.")
 
 
-def determinism(subject: Subject) -> None:
+def determinism(subject: MethodUnderTest) -> None:
     """The same seed gives the same result; draw random numbers from `rng` only."""
     first, second = (subject.fit(subject.scenario.encode(subject.table)) for _ in range(2))
     if not _are_same(first, second):
         raise CheckError(f"two fits gave {first.coefficients} and {second.coefficients}.")
 
 
-def input_unchanged(subject: Subject) -> None:
+def input_unchanged(subject: MethodUnderTest) -> None:
     """The sample is left as it was, since other methods share it; copy what you need to change."""
     sample = subject.view(subject.scenario.encode(subject.table))
     before = _contents(sample)
@@ -78,12 +78,12 @@ def input_unchanged(subject: Subject) -> None:
         raise CheckError("the fit writes to its sample.")
 
 
-def row_order(subject: Subject) -> None:
+def row_order(subject: MethodUnderTest) -> None:
     """The order of the rows does not matter, beyond the method's own noise."""
     _compare(subject, subject.table.sort_values(["llm", "x"]), lambda values: values, "sorting the rows")
 
 
-def covariate_units(subject: Subject) -> None:
+def covariate_units(subject: MethodUnderTest) -> None:
     """A covariate's unit only rescales its coefficient, beyond the method's own noise."""
     for factor in (1_000, 0.001):
 
@@ -93,12 +93,12 @@ def covariate_units(subject: Subject) -> None:
         _compare(subject, subject.table.assign(x=subject.table["x"] * factor), undo, f"multiplying x by {factor}")
 
 
-def class_coding(subject: Subject) -> None:
+def class_coding(subject: MethodUnderTest) -> None:
     """Which class is coded 1 only changes signs, beyond the method's own noise."""
     _compare(subject, subject.scenario.recode(subject.table), subject.scenario.recoded_back, "swapping two classes")
 
 
-def consistency(subject: Subject) -> None:
+def consistency(subject: MethodUnderTest) -> None:
     """The error shrinks as n grows, even with a biased annotator."""
     rng, errors = np.random.default_rng(0), []
     for experts in (300, 25 * 300):
@@ -108,13 +108,13 @@ def consistency(subject: Subject) -> None:
         raise CheckError(f"25 times the data took the error from {errors[0]:.3f} to {errors[1]:.3f}, not to a fifth.")
 
 
-def coverage(subject: Subject) -> None:
+def coverage(subject: MethodUnderTest) -> None:
     """95% intervals hold the truth in at least 90% of simulated samples, for every term."""
     rng, scenario = np.random.default_rng(0), subject.scenario
     check_coverage(lambda seed: subject.fit(scenario.draw(_ROWS, _EXPERTS, rng), seed), dict(scenario.truth))
 
 
-def alpha(subject: Subject) -> None:
+def alpha(subject: MethodUnderTest) -> None:
     """Intervals follow the level asked for."""
     fit = subject.fit(subject.scenario.encode(subject.table))
     ratio = np.ptp(fit.interval(0.2), axis=0) / np.ptp(fit.interval(0.05), axis=0)
@@ -122,7 +122,7 @@ def alpha(subject: Subject) -> None:
         raise CheckError(f"80% intervals are {ratio.mean():.2f} times as wide as 95% ones, not about 0.65.")
 
 
-def useless_annotator(subject: Subject) -> None:
+def useless_annotator(subject: MethodUnderTest) -> None:
     """A constant or random annotator gives an estimate or a named `FitError`, never a crash."""
     for kind, answers in ("constant", 1.0), ("random", np.random.default_rng(0).integers(2, size=_ROWS) * 1.0):
         sample = subject.scenario.encode(subject.table.assign(llm=answers, other=answers, confidence=1.0))
@@ -152,10 +152,10 @@ def check_method(method: Method) -> list[CheckResult]:
             return [CheckResult("known-failures", "failed", str(unknown("check", name, names)))]
 
     def obstacle(scenario: Scenario) -> str | None:
-        subject = Subject(method, scenario)
+        subject = MethodUnderTest(method, scenario)
         return method.unsupported(subject.view(scenario.encode(subject.table)))
 
-    subjects = {own.title: Subject(method, own) for own in scenarios(lambda scenario: not obstacle(scenario))}
+    subjects = {own.title: MethodUnderTest(method, own) for own in scenarios(lambda scenario: not obstacle(scenario))}
     if not subjects:
         reason = f"It applies to none of the simulated studies: it {obstacle(BINARY)}."
         return [CheckResult("applicability", "failed", reason)]
@@ -168,7 +168,7 @@ def _are_same(first: Estimate, second: Estimate) -> bool:
     return np.array_equal([first.coefficients, *first.interval()], [second.coefficients, *second.interval()])
 
 
-def _compare(subject: Subject, changed: pd.DataFrame, undo: Callable[[Values], Values], change: str) -> None:
+def _compare(subject: MethodUnderTest, changed: pd.DataFrame, undo: Callable[[Values], Values], change: str) -> None:
     samples = subject.scenario.encode(subject.table), subject.scenario.encode(changed)
     plain, other = ([subject.fit(sample, seed) for seed in range(_SEEDS)] for sample in samples)
     undone = [undo(dict(zip(fit.terms, fit.coefficients.tolist(), strict=True))) for fit in other]

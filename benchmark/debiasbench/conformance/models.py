@@ -18,7 +18,7 @@ from debiasbench.studies import encode
 
 
 @dataclass(frozen=True)
-class Subject:
+class ModelUnderTest:
     model: Model
 
     def table(self, rows: int) -> pd.DataFrame:
@@ -45,7 +45,7 @@ class Subject:
         return self.model.tuned(x, y, np.full(len(x), 1 / len(x))), theta, x, y
 
 
-def shapes(subject: Subject) -> None:
+def shapes(subject: ModelUnderTest) -> None:
     """It can be fitted; `score` has a column for each term, and `predict` has the shape of y."""
     model, theta, x, y = subject.fitted
     found = {"score": model.score(theta, x, y).shape, "predict": model.predict(theta, x).shape}
@@ -54,7 +54,7 @@ def shapes(subject: Subject) -> None:
             raise CheckError(f"{name} has the shape {found[name]}, not {expected}.")
 
 
-def jacobian(subject: Subject) -> None:
+def jacobian(subject: ModelUnderTest) -> None:
     """The Jacobian is the derivative of the weighted scores, and is free of y if it is declared canonical."""
     model, theta, x, y = subject.fitted
     weights = np.linspace(-1, 2, len(x)) / len(x)
@@ -65,7 +65,7 @@ def jacobian(subject: Subject) -> None:
         raise CheckError("it changes with y.")
 
 
-def soft_labels(subject: Subject) -> None:
+def soft_labels(subject: ModelUnderTest) -> None:
     """Where y holds probabilities of classes, the score is the mean of the classes' scores."""
     model, theta, x, y = subject.fitted
     if model.outcome not in ("number", "count"):
@@ -74,7 +74,7 @@ def soft_labels(subject: Subject) -> None:
             raise CheckError("the score is not linear in y.")
 
 
-def covariate_units(subject: Subject) -> None:
+def covariate_units(subject: ModelUnderTest) -> None:
     """A covariate's unit only rescales its coefficients, so their z statistics stay."""
     table = subject.table(1_000)
     fits = [solve(subject.encode(own).labelled.gold.mean()) for own in (table, table.assign(x=1_000 * table["x"]))]
@@ -83,7 +83,7 @@ def covariate_units(subject: Subject) -> None:
         raise CheckError("multiplying x by 1,000 changed them.")
 
 
-def coverage(subject: Subject) -> None:
+def coverage(subject: ModelUnderTest) -> None:
     """The experts' 95% intervals hold the fit on a huge table in at least 90% of samples, for every term."""
     whole, rng = subject.encode(subject.table(100_000)), np.random.default_rng(0)
     truth = solve(whole.labelled.gold.mean())
@@ -94,4 +94,4 @@ def coverage(subject: Subject) -> None:
 
 
 def check_model(model: Model) -> list[CheckResult]:
-    return run_checks([shapes, jacobian, soft_labels, covariate_units, coverage], {"": Subject(model)}, {})
+    return run_checks([shapes, jacobian, soft_labels, covariate_units, coverage], {"": ModelUnderTest(model)}, {})

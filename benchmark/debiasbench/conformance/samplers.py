@@ -17,7 +17,7 @@ _ROWS, _EXPERTS, _DRAWS = 2_000, 400, 100
 
 
 @dataclass(frozen=True)
-class Subject:
+class SamplerUnderTest:
     sampler: Sampler
 
     def table(self, seed: int) -> Sample:
@@ -36,19 +36,19 @@ class Subject:
         return [self.draw(table, seed) for seed in range(_DRAWS)]
 
 
-def determinism(subject: Subject) -> None:
+def determinism(subject: SamplerUnderTest) -> None:
     """The same seed gives the same rows; draw random numbers from `rng` only."""
     if not np.array_equal(subject.draw(subject.table(0), 0).expert_rows, subject.draws[0].expert_rows):
         raise CheckError("two draws differ.")
 
 
-def size(subject: Subject) -> None:
+def size(subject: SamplerUnderTest) -> None:
     """It labels the number of rows asked for, on average."""
     if abs((mean := np.mean([draw.n_expert for draw in subject.draws])) - _EXPERTS) > 0.02 * _EXPERTS:
         raise CheckError(f"it labels {mean:,.0f} rows for {_EXPERTS:,}.")
 
 
-def probabilities(subject: Subject) -> None:
+def probabilities(subject: SamplerUnderTest) -> None:
     """Every row can be drawn, with the probability that is stated: its weight R/π is one on average."""
     stated = np.array([draw.probabilities for draw in subject.draws])
     if not ((stated > 0) & (stated <= 1)).all():
@@ -61,13 +61,13 @@ def probabilities(subject: Subject) -> None:
         raise CheckError("rows are drawn more or less often than stated.")
 
 
-def coverage(subject: Subject) -> None:
+def coverage(subject: SamplerUnderTest) -> None:
     """The experts' 95% intervals hold the truth in at least 90% of its samples, for every term."""
     check_coverage(lambda seed: solve(subject.draw(subject.table(seed), seed).labelled.gold.mean()), dict(BINARY.truth))
 
 
 def check_sampler(sampler: Sampler) -> list[CheckResult]:
-    subject = Subject(sampler)
+    subject = SamplerUnderTest(sampler)
     if reason := sampler.unsupported(subject.table(0)):
         return [CheckResult("applicability", "failed", f"It does not apply to the simulated study: it {reason}.")]
     return run_checks([determinism, size, probabilities, coverage], {"": subject}, {})

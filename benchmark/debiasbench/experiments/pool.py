@@ -22,7 +22,7 @@ from threadpoolctl import ThreadpoolController
 from debiasbench.errors import InputError
 from debiasbench.experiments.cases import Case, solver_checksum
 from debiasbench.experiments.fits import DEATH, Fits
-from debiasbench.experiments.worker import Task, run_task
+from debiasbench.experiments.worker import FitTask, run_task
 from debiasbench.extras import require
 from debiasbench.guard import guarded, watched
 from debiasbench.notes import note
@@ -120,14 +120,16 @@ def _teller(topic: str | None) -> Callable[[str], None]:
     return partial(get_worker().log_event, topic)
 
 
-def run_tasks(tasks: list[Task], jobs: int, scheduler: str | None = None) -> Generator[tuple[Task, Fits], None, None]:
+def run_tasks(
+    tasks: list[FitTask], jobs: int, scheduler: str | None = None
+) -> Generator[tuple[FitTask, Fits], None, None]:
     """Each task with its fits, as it finishes."""
     if not tasks or (jobs == 1 and not scheduler):
         yield from ((task, _run_on_one_thread(task)) for task in tasks)
         return
     with Cluster(scheduler) if scheduler else Cores(min(jobs, len(tasks))) as pool:
         pickles = _Pickles()
-        waiting, running = deque(tasks), dict[Future[Fits], Task]()
+        waiting, running = deque(tasks), dict[Future[Fits], FitTask]()
         while waiting or running:
             suspects = []
             try:
@@ -144,7 +146,7 @@ def run_tasks(tasks: list[Task], jobs: int, scheduler: str | None = None) -> Gen
             yield from _run_singly(suspects, pool, pickles)
 
 
-def _run_singly(tasks: Iterable[Task], pool: Cores | Cluster, pickles: "_Pickles") -> Iterator[tuple[Task, Fits]]:
+def _run_singly(tasks: Iterable[FitTask], pool: Cores | Cluster, pickles: "_Pickles") -> Iterator[tuple[FitTask, Fits]]:
     """Narrow a death down to the method that causes it, whose fits in that task then count as failures."""
     for task in tasks:
         try:
@@ -170,7 +172,7 @@ class _Pickles:
         self.case: Case | None = None
         self.pickled = b""
 
-    def submit(self, pool: Cores | Cluster, task: Task) -> Future[Fits]:
+    def submit(self, pool: Cores | Cluster, task: FitTask) -> Future[Fits]:
         if task.case is not self.case:
             with guarded("Packing the plug-ins for the workers"):
                 self.case, self.pickled = task.case, cloudpickle.dumps(task.case)
@@ -183,11 +185,11 @@ def _run_pickled(case: bytes, repetitions: range, wanted: Any, checksum: str, to
         raise InputError("A worker runs another version of debiasbench. Install the same one everywhere.")
     with watched("A worker's task", _teller(topic)):
         with guarded("Loading the plug-ins on a worker"):
-            task = Task(_unpickle(case), repetitions, wanted)
+            task = FitTask(_unpickle(case), repetitions, wanted)
         return _run_on_one_thread(task)
 
 
-def _run_on_one_thread(task: Task) -> Fits:
+def _run_on_one_thread(task: FitTask) -> Fits:
     with _libraries().limit(limits=1), watched(f"Drawing from the data set {task.case.dataset!r}"):
         return run_task(task)
 

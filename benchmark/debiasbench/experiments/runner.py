@@ -31,7 +31,7 @@ from debiasbench.experiments.records import Manifest, MethodFacts
 from debiasbench.experiments.results import Results, not_applicable, resampling_note
 from debiasbench.experiments.sealing import FORMAT_VERSION, sealed_writer
 from debiasbench.experiments.store import Store
-from debiasbench.experiments.worker import Task
+from debiasbench.experiments.worker import FitTask
 from debiasbench.files import scratch
 from debiasbench.notes import note
 from debiasbench.registry import Registry, source_checksum
@@ -155,7 +155,7 @@ def _batches(case: Case, run: Run, store: Store) -> Iterator[Fits]:
         yield store.load(case, range(start, min(start + size, run.repetitions)))
 
 
-def _missing_tasks(run: Run, store: Store) -> Iterator[Task]:
+def _missing_tasks(run: Run, store: Store) -> Iterator[FitTask]:
     for case in run.cases:
         cost = len(case.arms) * sum(cell.n_total + _ROWS_PER_FIT for cell in case.cells)
         size = max(1, _ROWS_PER_TASK // cost)
@@ -163,7 +163,7 @@ def _missing_tasks(run: Run, store: Store) -> Iterator[Task]:
             lacking = ~stored.settled
             for start in range(0, len(stored.repetitions), size):
                 if (wanted := lacking[..., start : start + size]).any():
-                    yield Task(case, stored.repetitions[start : start + size], wanted)
+                    yield FitTask(case, stored.repetitions[start : start + size], wanted)
 
 
 def _collect(run: Run, store: Store) -> Results:

@@ -16,13 +16,13 @@ from debiasbench.guard import guarded
 
 
 @dataclass(frozen=True)
-class Task:
+class FitTask:
     case: Case
     repetitions: range
     wanted: Bools  # (arm, cell, repetition)
 
 
-def run_task(task: Task) -> Fits:
+def run_task(task: FitTask) -> Fits:
     case, fits = task.case, Fits.empty(task.case, task.repetitions)
     with warnings.catch_warnings(action="ignore"):  # what matters about a fit is recorded with it
         for r, repetition in enumerate(task.repetitions):

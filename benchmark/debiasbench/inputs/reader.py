@@ -16,7 +16,7 @@ __all__ = ["Chooser", "Source", "read_table"]
 Source: TypeAlias = pd.DataFrame | Path | str  # or a Hugging Face Dataset or DatasetDict
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     name: str
     suffixes: str
     read: Callable[[Path, Request], pd.DataFrame]
@@ -24,15 +24,15 @@ class Format(NamedTuple):
 
 
 _FORMATS = (
-    Format("delimited text", ".csv .tsv .tab .txt .csv.gz .tsv.gz .tab.gz .txt.gz", delimited.read, ("encoding",)),
-    Format("JSON Lines", ".jsonl .ndjson .json .jsonl.gz .ndjson.gz .json.gz", json_lines.read, ("encoding",)),
-    Format("Parquet", ".parquet .pq", arrow.read_parquet),
-    Format("an Excel workbook", ".xlsx .xlsm .xls", excel.read, ("sheet",)),
-    Format("Stata data", ".dta", stata_spss.read, ("encoding",)),
-    Format("SPSS data", ".sav .zsav", stata_spss.read, ("encoding",)),
-    Format("R data", ".rds .rdata .rda", r_data.read, ("sheet", "encoding")),
+    FileFormat("delimited text", ".csv .tsv .tab .txt .csv.gz .tsv.gz .tab.gz .txt.gz", delimited.read, ("encoding",)),
+    FileFormat("JSON Lines", ".jsonl .ndjson .json .jsonl.gz .ndjson.gz .json.gz", json_lines.read, ("encoding",)),
+    FileFormat("Parquet", ".parquet .pq", arrow.read_parquet),
+    FileFormat("an Excel workbook", ".xlsx .xlsm .xls", excel.read, ("sheet",)),
+    FileFormat("Stata data", ".dta", stata_spss.read, ("encoding",)),
+    FileFormat("SPSS data", ".sav .zsav", stata_spss.read, ("encoding",)),
+    FileFormat("R data", ".rds .rdata .rda", r_data.read, ("sheet", "encoding")),
 )
-_FOLDER = Format("a saved Hugging Face data set", "", arrow.read_folder, ("split",))
+_FOLDER = FileFormat("a saved Hugging Face data set", "", arrow.read_folder, ("split",))
 _HUB_PREFIX = "hf://datasets/"
 
 
@@ -96,7 +96,7 @@ def _read_path(path: Path, request: Request) -> pd.DataFrame:
         ) from error
 
 
-def _format_of(path: Path) -> Format:
+def _format_of(path: Path) -> FileFormat:
     name = path.name.lower()
     for kind in _FORMATS:
         if name.endswith(tuple(kind.suffixes.split())):

@@ -174,7 +174,7 @@ def _with_known_parts(side: Side, frame: pd.DataFrame, labels: Collection[str]) 
         name = f"\0{len(known)}"  # no label is called this
         known[name] = part.compute(columns)
         held = sum(len(value.columns) for value in known.values() if isinstance(value, Basis))
-        check_size(len(frame), held, f"{held:,} columns of sppredictors")
+        check_size(len(frame), held, f"{held:,} columns of splines")
         return replace(Expression.column(name), text=part.text)
 
     return side.substituted(computed), known
