@@ -6,6 +6,8 @@ from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 import debiasbench
 
 ROOT = Path(__file__).parents[1]
