@@ -121,8 +121,8 @@ def test_errors_are_shown_and_tried_again_but_failures_of_the_sample_are_not(mon
 
 def test_a_cluster_passes_on_a_hang_and_a_lost_scheduler_says_how_to_resume(monkeypatch):
     code = (
-        "import time, distributed, debiasbench.guard\n"
-        "debiasbench.guard.PATIENCE = 0.2\n"
+        "import time, distributed, debiasbench.containment\n"
+        "debiasbench.containment.PATIENCE = 0.2\n"
         "cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol='tcp',"
         " host='127.0.0.1', dashboard_address=None)\n"
         "print(cluster.scheduler_address, flush=True)\n"

@@ -18,8 +18,8 @@ from debiasbench.concepts.dataset import Dataset
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.model import Model
 from debiasbench.concepts.sampler import Sampler
+from debiasbench.containment import describe, watched
 from debiasbench.errors import InputError, once_each, unknown
-from debiasbench.guard import describe, watched
 from debiasbench.notes import note
 
 Kind = TypeVar("Kind", bound=Adapter)

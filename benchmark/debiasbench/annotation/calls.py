@@ -1,19 +1,18 @@
 """One run's calls to an endpoint, which adapt to the request fields that it refuses."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from debiasbench.annotation.answers import FailedCall, Reply, origin
 from debiasbench.annotation.completions import read_choice
 from debiasbench.annotation.faults import BAD_REQUEST, Rejected
-from debiasbench.annotation.prompts import Messages
+from debiasbench.annotation.prompts import Messages, Task
 from debiasbench.annotation.provenance import without_secrets
 from debiasbench.annotation.truncation import Truncation
 
 if TYPE_CHECKING:
     from openai import OpenAI
-
-    from debiasbench.annotation.endpoint import Endpoint
 
 Fields = Mapping[str, object]
 LOGPROBS = {"logprobs": True, "top_logprobs": 5}
@@ -24,8 +23,20 @@ _TRUNCATED = (
 )
 
 
+@dataclass(frozen=True)
+class Target:
+    """What is asked of which server."""
+
+    task: Task
+    url: str
+    model: str
+    timeout: float
+    request: Fields  # the user's own fields
+    fields: Fields  # those and the default ones
+
+
 class Calls:
-    def __init__(self, endpoint: "Endpoint", client: "OpenAI", key: str) -> None:
+    def __init__(self, endpoint: Target, client: "OpenAI", key: str) -> None:
         self._endpoint, self._client, self._key = endpoint, client, key
         self._truncation = Truncation()
         self.fields = endpoint.fields

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from debiasbench.annotation.answers import Reply
 from debiasbench.annotation.asking import LanguageModel, Record
-from debiasbench.annotation.calls import LOGPROBS, Calls, Fields, without
+from debiasbench.annotation.calls import LOGPROBS, Calls, Fields, Target, without
 from debiasbench.annotation.client import OPENAI_HOST, connect
 from debiasbench.annotation.prompts import Task
 from debiasbench.annotation.salvage import FORMER_LIMIT, salvage
@@ -67,7 +67,7 @@ class Endpoint(LanguageModel):
     def ask(self, prompts: Sequence[str], record: Record) -> None:
         key, stop = self._key(), Event()
         with connect(self.url, key, self.timeout, self.retries, stop) as client:
-            calls = Calls(self, client, key)
+            calls = Calls(Target(self.task, self.url, self.model, self.timeout, self.request, self.fields), client, key)
             call_all(calls.make, prompts, record, self.concurrency, stop)
         for name, consequence in _REFUSALS.items():
             if name in self.fields and name not in calls.fields:

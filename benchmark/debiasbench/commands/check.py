@@ -16,8 +16,8 @@ from debiasbench.conformance.methods import check_method
 from debiasbench.conformance.models import check_model
 from debiasbench.conformance.results import CheckResult
 from debiasbench.conformance.samplers import check_sampler
+from debiasbench.containment import contained
 from debiasbench.errors import InputError, listing, unknown
-from debiasbench.guard import guarded
 from debiasbench.registry import KINDS, Registry, split_entry
 from debiasbench.reports.blocks import Row, Section, Table
 from debiasbench.reports.render import Report
@@ -83,7 +83,7 @@ def _find(subject: str, registry: Registry) -> list[tuple[type[Adapter] | Adapte
 
 def _check(adapter: Adapter, registry: Registry) -> list[CheckResult]:
     try:
-        with guarded(f"Checking the {adapter.kind} {adapter.name!r}"):
+        with contained(f"Checking the {adapter.kind} {adapter.name!r}"):
             match adapter:
                 case Method():
                     return check_method(adapter)

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from debiasbench.containment import contained
 from debiasbench.errors import InputError, unknown
-from debiasbench.guard import guarded
 from debiasbench.notes import spell
 
 
@@ -33,7 +33,7 @@ class Validated(BaseModel):
                 raise unknown(f"key in {where}:", key, cls.model_fields)
             if isinstance(cls.model_fields[key].default, tuple) and isinstance(value, str | int | float):
                 values[key] = value.split("+") if isinstance(value, str) else [value]  # a list, written as a+b
-        with guarded(f"Setting up {where}"):  # a plug-in may have validators
+        with contained(f"Setting up {where}"):  # a plug-in may have validators
             return cls._validate(values, where)
 
     @classmethod

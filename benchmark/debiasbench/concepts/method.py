@@ -10,8 +10,8 @@ import numpy as np
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.estimate import ERROR, Estimate, Failure
 from debiasbench.concepts.sample import Feature, Sample
+from debiasbench.containment import contained, describe, watched
 from debiasbench.errors import FitError
-from debiasbench.guard import describe, guarded, watched
 
 EVERY_FEATURE = frozenset(Feature)
 
@@ -48,7 +48,7 @@ class Method(Adapter):
 
     def obstacle(self, sample: Sample) -> str | None:
         """What `unsupported` says, under the guard that a plug-in's code needs."""
-        with guarded(f"Asking whether the method {self.name!r} applies"):
+        with contained(f"Asking whether the method {self.name!r} applies"):
             return self.unsupported(sample)
 
     def lacking_support(self, sample: Sample) -> str | None:

@@ -18,6 +18,7 @@ from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Sampler
+from debiasbench.containment import contained
 from debiasbench.defaults import UNIFORM
 from debiasbench.errors import InputError, listing, unknown
 from debiasbench.experiments.config import DatasetEntry
@@ -25,7 +26,6 @@ from debiasbench.experiments.draws import Simulated, Tables
 from debiasbench.experiments.grids import Cell, Experiment, ExpertShare, LLMSize
 from debiasbench.experiments.records import CaseFacts, Skipped
 from debiasbench.experiments.resampling import Resampled
-from debiasbench.guard import guarded
 from debiasbench.inputs.table import UserTable
 from debiasbench.notes import note, spell
 from debiasbench.registry import Registry, source_checksum
@@ -84,13 +84,13 @@ def solver_checksum() -> str:
 
 def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int, registry: Registry) -> Case:
     dataset = entry.dataset
-    with guarded(f"Loading the data set {dataset.name!r}"):
+    with contained(f"Loading the data set {dataset.name!r}"):
         columns = list(dict.fromkeys(column for sampler in entry.samplers for column in sampler.columns))
         population, sample = load(dataset, registry, columns)
     tables, question, study = _tables(population, sample), population.question.by_name(), study_of(population.question)
     if not entry.experiments:
         entry = replace(entry, experiments=_default_experiments(sample))
-    with guarded(f"Fitting the reference model of {dataset.name!r}"):
+    with contained(f"Fitting the reference model of {dataset.name!r}"):
         reference = _reference(tables, sample)
     grids = _grids(entry, sample.n_total)
     data = _table_checksum(population.table)
@@ -197,7 +197,7 @@ def _arms(
     """The arms that apply, and the reason for each method that has none. The yardstick always runs."""
     arms, skipped = [], list[Skipped]()
     for sampler in {own.title: own for own in (uniform, *samplers)}.values():
-        with guarded(f"Asking whether the sampler {sampler.name!r} applies"):
+        with contained(f"Asking whether the sampler {sampler.name!r} applies"):
             if reason := sampler.unsupported(sample):
                 skipped.append(Skipped(None, sampler.title, reason))
                 continue

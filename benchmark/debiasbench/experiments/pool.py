@@ -19,12 +19,12 @@ from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import BrokenProcessPool
 from threadpoolctl import ThreadpoolController
 
+from debiasbench.containment import contained, watched
 from debiasbench.errors import InputError
 from debiasbench.experiments.cases import Case, solver_checksum
 from debiasbench.experiments.fits import DEATH, Fits
 from debiasbench.experiments.worker import FitTask, run_task
 from debiasbench.extras import require
-from debiasbench.guard import guarded, watched
 from debiasbench.notes import note
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")} | {"VECLIB_MAXIMUM_THREADS": "1"}
@@ -174,7 +174,7 @@ class _Pickles:
 
     def submit(self, pool: Cores | Cluster, task: FitTask) -> Future[Fits]:
         if task.case is not self.case:
-            with guarded("Packing the plug-ins for the workers"):
+            with contained("Packing the plug-ins for the workers"):
                 self.case, self.pickled = task.case, cloudpickle.dumps(task.case)
         work = self.pickled, task.repetitions, task.wanted
         return pool.executor.submit(_run_pickled, *work, solver_checksum(), pool.topic)
@@ -184,7 +184,7 @@ def _run_pickled(case: bytes, repetitions: range, wanted: Any, checksum: str, to
     if solver_checksum() != checksum:
         raise InputError("A worker runs another version of debiasbench. Install the same one everywhere.")
     with watched("A worker's task", _teller(topic)):
-        with guarded("Loading the plug-ins on a worker"):
+        with contained("Loading the plug-ins on a worker"):
             task = FitTask(_unpickle(case), repetitions, wanted)
         return _run_on_one_thread(task)
 

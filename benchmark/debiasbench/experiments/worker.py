@@ -9,10 +9,10 @@ import numpy as np
 from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.estimate import ERROR, Estimate, Failure
 from debiasbench.concepts.sample import Sample
+from debiasbench.containment import contained
 from debiasbench.experiments.cases import Case
 from debiasbench.experiments.draws import generator
 from debiasbench.experiments.fits import Fits
-from debiasbench.guard import guarded
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def run_task(task: FitTask) -> Fits:
     case, fits = task.case, Fits.empty(task.case, task.repetitions)
     with warnings.catch_warnings(action="ignore"):  # what matters about a fit is recorded with it
         for r, repetition in enumerate(task.repetitions):
-            with guarded(f"Making a table of the data set {case.dataset!r}"):
+            with contained(f"Making a table of the data set {case.dataset!r}"):
                 table = case.tables.table(generator(*case.seed, repetition))
             for c in np.flatnonzero(task.wanted[:, :, r].any(axis=0)):
                 cell = case.cells[c]
@@ -35,7 +35,7 @@ def run_task(task: FitTask) -> Fits:
                 for a in np.flatnonzero(task.wanted[:, c, r]):
                     arm = case.arms[a]
                     if arm.design not in samples:
-                        with guarded(f"One draw of the sampler {arm.design!r}"):
+                        with contained(f"One draw of the sampler {arm.design!r}"):
                             samples[arm.design] = case.tables.draw(table, cell, arm.sampler, generator(*seed))
                     view, rng = arm.method.view(samples[arm.design], arm.annotator), generator(*seed, arm.method.name)
                     start = perf_counter()

@@ -8,9 +8,9 @@ from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.design import Design, Expansion, Outcome, largest
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.model import Model
+from debiasbench.containment import contained
 from debiasbench.errors import InputError, listing
 from debiasbench.estimation.glm.products import mean_gram
-from debiasbench.guard import guarded
 from debiasbench.inputs.formula.matrices import Evaluator
 from debiasbench.limits import MAX_COEFFICIENTS, check_size
 
@@ -28,7 +28,7 @@ def expansion_of(evaluator: Evaluator, arrays: list[Floats]) -> Expansion:
 def design_of(model: Model, outcome: Outcome, regressors: Expansion, evaluator: Evaluator) -> Design:
     """Refuses columns that are constant or collinear over the whole table."""
     columns, classes = regressors.names, outcome.classes
-    with guarded(f"Naming the terms of the model {model.name!r}"):
+    with contained(f"Naming the terms of the model {model.name!r}"):
         terms, predictors = tuple(model.terms(columns, classes)), model.predictors(classes)
         to_terms = model.to_terms(columns, classes)
     if len(terms) > MAX_COEFFICIENTS:

@@ -54,7 +54,7 @@ def watched(subject: str, tell: Callable[[str], None] | None = None) -> Iterator
 
 
 @contextmanager
-def guarded(subject: str) -> Iterator[None]:
+def contained(subject: str) -> Iterator[None]:
     """Watch the block, and turn its exit or crash into an error that names its subject."""
     try:
         with watched(subject):
