@@ -12,7 +12,7 @@ import yaml
 from pandas.testing import assert_frame_equal
 
 import debiasbench
-from debiasbench import InputError, guard
+from debiasbench import InputError, containment
 from debiasbench.experiments import pool
 from support import cli, estimates, hide, run, simulate, small_config
 
@@ -98,8 +98,8 @@ def test_printing_workers_leave_the_json_whole():
 )
 def test_a_plug_in_that_hangs_is_named(place, subject, monkeypatch):
     named = Event()
-    monkeypatch.setattr(guard, "PATIENCE", 0.05)
-    monkeypatch.setattr(guard, "note", lambda message: f"{subject} has taken" in message and named.set())
+    monkeypatch.setattr(containment, "PATIENCE", 0.05)
+    monkeypatch.setattr(containment, "note", lambda message: f"{subject} has taken" in message and named.set())
     monkeypatch.setattr(sys, "named", named, raising=False)
     run(
         small_config(datasets=["mine"], methods=["own"], repetitions=1, plugins=plugin(**{place: "sys.named.wait(60)"}))

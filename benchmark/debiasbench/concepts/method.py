@@ -47,7 +47,7 @@ class Method(Adapter):
         return self.lacking_support(sample)
 
     def obstacle(self, sample: Sample) -> str | None:
-        """What `unsupported` says, under the guard that a plug-in's code needs."""
+        """What `unsupported` says. A plug-in that raises or exits there is named."""
         with contained(f"Asking whether the method {self.name!r} applies"):
             return self.unsupported(sample)
 
