@@ -21,6 +21,7 @@ import pyarrow.csv
 
 import debiasbench
 from debiasbench import Annotator, Method, Population, Provenance, Question, encode
+from debiasbench.estimation.attempts import attempt
 from debiasbench.registry import Registry
 
 SIZES = [(rows, columns) for rows in (1_000, 100_000, 1_000_000) for columns in (3, 30, 300)]
@@ -79,7 +80,7 @@ def methods(table: pd.DataFrame) -> None:
         for method in adapters:
             if not method.unsupported(view := method.view(sample, "llm")):
                 start = perf_counter()
-                method.attempt(view, np.random.default_rng(0))
+                attempt(method, view, np.random.default_rng(0), "published")
                 times[study][method.name] = perf_counter() - start
     print(pd.DataFrame(times).to_string(float_format="{:.3f}".format, na_rep=""))
     print(f"peak so far, with the table: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB", flush=True)

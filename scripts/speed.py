@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from debiasbench import Dataset, Estimate, Method, Sample, encode
 from debiasbench.concepts.sampler import choose
+from debiasbench.estimation.attempts import attempt
 from debiasbench.registry import Registry
 
 REGISTRY = Registry()
@@ -51,7 +52,7 @@ def peer_fit(sample: Sample) -> Callable[[], object]:
 
 
 def our_fit(method: Method, sample: Sample, rng: np.random.Generator) -> object:
-    estimate = method.attempt(method.view(sample, sample.annotation.name), rng)
+    estimate = attempt(method, method.view(sample, sample.annotation.name), rng, "published")
     return estimate.interval() if isinstance(estimate, Estimate) else estimate
 
 

@@ -10,6 +10,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, softmax
 
 from debiasbench import FitError, find_root
+from debiasbench.estimation.attempts import attempt
 from support import draw, fit, hide, method, sample_of, simulate
 
 ROWS = 4500
@@ -124,7 +125,7 @@ def test_a_huge_mean_on_a_row_without_weight_leaves_the_variance_alone():
 
 def test_a_variance_of_zero_is_never_negative():
     whole = sample_of(simulate(), "linear ~ group + d", "linear", ["linear"])
-    results = [method("expert-only").attempt(draw(whole, 6, seed), None) for seed in range(100)]
+    results = [attempt(method("expert-only"), draw(whole, 6, seed), None, "published") for seed in range(100)]
     assert not [result for result in results if str(result).startswith("error")]
 
 

@@ -10,6 +10,7 @@ from debiasbench.concepts.estimate import Estimate, Failure
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import InputError
+from debiasbench.estimation.attempts import attempt
 from debiasbench.experiments.config import resolve_methods
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
@@ -56,7 +57,7 @@ def fit_all(sample: Sample, methods: Iterable[Method], seed: int) -> list[Fit]:
         for annotator, view in method.views(sample).items():
             if reason := method.obstacle(view):
                 fits.append(Fit(method, annotator, obstacle=reason))
-            elif isinstance(result := method.attempt(view, generator(seed, method.name)), Failure):
+            elif isinstance(result := attempt(method, view, generator(seed, method.name), "published"), Failure):
                 fits.append(Fit(method, annotator, failure=result))
             else:
                 fits.append(Fit(method, annotator, result))

@@ -2,16 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from math import isfinite
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from debiasbench.concepts.adapter import Adapter
-from debiasbench.concepts.estimate import ERROR, Estimate, Failure
+from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Feature, Sample
-from debiasbench.containment import contained, describe, watched
-from debiasbench.errors import FitError
+from debiasbench.containment import contained
 
 EVERY_FEATURE = frozenset(Feature)
 
@@ -64,21 +62,3 @@ class Method(Adapter):
         if self.annotators == "one":
             return sample.with_annotations(tuple(a for a in sample.annotations if a.name == annotator))
         return sample.with_annotations(sample.annotations if self.annotators == "all" else ())
-
-    def attempt(self, sample: Sample, rng: np.random.Generator) -> Estimate | Failure:
-        """The estimate, or the reason why there is none. A method's fault costs only this result."""
-        try:
-            with watched(f"One fit of the method {self.name!r}"):
-                estimate = self.fit(sample, rng)
-            size = len(estimate.terms)
-            if estimate.coefficients.shape != (size,) or estimate.covariance.shape != (size, size):
-                raise ValueError("the estimate's terms, coefficients and covariance differ in size")
-            if not all(map(isfinite, (estimate.coefficients + estimate.std_errors).tolist())):
-                raise ValueError("the estimate or its standard error is not finite")
-        except FitError as failure:
-            return Failure(failure.kind, failure.detail)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            return Failure(ERROR, describe(error))
-        return estimate

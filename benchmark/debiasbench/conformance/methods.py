@@ -16,6 +16,7 @@ from debiasbench.conformance.coverage import check_coverage
 from debiasbench.conformance.results import CheckError, CheckResult, check_name, run_checks
 from debiasbench.conformance.scenarios import BINARY, Scenario, Values, scenarios
 from debiasbench.errors import unknown
+from debiasbench.estimation.attempts import attempt
 
 _ROWS, _EXPERTS = 2_000, 500
 _SEEDS = 5
@@ -33,7 +34,7 @@ class MethodUnderTest:
         return next(iter(self.method.views(sample).values()))
 
     def fit(self, sample: Sample, seed: int = 0) -> Estimate:
-        result = self.method.attempt(self.view(sample), np.random.default_rng(seed))
+        result = attempt(self.method, self.view(sample), np.random.default_rng(seed), "published")
         if isinstance(result, Failure):
             raise CheckError(f"no estimate on an ordinary sample ({result}).")
         return result
@@ -73,7 +74,7 @@ def input_unchanged(subject: MethodUnderTest) -> None:
     """The sample is left as it was, since other methods share it; copy what you need to change."""
     sample = subject.view(subject.scenario.encode(subject.table))
     before = _contents(sample)
-    result = subject.method.attempt(sample, np.random.default_rng(0))
+    result = attempt(subject.method, sample, np.random.default_rng(0), "published")
     if _contents(sample) != before or (isinstance(result, Failure) and "read-only" in result.detail):
         raise CheckError("the fit writes to its sample.")
 
@@ -126,7 +127,7 @@ def useless_annotator(subject: MethodUnderTest) -> None:
     """A constant or random annotator gives an estimate or a named `FitError`, never a crash."""
     for kind, answers in ("constant", 1.0), ("random", np.random.default_rng(0).integers(2, size=_ROWS) * 1.0):
         sample = subject.scenario.encode(subject.table.assign(llm=answers, other=answers, confidence=1.0))
-        result = subject.method.attempt(subject.view(sample), np.random.default_rng(0))
+        result = attempt(subject.method, subject.view(sample), np.random.default_rng(0), "published")
         if isinstance(result, Failure) and result.kind == ERROR:
             raise CheckError(f"a {kind} annotator caused an {result}.")
 

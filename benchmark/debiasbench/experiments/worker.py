@@ -10,6 +10,7 @@ from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.estimate import ERROR, Estimate, Failure
 from debiasbench.concepts.sample import Sample
 from debiasbench.containment import contained
+from debiasbench.estimation.attempts import attempt
 from debiasbench.experiments.cases import Case
 from debiasbench.experiments.draws import generator
 from debiasbench.experiments.fits import Fits
@@ -39,7 +40,7 @@ def run_task(task: FitTask) -> Fits:
                             samples[arm.design] = case.tables.draw(table, cell, arm.sampler, generator(*seed))
                     view, rng = arm.method.view(samples[arm.design], arm.annotator), generator(*seed, arm.method.name)
                     start = perf_counter()
-                    result = arm.method.attempt(view, rng)
+                    result = attempt(arm.method, view, rng, "published")
                     fits.seconds[a, c, r] = perf_counter() - start
                     scored = result if isinstance(result, Failure) else _scored(result, case.reference.terms)
                     if isinstance(scored, Failure):
