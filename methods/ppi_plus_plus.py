@@ -20,7 +20,8 @@ class PPIPlusPlus(Method):
         except FitError:
             pilot = find_root(gold)
         weight = best_weight(sample, pilot.pooled(), gold, correction)
-        return find_root(gold + weight * correction, start=pilot).pooled().estimate().with_diagnostics(weight=weight)
+        estimate = find_root(gold + weight * correction, start=pilot).pooled().estimate()
+        return estimate.with_diagnostics(weight=weight).with_tuned_weights(1)
 
 
 def best_weight(sample: Sample, pilot: Root, gold: Equation, correction: Equation) -> float:

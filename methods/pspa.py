@@ -19,4 +19,5 @@ class PSPA(Method):
         correction = sample.unlabelled.predicted.mean() - sample.labelled.predicted.mean()
         influence, noise = expert.influence(expert.equation), expert.influence(correction)
         omega = weights_by_term(influence, noise).clip(0, 1)
-        return expert.estimate(influence + omega[:, None] * noise).moved(omega * expert.shift(correction))
+        estimate = expert.estimate(influence + omega[:, None] * noise).moved(omega * expert.shift(correction))
+        return estimate.with_tuned_weights(1)

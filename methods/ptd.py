@@ -29,4 +29,5 @@ class PTD(Method):
         gap = rest.influence(rest.equation) - same.influence(same.equation)
         omega = weights_by_term(influence, gap) if self.omega == "diagonal" else np.ones(len(gap))
         shift = omega * (rest.coefficients - same.coefficients)
-        return expert.estimate(influence + omega[:, None] * gap).moved(shift)
+        estimate = expert.estimate(influence + omega[:, None] * gap).moved(shift)
+        return estimate.with_tuned_weights(1 if self.omega == "diagonal" else 0)

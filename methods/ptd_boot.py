@@ -64,7 +64,9 @@ class PTDBoot(Method):
         centred, spread = gap - gap.mean(axis=0), gap.var(axis=0)
         omega = -(theta * centred).mean(axis=0) / np.where(spread > 1e-20 * theta.var(axis=0), spread, np.inf)
         estimates = theta + omega * gap
-        return Estimate(columns, estimates[0], draws=estimates[1:]).with_diagnostics(failed=int((~has_fit).sum()))
+        return Estimate(
+            columns, estimates[0], draws=estimates[1:], diagnostics={"failed": int((~has_fit).sum())}, tuned_weights=1
+        )
 
 
 def fit_glm(model: str, X: Floats, y: Floats, weights: Floats) -> Floats:

@@ -28,4 +28,5 @@ class RePPI(Method):
         [recalibrated] = CrossFitter(sample, 3, rng, features=extra_features(sample, ["covariates"])).predict(1)
         h, h_labelled = (expert.frozen(rows.scores(recalibrated)) for rows in (sample.unlabelled, sample.labelled))
         weights = weight_matrix(expert.group_scores(sample.labelled.gold), expert.row_scores(h), sample)
-        return solve(expert.equation + weights @ (h.mean() - h_labelled.mean()), start=expert)
+        estimate = solve(expert.equation + weights @ (h.mean() - h_labelled.mean()), start=expert)
+        return estimate.with_tuned_weights(len(weights))

@@ -19,4 +19,4 @@ class SADA(Method):
         weights = weight_matrix(expert.group_scores(labelled.gold), stacked, sample)
         for values, own in zip(predictions, np.hsplit(weights, len(predictions)), strict=True):
             equation += own @ (unlabelled.scores(values).mean() - labelled.scores(values).mean())
-        return solve(equation, start=expert)
+        return solve(equation, start=expert).with_tuned_weights(len(stacked))

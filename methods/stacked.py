@@ -11,9 +11,9 @@ from debiasbench import (
     Root,
     Sample,
     Stacker,
+    coefficient_limits,
     find_root,
     solve,
-    widened,
     without_curvature_bias,
 )
 
@@ -27,17 +27,28 @@ class Stacked(Method):
     citation = "debiasbench"
     annotators = "all"
     supports = EVERY_FEATURE
+    takes_bias_step = True
+
+    bias_step: bool = True
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         gold = sample.labelled.gold.mean()
         if sample.is_fully_labelled:
             return solve(gold)
         predictions = Stacker(sample).predict()
-        root = find_root(gold + sample.contrast.scores(predictions.held_out).mean(), start=predictions.own_fit)
-        return self.finish(sample, without_curvature_bias(root), predictions)
+        equation = gold + sample.contrast.scores(predictions.held_out).mean()
+        try:
+            root = find_root(equation, start=predictions.own_fit)
+            root = without_curvature_bias(root, sample) if self.bias_step else root
+            estimate = self.finish(sample, root.estimate(), root, predictions)
+        except FitError:
+            # The fit on the predictions always has a root, from which one Newton step corrects to first order.
+            root = find_root(sample.all.scores(predictions.fitted).mean(), start=predictions.own_fit)
+            estimate = root.estimate(root.influence(equation)).moved(root.shift(equation)).with_diagnostics(one_step=1)
+        return estimate.moved(estimate.coefficients.clip(*coefficient_limits(sample)) - estimate.coefficients)
 
-    def finish(self, sample: Sample, root: Root, predictions: Predictions) -> Estimate:
-        return root.estimate(widened(root.influence(root.equation)))
+    def finish(self, sample: Sample, estimate: Estimate, root: Root, predictions: Predictions) -> Estimate:
+        return estimate
 
 
 class StackedShrink(Stacked):
@@ -46,9 +57,8 @@ class StackedShrink(Stacked):
     name = "stacked-shrink"
     biased = True
 
-    def finish(self, sample: Sample, root: Root, predictions: Predictions) -> Estimate:
+    def finish(self, sample: Sample, estimate: Estimate, root: Root, predictions: Predictions) -> Estimate:
         """Positive-part James–Stein. The intervals stay those of `stacked`."""
-        estimate = super().finish(sample, root, predictions)
         calibrated = {
             name: fitted + CALIBRATED_SHARE * (predictions.calibrated[name] - fitted)
             for name, fitted in predictions.fitted.items()

@@ -42,12 +42,13 @@ if TYPE_CHECKING:
     from debiasbench.concepts.sampler import Selection as Selection
     from debiasbench.errors import FitError as FitError
     from debiasbench.errors import InputError as InputError
+    from debiasbench.estimation.bias_step import without_curvature_bias as without_curvature_bias
     from debiasbench.estimation.controls import weight_matrix as weight_matrix
     from debiasbench.estimation.controls import weights_by_term as weights_by_term
+    from debiasbench.estimation.guard.boundaries import coefficient_limits as coefficient_limits
+    from debiasbench.estimation.guard.intervals import guarded as guarded
     from debiasbench.estimation.sandwich import Root as Root
     from debiasbench.estimation.sandwich import by_unit as by_unit
-    from debiasbench.estimation.small_samples import widened as widened
-    from debiasbench.estimation.small_samples import without_curvature_bias as without_curvature_bias
     from debiasbench.estimation.solving import find_root as find_root
     from debiasbench.estimation.solving import solve as solve
     from debiasbench.estimation.splits import solve_splits as solve_splits
@@ -86,9 +87,11 @@ _MODULES = {
     "concepts.sample": ["Arrays", "Feature", "Sample"],
     "concepts.sampler": ["Experts", "Sampler", "Selection"],
     "errors": ["FitError", "InputError"],
+    "estimation.bias_step": ["without_curvature_bias"],
+    "estimation.guard.boundaries": ["coefficient_limits"],
+    "estimation.guard.intervals": ["guarded"],
     "estimation.controls": ["weight_matrix", "weights_by_term"],
     "estimation.sandwich": ["Root", "by_unit"],
-    "estimation.small_samples": ["widened", "without_curvature_bias"],
     "estimation.solving": ["find_root", "solve"],
     "estimation.splits": ["solve_splits"],
     "learners.crossfit": ["CrossFitter", "ExtraFeature", "extra_features", "make_regressor"],

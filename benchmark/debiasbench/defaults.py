@@ -5,7 +5,8 @@ from typing import Any
 YARDSTICK = "expert-only"  # every method is measured against it, on a uniform sample
 UNIFORM = "uniform"
 UNCORRECTED = "llm-only"
-CORRECTIONS = ["dsl", "ppi++"]  # of `estimate`; `plan` and `diagnose` use the first
+RECOMMENDED = "stacked"  # `estimate` shows it first, as the one to report
+CORRECTIONS = ["dsl", "ppi++"]  # `estimate` shows them beside it; `plan` and `diagnose` use the first
 MISCLASSIFICATION = "bals"  # the correction whose assumption `diagnose` tests
 WITH_BASELINE, WITH_SCORES = "loop-baseline", "loop"  # in a trial
 NEXT_ROUND = "active"  # the sampler of `plan --select`

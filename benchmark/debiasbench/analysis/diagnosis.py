@@ -57,7 +57,8 @@ def profile_errors(sample: Sample, label: str, alpha: float) -> ErrorProfile:
     }
     rates = {"error rate": rows.share(rows.wrong, 1.0, alpha)}
     names = ["false positive rate", "false negative rate"] if is_binary else [f"error rate on {c}" for c in classes]
-    rates |= {name: rows.share(rows.wrong, member, alpha) for name, member in zip(names, rows.gold, strict=True)}
+    for name, member, given in zip(names, rows.gold, answers.given, strict=True):
+        rates[name] = rows.share(rows.wrong, member, alpha, could_count=answers.answered * (1 - given))
 
     given = np.where(rows.kept, answers.given[:, sample.expert_rows].argmax(axis=0), len(classes))
     confusion = {
@@ -116,13 +117,19 @@ class _ExpertRows:
         clusters = self.sample.clusters
         return values if clusters is None else group_sums(values, clusters[self.sample.expert_rows[self.kept]])
 
-    def share(self, values: Floats, among: Floats | float, alpha: float) -> Share:
-        """A weighted share with Wilson's interval, at the sample size that weights and clusters leave."""
+    def share(self, values: Floats, among: Floats | float, alpha: float, could_count: Floats | None = None) -> Share:
+        """A weighted share with Wilson's interval, at the sample size that weights and clusters leave.
+
+        `could_count` marks all rows of the table that might add to the share. If those were thinly sampled, the size is
+        that at which one of them would weigh as much, whether or not any was drawn.
+        """
         weights = self.weights * among
         if not weights.any():
             return Share(np.nan, np.nan, np.nan)
-        weights = weights / weights.sum()
+        total, weights = weights.sum() * self.sample.n_total, weights / weights.sum()
         value, n = weights @ values, 1 / (weights @ weights)
+        if could_count is not None and could_count.any():
+            n = min(n, total / np.average(1 / self.sample.probabilities, weights=could_count))
         if self.sample.clusters is not None and 1e-9 < value < 1 - 1e-9:
             variance = (self.by_unit((weights * (values - value))[None]) ** 2).sum()
             n = min(n, value * (1 - value) / max(variance, 1e-300))

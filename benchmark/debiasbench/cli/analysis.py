@@ -24,10 +24,13 @@ Plot = Annotated[Path | None, Option(metavar="FILE", help="Also write the plot, 
 
 
 def inference_options(
+    intervals: Annotated[
+        str, Option(metavar="guarded|published", help="Allow for errors that the expert rows lack, or not.")
+    ] = "guarded",
     alpha: Annotated[float, Option(metavar="P", help="Intervals have level 1 − alpha.")] = 0.05,
     seed: Annotated[int, Option(metavar="N", help="Seeds the cross-fitting.")] = 0,
 ) -> Settings:
-    return {"alpha": alpha, "seed": seed}
+    return {"intervals": intervals, "alpha": alpha, "seed": seed}
 
 
 @sharing(file_options, question_options, inference_options)

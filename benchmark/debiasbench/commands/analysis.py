@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from debiasbench import studies
 from debiasbench.concepts.dataset import Population
-from debiasbench.concepts.estimate import Estimate, Failure
+from debiasbench.concepts.estimate import Estimate, Failure, Intervals
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
-from debiasbench.errors import InputError
+from debiasbench.errors import InputError, unknown
 from debiasbench.estimation.attempts import attempt
 from debiasbench.experiments.config import resolve_methods
 from debiasbench.experiments.draws import generator
@@ -49,7 +49,7 @@ def find_methods(specs: Iterable[MethodSpec], registry: Registry) -> list[Method
     return [entry.method for entry in resolve_methods(specs, registry)]
 
 
-def fit_all(sample: Sample, methods: Iterable[Method], seed: int) -> list[Fit]:
+def fit_all(sample: Sample, methods: Iterable[Method], seed: int, intervals: Intervals) -> list[Fit]:
     if seed < 0:
         raise InputError(f"--seed cannot be negative, but is {seed}.")
     fits = []
@@ -57,11 +57,16 @@ def fit_all(sample: Sample, methods: Iterable[Method], seed: int) -> list[Fit]:
         for annotator, view in method.views(sample).items():
             if reason := method.obstacle(view):
                 fits.append(Fit(method, annotator, obstacle=reason))
-            elif isinstance(result := attempt(method, view, generator(seed, method.name), "published"), Failure):
+            elif isinstance(result := attempt(method, view, generator(seed, method.name), intervals), Failure):
                 fits.append(Fit(method, annotator, failure=result))
             else:
                 fits.append(Fit(method, annotator, result))
     return fits
+
+
+def check_intervals(intervals: str) -> None:
+    if intervals not in get_args(Intervals):
+        raise unknown("kind of intervals", intervals, get_args(Intervals))
 
 
 def check_share(name: str, value: float) -> None:

@@ -10,9 +10,10 @@ import pandas as pd
 
 from debiasbench.analysis.diagnosis import ErrorProfile, profile_errors
 from debiasbench.analysis.misclassification import has_one_binary_regressor
-from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
+from debiasbench.commands.analysis import Fit, check_intervals, check_share, find_methods, fit_all, load
 from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sample import Sample
 from debiasbench.defaults import CORRECTIONS, MISCLASSIFICATION, UNCORRECTED
 from debiasbench.errors import InputError
@@ -32,6 +33,7 @@ class Diagnosis(Report):
     profiles: list[ErrorProfile]
     fits: list[Fit]
     alpha: float
+    intervals: Intervals
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -59,7 +61,7 @@ class Diagnosis(Report):
 
     @property
     def context(self) -> list[Section]:
-        return [sample_section(self.population, self.sample)]
+        return [sample_section(self.population, self.sample, self.intervals)]
 
     @property
     def results(self) -> list[Section]:
@@ -84,6 +86,7 @@ def diagnose(
     formula: str,
     *,
     plugins: Sequence[str | Path] = (),
+    intervals: Intervals = "guarded",
     alpha: float = 0.05,
     seed: int = 0,
     **question: Any,
@@ -97,10 +100,12 @@ def diagnose(
         data: A DataFrame, a file or a Hugging Face data set, with one row for each text.
         formula: The regression, written with the experts' columns.
         plugins: Python files with more models.
+        intervals: "guarded" allows for errors that the expert rows lack; "published" gives each method's own.
         alpha: The intervals have the level 1 − alpha.
         seed: Seeds the cross-fitting.
     """
     check_share("alpha", alpha)
+    check_intervals(intervals)
     registry = Registry(plugins)
     population, sample = load(data, formula, question, registry)
     labels = [name for name, label in sample.labels.items() if label.classes]
@@ -114,6 +119,7 @@ def diagnose(
         population,
         sample,
         profiles,
-        fit_all(sample, find_methods([UNCORRECTED, MISCLASSIFICATION, CORRECTIONS[0]], registry), seed),
+        fit_all(sample, find_methods([UNCORRECTED, MISCLASSIFICATION, CORRECTIONS[0]], registry), seed, intervals),
         alpha,
+        intervals,
     )

@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.analysis.identification import single_cluster_terms, unidentified_terms
-from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
+from debiasbench.commands.analysis import Fit, check_intervals, check_share, find_methods, fit_all, load
 from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sample import Sample
-from debiasbench.defaults import UNCORRECTED
+from debiasbench.defaults import RECOMMENDED, UNCORRECTED
 from debiasbench.errors import InputError, SingularError, listing
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
 from debiasbench.registry import MethodSpec, Registry
-from debiasbench.reports.blocks import Row, Section, Table, Text, interval, number, p_value
+from debiasbench.reports.blocks import Row, Section, Table, Text, interval, number, p_value, unbounded
 from debiasbench.reports.facts import sample_section
 from debiasbench.reports.render import Report
 from debiasbench.studies import study_of
@@ -32,6 +33,7 @@ class Estimates(Report):
     sample: Sample
     fits: list[Fit]
     alpha: float
+    intervals: Intervals
     records: pd.DataFrame
     notes: list[str]
 
@@ -42,7 +44,7 @@ class Estimates(Report):
     @property
     def context(self) -> list[Section]:
         notes = [Text(text, lead="Note:") for text in self.notes]
-        return [sample_section(self.population, self.sample, notes)]
+        return [sample_section(self.population, self.sample, self.intervals, notes)]
 
     @property
     def results(self) -> list[Section]:
@@ -52,7 +54,7 @@ class Estimates(Report):
                 names = ["" if i else str(term), r.method, "" if r.annotator == "none" else r.annotator]
                 numbers = [
                     number(r.estimate, 4),
-                    number(r.std_error),
+                    unbounded(r.std_error, 3),
                     interval(r.ci_low, r.ci_high),
                     p_value(r.p_value),
                 ]
@@ -66,7 +68,8 @@ class Estimates(Report):
             f"{100 - 100 * self.alpha:g}% interval",
             "p",
         ]
-        return [Section("", [Table("Estimates", columns, rows)])]
+        caption = f"Report {RECOMMENDED}. The others are for comparison." * (self.records["method"][0] == RECOMMENDED)
+        return [Section("", [Table("Estimates", columns, rows, caption)])]
 
     def plot(self, path: str | Path) -> None:
         """Write the coefficient plot as PNG, PDF or SVG."""
@@ -84,6 +87,7 @@ def estimate(
     *,
     methods: Sequence[MethodSpec] | None = None,
     plugins: Sequence[str | Path] = (),
+    intervals: Intervals = "guarded",
     alpha: float = 0.05,
     seed: int = 0,
     **question: Any,
@@ -98,10 +102,12 @@ def estimate(
         formula: The regression, written with the experts' columns.
         methods: Names such as "dsl:folds=10", or `Method` objects, in place of the default ones.
         plugins: Python files with more methods or models.
+        intervals: "guarded" allows for errors that the expert rows lack; "published" gives each method's own.
         alpha: The intervals have the level 1 − alpha.
         seed: Seeds the cross-fitting.
     """
     check_share("alpha", alpha)
+    check_intervals(intervals)
     registry = Registry(plugins)
     asked = find_methods([methods] if isinstance(methods, str) else methods or (), registry)[1:]
     population, sample = load(data, formula, question, registry)
@@ -109,15 +115,16 @@ def estimate(
     chosen = find_methods(
         [*beside, *(asked if methods else study_of(sample.question).default_methods(sample))], registry
     )
-    return tabulate(population, sample, fit_all(sample, chosen, seed), alpha)
+    return tabulate(population, sample, fit_all(sample, chosen, seed, intervals), alpha, intervals)
 
 
-def tabulate(population: Population, sample: Sample, fits: list[Fit], alpha: float) -> Estimates:
+def tabulate(population: Population, sample: Sample, fits: list[Fit], alpha: float, intervals: Intervals) -> Estimates:
     problems = _problems(fits)
     corrections = [fit for fit in fits[1:] if fit.method.uses_gold] or fits
     if not any(fit.estimate for fit in corrections):
         raise InputError(" ".join(problems))
-    records = pd.concat([_records(fit, alpha) for fit in fits if fit.estimate], ignore_index=True)
+    in_order = sorted(fits, key=lambda fit: fit.method.title != RECOMMENDED)
+    records = pd.concat([_records(fit, alpha) for fit in in_order if fit.estimate], ignore_index=True)
     records = records[~records["term"].isin(set(sample.design.terms) - set(sample.design.targets))]
     scales = dict(zip(sample.design.terms, sample.design.scales, strict=True))
     # A number that only looks like a result is left out.
@@ -136,12 +143,18 @@ def tabulate(population: Population, sample: Sample, fits: list[Fit], alpha: flo
         records.loc[is_exact, _MEASURES[1:]] = np.nan
         terms = listing(records.loc[is_exact, "term"].unique())
         problems.append(f"The outcome never varies in the rows behind {terms}, so some intervals are left out.")
+    if (is_open := np.isinf(records[["ci_low", "ci_high"]]).any(axis="columns")).any():
+        records.loc[is_open, "std_error"] = np.inf
+        problems.append(
+            f"The intervals of {listing(records.loc[is_open, 'term'].unique())} are open on one side: the expert rows "
+            "cannot tell a group's share or count from its boundary. Label more of its rows."
+        )
     for method in {fit.method.title: fit.method for fit in corrections if fit.estimate}.values():
         if method.biased:
             problems.append(f"{method.title} is biased by design. Its intervals and p-values are the unbiased fit's.")
         elif method.debiases and method.known_failures:
             problems.append(f"{method.title} may be wrong: {next(iter(method.known_failures.values()))}.")
-    return Estimates(population, sample, fits, alpha, records.reset_index(drop=True), problems)
+    return Estimates(population, sample, fits, alpha, intervals, records.reset_index(drop=True), problems)
 
 
 def _problems(fits: list[Fit]) -> list[str]:

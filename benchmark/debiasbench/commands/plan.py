@@ -11,10 +11,11 @@ import pandas as pd
 from debiasbench.analysis import projection as precision
 from debiasbench.analysis.identification import single_cluster_terms
 from debiasbench.analysis.projection import Projection
-from debiasbench.commands.analysis import Fit, check_share, find_methods, fit_all, load
+from debiasbench.commands.analysis import Fit, check_intervals, check_share, find_methods, fit_all, load
 from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import choose
@@ -50,6 +51,7 @@ class Plan(Report):
     effects: Floats
     projection: Projection
     alpha: float
+    intervals: Intervals
     target: str  # in words
     needed: dict[str, float]  # expert labels in all, by term; infinite where this table is too small
     purchase: Purchase | None
@@ -71,7 +73,7 @@ class Plan(Report):
 
     @property
     def context(self) -> list[Section]:
-        return [sample_section(self.population, self.sample)]
+        return [sample_section(self.population, self.sample, self.intervals)]
 
     @property
     def results(self) -> list[Section]:
@@ -143,6 +145,7 @@ def plan(
     max_rows: int | None = None,
     select: int | None = None,
     out: str | Path | None = None,
+    intervals: Intervals = "guarded",
     alpha: float = 0.05,
     seed: int = 0,
     **question: Any,
@@ -163,10 +166,12 @@ def plan(
         budget, expert_price, llm_price: What can be spent on further labels, and what each kind costs.
         max_rows: The number of texts that there are.
         select, out: About how many rows to draw for labelling next, and the file to write them to.
+        intervals: "guarded" allows for errors that the expert rows lack; "published" gives each method's own.
         alpha: The level of the tests.
         seed: Seeds the cross-fitting and the draw.
     """
     _check(alpha, power, target_se, budget, expert_price, llm_price)
+    check_intervals(intervals)
     registry = Registry(plugins)
     chosen = find_methods([method], registry)[-1]
     if not _is_projectable(chosen):
@@ -178,7 +183,7 @@ def plan(
     pilot = sample
     if sample.is_fully_labelled:  # what the LLM's errors cost shows only where some rows are unlabelled
         pilot = sample.draw(None, choose(sample.n_total, sample.n_total // 2, generator(seed)))
-    fit = _most_precise(fit_all(pilot, [chosen], seed))
+    fit = _most_precise(fit_all(pilot, [chosen], seed, intervals))
     assert fit.estimate
     known = list(sample.design.terms)
     if list(fit.estimate.terms) != known:
@@ -210,7 +215,9 @@ def plan(
         from debiasbench.commands.selection import select_rows
 
         selection = select_rows(data, question, population, sample, select, seed, Path(out) if out else None)
-    return Plan(population, sample, fit.title, shown, sizes, projection, alpha, target, needed, purchase, selection)
+    return Plan(
+        population, sample, fit.title, shown, sizes, projection, alpha, intervals, target, needed, purchase, selection
+    )
 
 
 def _is_projectable(method: Method | type[Method]) -> bool:

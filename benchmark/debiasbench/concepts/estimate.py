@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.arrays import Bools, Floats
 
 Intervals = Literal["guarded", "published"]  # ours, which allow for unseen errors, or the method's own
 Ends = Callable[[float], tuple[Floats, Floats]]  # from alpha to the intervals' lower and upper ends
@@ -43,6 +43,7 @@ class Estimate:
         draws: Bootstrap or posterior draws, as (draws, terms). The intervals are then their percentiles.
         degrees_of_freedom: One number, or one for each term. The intervals then use Student's t.
         ends: A function from alpha to the lower and upper ends, for intervals of any other kind.
+        tuned_weights: How many weights each coefficient has had tuned on the expert rows, for guarded intervals.
 
     Example:
         Estimate(("Intercept", "x"), fit, draws=resampled_fits).interval(0.05)
@@ -57,6 +58,9 @@ class Estimate:
     draws: Floats | None = field(default=None, repr=False)
     degrees_of_freedom: float | Floats | None = None
     ends: Ends | None = field(default=None, repr=False)
+    tuned_weights: int = 0
+
+    least_alpha: ClassVar[float] = 1e-12  # the smallest that is tried in search of a p-value
 
     def __post_init__(self) -> None:
         if self.covariance is not _UNSET:
@@ -101,7 +105,7 @@ class Estimate:
     def p_values(self) -> Floats:
         """The two-sided p-values against zero: for each term, the least alpha whose interval leaves zero out."""
         if self.ends is not None or type(self).interval is not Estimate.interval:
-            return np.array([self._least_alpha(term) for term in range(len(self.terms))])
+            return self._least_alphas()
         if self.draws is not None:
             beyond = np.minimum((self.draws <= 0).sum(axis=0), (self.draws >= 0).sum(axis=0))
             return np.minimum(2 * (beyond + 1) / (len(self.draws) + 1), 1)
@@ -109,13 +113,18 @@ class Estimate:
             z = -np.abs(self.centres / self.std_errors)
         return 2 * (ndtr(z) if self.degrees_of_freedom is None else stdtr(self.degrees_of_freedom, z))
 
-    def _least_alpha(self, term: int) -> float:
-        holds, rejects = 1e-12, 1.0
-        for _ in range(18):
-            alpha = (holds * rejects) ** 0.5
-            low, high = self.interval(alpha)
-            holds, rejects = (alpha, rejects) if low[term] <= 0 <= high[term] else (holds, alpha)
+    def _least_alphas(self) -> Floats:
+        holds, rejects = np.full(len(self.terms), self.least_alpha), np.ones(len(self.terms))
+        while rejects[0] > holds[0] * 1.00001:
+            alphas = np.sqrt(holds) * np.sqrt(rejects)
+            held = self._holds_zero(alphas)
+            holds, rejects = np.where(held, alphas, holds), np.where(held, rejects, alphas)
         return rejects
+
+    def _holds_zero(self, alphas: Floats) -> Bools:
+        """Whether each term's interval at its own alpha holds zero."""
+        ends = {alpha: self.interval(alpha) for alpha in set(alphas.tolist())}
+        return np.array([ends[alpha][0][i] <= 0 <= ends[alpha][1][i] for i, alpha in enumerate(alphas.tolist())])
 
     def moved(self, shift: Floats) -> Self:
         """The same estimate, with `shift` added to its coefficients, draws and ends."""
@@ -129,6 +138,10 @@ class Estimate:
     def with_diagnostics(self, **diagnostics: float) -> Self:
         """The same estimate, with these numbers added to its diagnostics."""
         return self._with({"diagnostics": {**self.diagnostics, **diagnostics}})
+
+    def with_tuned_weights(self, count: int) -> Self:
+        """The same estimate, with this number of `tuned_weights`."""
+        return self._with({"tuned_weights": count})
 
     def _with(self, changes: Mapping[str, Any]) -> Self:
         """A copy keeps a subclass, and with it any interval of its own."""

@@ -33,6 +33,9 @@ class Method(Adapter):
     biased: ClassVar[bool] = False  # True if it accepts bias for a smaller error; it is then never recommended
     is_projectable: ClassVar[bool] = True  # False if its variance is not a/N + b(1/n − 1/N), which `plan` assumes
     known_failures: ClassVar[Mapping[str, str]] = {}  # the reason for each check that it is known to fail
+    takes_bias_step: ClassVar[bool] = False  # True if `fit` honours `bias_step` itself; otherwise that follows the fit
+
+    bias_step: bool = False  # removes the bias that noise causes through a curved mean
 
     @abstractmethod
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:

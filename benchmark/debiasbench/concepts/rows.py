@@ -66,8 +66,10 @@ class RowGroups:
         frame = self.frame
         if not len(frame.expert_rows):
             raise FitError("no row has an expert label")
+        regressors = [label.name for label in frame.design.regressors.labels]
         for name, gold in frame.gold_values.items():
-            if self.labels[name].classes and not (seen := gold.any(axis=1)).all():
+            is_share = frame.design.model.outcome == "number" and name not in regressors
+            if self.labels[name].classes and not is_share and not (seen := gold.any(axis=1)).all():
                 absent = listing(np.array(self.labels[name].class_names)[~seen])
                 raise MissingClassError(f"no expert row has {name} = {absent}")
         is_part = self._expert_design is not frame.design
@@ -99,7 +101,10 @@ class Rows(Weights):
 
     def scores(self, values: LabelValues) -> Scores:
         """The scores with any values in place of the labels, such as a learner's predictions."""
-        data = self.frame.design.observations(values)
+        return self.observed(self.frame.design.observations(values))
+
+    def observed(self, data: Observations) -> Scores:
+        """The scores on any x and y of all rows."""
         on_experts = [] if self.of_experts is None else [Summand(self.groups.on_experts(data))]
         return Scores(self, [] if self.of_all is None else [Summand(data)], on_experts)
 

@@ -8,7 +8,9 @@ from debiasbench.concepts.estimate import ERROR, Estimate, Failure, Intervals
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.containment import describe, watched
-from debiasbench.errors import FitError
+from debiasbench.errors import FitError, NoRootError
+from debiasbench.estimation.bias_step import with_bias_step
+from debiasbench.estimation.guard.intervals import guarded
 
 
 def attempt(method: Method, sample: Sample, rng: np.random.Generator, intervals: Intervals) -> Estimate | Failure:
@@ -19,8 +21,12 @@ def attempt(method: Method, sample: Sample, rng: np.random.Generator, intervals:
         size = len(estimate.terms)
         if estimate.coefficients.shape != (size,) or estimate.covariance.shape != (size, size):
             raise ValueError("the estimate's terms, coefficients and covariance differ in size")
-        if not all(map(isfinite, (estimate.coefficients + estimate.std_errors).tolist())):
+        if not _is_finite(estimate):
             raise ValueError("the estimate or its standard error is not finite")
+        if method.bias_step and not method.takes_bias_step:
+            estimate = with_bias_step(estimate, sample)
+        if intervals == "guarded" and not _is_finite(estimate := guarded(estimate, sample, method.uses_gold)):
+            raise NoRootError("the fit predicts an impossibly large outcome for a row with extreme covariates")
     except FitError as failure:
         return Failure(failure.kind, failure.detail)
     except KeyboardInterrupt:
@@ -28,3 +34,7 @@ def attempt(method: Method, sample: Sample, rng: np.random.Generator, intervals:
     except BaseException as error:
         return Failure(ERROR, describe(error))
     return estimate
+
+
+def _is_finite(estimate: Estimate) -> bool:
+    return all(map(isfinite, (estimate.coefficients + estimate.std_errors).tolist()))

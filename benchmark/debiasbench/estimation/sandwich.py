@@ -4,6 +4,7 @@ H is minus the Jacobian of the estimating equation, and m is what one independen
 the equation. H⁻¹m is that unit's influence: its share of the estimate's error.
 """
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -95,6 +96,18 @@ class Root:
         own = self.bread @ self.group_scores(first)
         theirs = own if second is first else self.bread @ self.group_scores(second)
         return float(np.vdot(own, theirs) / own.shape[1] - own.mean(axis=1) @ theirs.mean(axis=1))
+
+    def moments(self, scores: Iterable[Scores], first: Floats, second: Floats) -> Floats:
+        """Σ first · |u| and Σ second · u² over the rows' influences u, apart for those below and above zero.
+
+        The weights have a value for each row of the scores' group. The result is (2 powers, 2 signs, terms).
+        """
+        sums = np.zeros((2, 2, len(self.theta)))
+        for own in scores:
+            influence = self.bread @ self.group_scores(own)
+            for sign, size in enumerate((np.maximum(-influence, 0), np.maximum(influence, 0, out=influence))):
+                sums[:, sign] += size @ first, np.square(size, out=size) @ second
+        return sums
 
     def shift(self, equation: Equation) -> Floats:
         """H⁻¹ times an equation's value here: how far adding it would move the coefficients, to first order."""

@@ -1,5 +1,6 @@
 """Solving an estimating equation. This is what methods call."""
 
+from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.equation import Equation
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.estimation.glm.families import family_of
@@ -31,3 +32,8 @@ def solve(equation: Equation, start: Root | None = None) -> Estimate:
         solve(sample.labelled.gold.mean()).interval(0.05)
     """
     return find_root(equation, start).estimate()
+
+
+def evaluated(equation: Equation, theta: Floats) -> Root:
+    """An equation's H, scores and influences at any θ, as if that were its root."""
+    return GLMRoot.at(equation, theta) if family_of(equation.frame.design.model) else Root(equation, theta)

@@ -1,6 +1,6 @@
 """From a table to a `Sample`. After this, neither pandas nor the formula is needed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from debiasbench.inputs.formula.matrices import Evaluator
 from debiasbench.inputs.formula.reader import quote
 from debiasbench.inputs.formula.terms import ParsedFormula, parse_formula
 from debiasbench.inputs.formula.thresholds import split_thresholds
-from debiasbench.inputs.labels import label_with_classes, read_answers, read_gold, with_reference
+from debiasbench.inputs.labels import label_with_classes, read_answers, read_gold, with_reference, with_unseen_class
 from debiasbench.inputs.validation import check_covariates, check_roles, check_values
 from debiasbench.limits import check_size
 
@@ -38,7 +38,8 @@ def encode_table(
         return Cells.read(table[column])
 
     cells = {name: read(name) for name in (*question.labels, formula.outcome) if name}
-    codings = {name: _coding(cells[name], model, formula) for name in cells}
+    answers = {name: [a.columns[name] for a in annotators if name in a.columns] for name in cells}
+    codings = {name: _coding(cells[name], model, formula, map(read, answers[name])) for name in cells}
     references = _with_references(question.reference, codings)
     if model.outcome == "ordered" and formula.outcome in references:
         raise InputError(
@@ -77,7 +78,7 @@ def encode_table(
     return sample.draw(None, expert_rows, probabilities)
 
 
-def _coding(cells: Cells, model: Model, formula: ParsedFormula) -> Label:
+def _coding(cells: Cells, model: Model, formula: ParsedFormula, answers: Iterable[Cells]) -> Label:
     """Decide whether a variable is a quantity or has classes."""
     name, words = str(cells.column.name), cells.words
     if not cells.meanings:
@@ -104,6 +105,13 @@ def _coding(cells: Cells, model: Model, formula: ParsedFormula) -> Label:
             f"The classes {listing(cells.names)} of {name!r} have no order. Code them as numbers, or store the "
             "column as a factor whose levels are in order."
         )
+    if len(cells.meanings) == 1 and name == formula.outcome and (label := with_unseen_class(cells, answers)):
+        if kind != "number":
+            raise InputError(
+                f"Column {name!r} has one class only ({listing(cells.names)}), so a {model.name} model has no "
+                "estimate. For its share, use --model linear."
+            )
+        return label
     is_binary = len(cells.meanings) == 2 or set(cells.meanings) <= {0.0, 1.0}
     if is_binary or words.any() or name in formula.categorical or kind in ("binary", "classes", "ordered"):
         return label_with_classes(cells)

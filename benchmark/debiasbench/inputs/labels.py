@@ -1,6 +1,6 @@
 """Reading the experts' and the annotators' cells as a label's values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -22,6 +22,20 @@ def label_with_classes(cells: Cells) -> Label:
     if len(names) > MAX_CLASSES:
         raise InputError(f"Column {name!r} has {len(names):,} classes; the limit is {MAX_CLASSES}.")
     return Label(name, tuple(names), tuple(names.values()))
+
+
+def with_unseen_class(gold: Cells, annotators: Iterable[Cells]) -> Label | None:
+    """Where every expert gives one class: the label with the other too, if 0/1 or the annotators say which it is."""
+    [seen] = gold.meanings
+    names = {own: name for cells in (*annotators, gold) for own, name in zip(cells.meanings, cells.names, strict=True)}
+    classes = sorted(own for own in names if isinstance(own, type(seen)) and own != UNCLASSIFIED)
+    if len(classes) != 2 and seen in (0, 1) and all(isinstance(own, float) and 0 <= own <= 1 for own in classes):
+        classes, names = [0.0, 1.0], {0.0: "0", 1.0: "1"} | names
+    return (
+        Label(str(gold.column.name), tuple(classes), tuple(map(names.__getitem__, classes)))
+        if len(classes) == 2
+        else None
+    )
 
 
 def with_reference(label: Label, reference: str) -> Label:

@@ -32,7 +32,7 @@ class Study:
 
     def default_methods(self, sample: Sample) -> list[str]:
         """The methods that `estimate` fits unless it is given some."""
-        return defaults.CORRECTIONS if sample.annotation_with_answers else []
+        return [defaults.RECOMMENDED, *defaults.CORRECTIONS] if sample.annotation_with_answers else []
 
     def truth(self, sample: Sample) -> Mapping[str, float] | None:
         """For a fully labelled sample, the terms' true values in the tables of `redraw`, if those are known."""

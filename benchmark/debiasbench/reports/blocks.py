@@ -90,6 +90,11 @@ def number(value: float | None, digits: int = 3) -> Value:
     return Value(f"{value:,.{decimals}f}", value)
 
 
+def unbounded(value: float, digits: int) -> Value:
+    """A number that may be infinite, such as the end of an open interval."""
+    return Value("-∞" if value < 0 else "∞") if math.isinf(value) else number(value, digits)
+
+
 def percent(value: float | None, is_bad: bool = False) -> Value:
     return Value("–") if value is None or math.isnan(value) else Value(f"{value:.1%}", value, is_bad=is_bad)
 
@@ -108,7 +113,7 @@ def p_in_words(value: float) -> str:
 
 
 def interval(low: float, high: float) -> Value:
-    return Value("–" if math.isnan(low) else f"[{number(low, 4)}, {number(high, 4)}]")
+    return Value("–" if math.isnan(low) else f"[{unbounded(low, 4)}, {unbounded(high, 4)}]")
 
 
 def count(value: float) -> Value:

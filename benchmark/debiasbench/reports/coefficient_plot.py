@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from debiasbench.reports.plotting import Palette, figure, legend, render
+from debiasbench.reports.plotting import Palette, figure, legend, render, within_reach
 
 MAX_PANELS = 12
 
@@ -35,7 +35,11 @@ def coefficients(
             own = records[records["term"] == term].merge(lines, on=["annotator", "method"])
             colour = [colours[method] for method in own["method"]]
             axes.axvline((marks or {}).get(term, 0), color="#777777", linestyle="--", linewidth=1)
-            axes.hlines(own["y"], own["ci_low"].astype(float), own["ci_high"].astype(float), colors=colour)
+            ends = own[["ci_low", "ci_high"]].to_numpy(float).T
+            drawn = within_reach(ends, own["estimate"].to_numpy(float))
+            axes.hlines(own["y"], *drawn, colors=colour)
+            for side, line in np.argwhere(np.isinf(ends)):
+                axes.plot(drawn[side, line], own["y"][line], "<>"[side], color=colour[line], markersize=4)
             axes.scatter(own["estimate"].astype(float), own["y"], color=colour, s=14, zorder=3)
             axes.set_title(fill(term, 26))
             axes.xaxis.set_major_locator(MaxNLocator(3))

@@ -7,6 +7,7 @@ import numpy as np
 from debiasbench.analysis.agreement import Agreement, agreements
 from debiasbench.analysis.identification import few_labelled_clusters
 from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.labels import UNCLASSIFIED
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import listing
@@ -15,19 +16,24 @@ from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, 
 from debiasbench.studies import study_of
 
 _FEW_LABELS_PER_TERM = 10
+_INTERVALS = {
+    "guarded": "guarded, so they allow for errors that the expert rows happen to lack.",
+    "published": "as published. They are too narrow where the expert rows hold few of the annotator's errors.",
+}
 
 
-def sample_section(population: Population, sample: Sample, notes: Sequence[Text] = ()) -> Section:
+def sample_section(population: Population, sample: Sample, intervals: Intervals, notes: Sequence[Text] = ()) -> Section:
     blocks: list[Block] = [Text(_rows(population, sample), lead="Rows:"), Text(_model(sample), lead="Model:")]
     if codings := _codings(sample):
         blocks.append(Text(f"{'; '.join(codings)}.", lead="Coding:"))
+    blocks.append(Text(_INTERVALS[intervals], lead="Intervals:"))
     for p in study_of(sample.question).score_tests(sample).values():
         if p is not None:
             test = f"{p_in_words(p)} in the test that they add nothing to the baseline. No estimator depends on it."
             blocks.append(Text(test, lead="Scores:"))
             break  # a table's annotators share one set of scores
     blocks += [Text(text, lead="Note:") for text in _outside_answers(population, sample)]
-    blocks += [*notes, *(Text(caution, lead="Note:") for caution in _cautions(sample))]
+    blocks += [*notes, *(Text(caution, lead="Note:") for caution in _cautions(sample) if intervals == "published")]
     if found := agreements(sample):
         blocks += agreement_tables(found, sample.n_total)
     return Section("", blocks)

@@ -59,8 +59,10 @@ def to_latex(frame: pd.DataFrame) -> str:
 
 def _latex_cell(cell: object) -> str:
     if isinstance(cell, float):
-        if not math.isfinite(cell):
+        if math.isnan(cell):
             return "--"
+        if math.isinf(cell):
+            return r"$-\infty$" if cell < 0 else r"$\infty$"
         digits, _, exponent = f"{cell:.4g}".partition("e")
         return rf"${digits} \times 10^{{{int(exponent)}}}$" if exponent else f"${digits}$"
     return "".join(_LATEX.get(character, character) for character in printable(cell))

@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from PIL import Image
 
+from debiasbench.concepts.arrays import Floats
 from debiasbench.defaults import COLOURS
 from debiasbench.errors import InputError
 from debiasbench.files import write_file
@@ -44,6 +45,13 @@ def legend(fig: Figure, colours: Palette) -> None:
     handles = [Line2D([], [], color=colour, marker="o", markersize=4) for colour in colours.values()]
     columns = min(len(colours), max(2, int(fig.get_figwidth() / 1.5)))
     fig.legend(handles, list(colours), loc="outside lower center", ncols=columns, frameon=False)
+
+
+def within_reach(ends: Floats, estimates: Floats) -> Floats:
+    """The intervals' ends, with the open ones a little beyond all else that is drawn."""
+    finite = np.append(ends[np.isfinite(ends)], estimates)
+    beyond = 0.15 * (np.ptp(finite) or 1)
+    return ends.clip(finite.min() - beyond, finite.max() + beyond)
 
 
 def plain_log_ticks(axis: Axis) -> None:

@@ -1,5 +1,6 @@
 """A `Root` whose scores come from residuals, since each is x times a residual."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
@@ -9,7 +10,7 @@ from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.equation import Equation, Scores, Summand
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.estimation.glm.parts import Part, merged, with_splits_of
-from debiasbench.estimation.glm.products import collapse, gram, mean_gram, quadratic, sums
+from debiasbench.estimation.glm.products import collapse, gram, mean_gram, quadratic, row_blocks, sums
 from debiasbench.estimation.glm.system import GLMPoint, GLMSystem, total
 from debiasbench.estimation.sandwich import Root
 
@@ -29,6 +30,12 @@ class GLMRoot(Root):
         if hessian is not None:
             root.hessian = hessian
         return root
+
+    @classmethod
+    def at(cls, equation: Equation, theta: Floats) -> Self:
+        system = GLMSystem(equation)
+        with np.errstate(all="ignore"):
+            return cls(equation, theta, system, system.evaluate(theta))
 
     def mean(self, matrix: Matrix) -> Floats:
         """μ on the matrix's distinct rows."""
@@ -78,6 +85,31 @@ class GLMRoot(Root):
         theirs = own if second is first else self._residuals(other)
         centre = (own_total := total(matrix, own)) @ metric @ (own_total if second is first else total(matrix, theirs))
         return float(np.vdot(own * theirs, matrix.expand(quadratic(matrix, metric))) - centre / rows) / rows
+
+    def moments(self, scores: Iterable[Scores], first: Floats, second: Floats) -> Floats:
+        """With one matrix and one predictor, a row's influence is its residual times H⁻¹x, which all scores share."""
+        if self.system.predictors > 1 or self.frame.design.regressors.labels:
+            return super().moments(scores, first, second)
+        # The parts of u above and below zero are (|u| ± u) / 2, and their squares (u² ± u|u|) / 2.
+        powers = np.zeros((4, len(first)))
+        for own in scores:
+            [part] = self._parts(own.summands)
+            [residuals] = self._residuals(part)
+            sizes = np.abs(residuals)
+            for total_so_far, power in zip(powers, (sizes, residuals, sizes * sizes, residuals * sizes), strict=True):
+                total_so_far += power
+        powers[:2] *= first
+        powers[2:] *= second
+        x, collapsed = part.matrix.distinct, collapse(part.matrix, powers)
+        found = np.zeros((4, len(self.theta)))
+        for rows in row_blocks(4 * len(x), x.shape[1]):
+            slopes, weights = self.bread @ x[:, rows], collapsed[:, rows]
+            sizes = np.abs(slopes)
+            found[0] += sizes @ weights[0]
+            found[1] += slopes @ weights[1]
+            found[3] += np.multiply(slopes, sizes, out=slopes) @ weights[3]
+            found[2] += np.square(sizes, out=sizes) @ weights[2]
+        return np.maximum([[0.5, -0.5], [0.5, 0.5]] @ found.reshape(2, 2, -1), 0)
 
     def _parts(self, summands: list[Summand]) -> list[Part]:
         is_own = summands is self.equation.summands

@@ -1,0 +1,65 @@
+"""Where a coefficient meets a boundary: a share at 0 or 1, or a log-scale term whose group has no event."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.sample import Sample
+from debiasbench.errors import FitError
+from debiasbench.estimation.guard.unseen import each_class
+from debiasbench.estimation.solving import evaluated, find_root
+from debiasbench.models.linear import Linear
+
+_PULLS = 1e-4, 1e-6
+_DRIFTS = 0.003  # in the linear predictor, on average over the rows
+
+
+def coefficient_limits(sample: Sample) -> Floats:
+    """(2, terms): the least and the most that each coefficient can be.
+
+    Least squares on a label with classes is a weighted sum Σ a y. So a share lies in [0, 1], and the difference of two
+    shares in [−1, 1]. Other models have no limits.
+
+    Example:
+        estimate.coefficients.clip(*coefficient_limits(sample))
+    """
+    design, unlimited = sample.design, np.outer([-np.inf, np.inf], np.ones(len(sample.design.terms)))
+    labels = [sample.labels[name] for name in design.outcome.labels]
+    if type(design.model) is not Linear or design.regressors.labels or len(labels) != 1 or not labels[0].classes:
+        return unlimited
+    [label], total = labels, sample.n_total
+    outcomes = [design.outcome.values({label.name: own}) for own in each_class(len(label.classes), total)]
+    least, most = np.min(outcomes), np.max(outcomes)
+    # At θ = 0, the rows' influences with an outcome of one are their weights a.
+    scores = sample.all.observed(replace(design.without_outcome(total), y=np.ones((1, total))))
+    root, shares = evaluated(scores.mean(), np.zeros(len(design.terms))), np.full(total, 1 / total)
+    below, above = root.moments([scores], shares, shares)[0]
+    found = np.array([least * above - most * below, most * above - least * below])
+    return np.where(np.abs(found - found.round()) < 1e-9 * np.abs(found).max(axis=0), found.round() + 0.0, found)
+
+
+def distances_to_infinity(sample: Sample) -> Floats:
+    """(2, terms): the margin, down and up, from which an interval on the log scale is open on that side.
+
+    If no expert row of a group has the event, its share may be zero and its log-odds minus infinity. A margin of one
+    on the log scale is then, to first order, the whole share. The terms at stake are those that drift away as a pull
+    on the experts' fit toward even shares fades: by one for each unit of the pull's logarithm, if they are dummies.
+    """
+    design, distances = sample.design, np.full((2, len(sample.design.terms)), np.inf)
+    if design.model.outcome == "number" or not design.outcome.labels:
+        return distances
+    gold = sample.labelled.gold.mean()
+    with suppress(FitError):
+        find_root(gold)
+        return distances
+    even = {name: np.full((len(own), sample.n_total), 1 / len(own)) for name, own in sample.gold_values.items()}
+    pull = sample.all.scores({**sample.cycled_gold, **{name: even[name] for name in design.outcome.labels}}).mean()
+    try:
+        first = find_root(gold + _PULLS[0] * pull)
+        drift = find_root(gold + _PULLS[1] * pull, start=first).coefficients - first.coefficients
+    except FitError:
+        return distances
+    rate = drift / np.log(_PULLS[0] / _PULLS[1])
+    return np.where(np.array([-rate, rate]) * design.scales > _DRIFTS, np.abs(rate), np.inf)

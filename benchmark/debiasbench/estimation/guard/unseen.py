@@ -1,0 +1,127 @@
+"""An allowance for the errors that the expert rows happen to lack.
+
+The sandwich sees only the errors that were drawn, and with a good annotator there may be none. But the design says
+what one would do. If row i were labelled, with probability π, and had the label k, it would move the estimate by
+
+    u = H⁻¹ (ψ(k) − (1 − π) ψ(g)) / (N π),
+
+where g is the prediction of its label. The typical move is w = Σ π u² / Σ π |u|, over all rows and their possible
+labels. It is found apart for the moves down and up, since a share near zero can hide only a rise.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from debiasbench.concepts.arrays import Floats, PerRow, standardised
+from debiasbench.concepts.design import LabelValues
+from debiasbench.concepts.equation import Scores
+from debiasbench.concepts.rows import Rows
+from debiasbench.concepts.sample import Sample
+from debiasbench.estimation.solving import evaluated
+
+_LEAST, _MOST = 0.75, 2.5  # unseen errors allowed for
+_PRIOR = 2  # errors on one side, which those that were seen on the other must outweigh
+_RIDGE = 0.01  # in rows; it settles the prediction for an answer that no expert row has
+
+
+def unseen_variances(sample: Sample, theta: Floats, variances: Floats) -> Floats:
+    """(2, terms): what to add to the variances for the intervals' lower ends, and for their upper ends.
+
+    It is 2.5 w² where no error was seen, or where those seen all point that way: their count is then like a Poisson
+    variable, whose upper bound needs that much. It falls to 0.75 w² as the moves that were seen balance out.
+    """
+    typical, seen = _moves(sample, theta)
+    prior = _PRIOR * typical**2
+    tilt = (seen - seen[::-1] + prior) / np.maximum(variances + prior, 1e-300)
+    return (_LEAST + (_MOST - _LEAST) * tilt.clip(0, 1)) * typical**2
+
+
+def _moves(sample: Sample, theta: Floats) -> tuple[Floats, Floats]:
+    """The typical move w, and Σ u² over the expert rows. Each is (2, terms), with the moves down first."""
+    design, labelled, total = sample.design, sample.labelled, sample.n_total
+    annotations = [own.values for own in sample.annotations if own.answers and not sample.is_fully_labelled]
+    values: LabelValues
+    if annotations:
+        values = {name: _predicted(sample, name, [own[name] for own in annotations]) for name in sample.labels}
+    else:
+        values = _gold_on_all_rows(sample)
+    pi: PerRow = sample.n_expert / total if sample.unequal_probabilities is None else sample.probabilities
+    own_pi = sample.probabilities[sample.expert_rows]
+
+    def less_control(scores: Scores, rows: Rows) -> Scores:
+        return scores - (1 - pi) * rows.scores(values) if annotations else scores
+
+    # All rows show where the leverage is. But a predicted number gives the wrong H, unless H is free of it.
+    numbers = {name for name, label in sample.labels.items() if not label.classes}
+    is_free = design.model.is_canonical and numbers <= set(design.outcome.labels)
+    rows: Rows
+    if annotations and (is_free or not numbers):
+        rows, root = sample.all, evaluated(sample.all.scores(values).mean(), theta)
+        weights = np.ones(total), 1 / sample.probabilities
+    else:
+        rows, root = labelled, evaluated(labelled.gold.mean(), theta)
+        root.bread = design.to_formula @ np.linalg.pinv(root.hessian, rtol=1e-10)
+        weights = 1 / own_pi, 1 / own_pi**2
+    possible = (less_control(rows.scores(own), rows) for own in _possible_labels(sample, values))
+    first, second = root.moments(possible, *weights) / [[[total]], [[total**2]]]
+    seen = root.moments([less_control(labelled.gold, labelled)], own_pi, 1 / own_pi**2)[1] / total**2
+    return second / np.maximum(first, 1e-6 * first.sum(axis=0) + 1e-300), seen
+
+
+def _gold_on_all_rows(sample: Sample) -> LabelValues:
+    """The expert rows have their own gold. The others, which are not read, have any valid value."""
+    values = sample.cycled_gold
+    for name, own in values.items():
+        own[:, sample.expert_rows] = sample.gold_values[name]
+    return values
+
+
+def _predicted(sample: Sample, name: str, answers: list[Floats]) -> Floats:
+    """The annotators' mean answer, corrected by least squares on the expert rows."""
+    mean, rows = sum(answers[1:], answers[0]) / len(answers), sample.expert_rows
+    x = mean if len(mean) > 1 else np.vstack([np.ones_like(mean), standardised(mean)])
+    own, errors = x[:, rows], sample.gold_values[name] - mean[:, rows]
+    predicted = mean + np.linalg.solve(own @ own.T + _RIDGE * np.eye(len(x)), own @ errors.T).T @ x
+    return predicted.clip(0, 1, out=predicted) if len(mean) > 1 else _in_range(sample, name, predicted)
+
+
+def each_class(classes: int, rows: int) -> list[Floats]:
+    """A label's values if all rows had the first class, then if all had the second, and so on."""
+    return [np.broadcast_to(marks[:, None], (classes, rows)) for marks in np.eye(classes)]
+
+
+def _possible_labels(sample: Sample, values: LabelValues) -> Iterator[LabelValues]:
+    """Each label in turn as each of its classes, or as a number that is much lower or much higher."""
+    for name, own in values.items():
+        if len(own) > 1:
+            options = each_class(len(own), sample.n_total)
+        else:
+            options = [_in_range(sample, name, own + error) for error in _largest_errors(sample, name, own)]
+        yield from ({**values, name: option} for option in options)
+
+
+def _largest_errors(sample: Sample, name: str, predicted: Floats) -> list[PerRow]:
+    """An annotator may be wholly wrong about a row: by as much as any gold lies below or above its fit on x.
+
+    That is at least the step between two values of the label. A count's errors grow with the root of its size.
+    """
+    design, gold, rows = sample.design, sample.gold_values[name][0], sample.expert_rows
+    is_outcome = name not in [label.name for label in design.regressors.labels]
+    x = np.ones((1, len(rows)))
+    if is_outcome:
+        x = np.vstack([x, design.take(rows).regressors.average(sample.gold_values)])
+    fitted = np.linalg.solve(x @ x.T + 1e-9 * len(rows) * np.eye(len(x)), x @ (gold - gold.mean())) @ x + gold.mean()
+    errors, spread = gold - fitted, np.ones(1)
+    if is_outcome and design.model.outcome == "count":
+        errors, spread = errors / np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
+    step = np.diff(np.unique(gold)).min(initial=np.ptp(gold) or 1)
+    return [min(errors.min(), -step) * spread, max(errors.max(), step) * spread]
+
+
+def _in_range(sample: Sample, name: str, values: Floats) -> Floats:
+    """A formula may take a number's logarithm, which is known to exist only among the values that were seen."""
+    design, gold = sample.design, sample.gold_values[name]
+    if design.reevaluates:
+        return values.clip(gold.min(), gold.max())
+    return np.maximum(values, 0) if design.model.outcome == "count" else values
