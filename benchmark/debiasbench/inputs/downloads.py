@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from debiasbench.errors import InputError
@@ -31,6 +32,19 @@ def fetch(folder: str, name: str, url: str, sha256: str) -> Path:
             f"Could not download {folder}/{name} from {url} ({problem}). Check the connection, "
             f"or set {MIRROR_VARIABLE} to a folder that holds {folder}/{name}."
         ) from error
+
+
+@dataclass(frozen=True)
+class PinnedFolder:
+    """Several files of one data set that lie under one URL."""
+
+    dataset: str
+    url: str
+    checksums: Mapping[str, str]  # by each file's path under the URL
+
+    def fetch(self, path: str) -> Path:
+        """The verified file. The mirror and the cache write each slash of its path as two underscores."""
+        return fetch(self.dataset, path.replace("/", "__"), f"{self.url}/{path}", self.checksums[path])
 
 
 def from_mirror(folder: str, checksums: Mapping[str, str]) -> Path | None:

@@ -1,6 +1,7 @@
 """Simple counts that serve as covariates for short texts."""
 
 from collections.abc import Iterable
+from math import log
 
 import pandas as pd
 
@@ -10,3 +11,8 @@ COUNT_TERMS = "words + capitals + mentions + hashtags"
 def text_counts(texts: Iterable[str]) -> pd.DataFrame:
     counts = [(len(t.split()), sum(map(str.isupper, t)), t.count("@"), t.count("#")) for t in texts]
     return pd.DataFrame(counts, columns=COUNT_TERMS.split(" + "))
+
+
+def log_words(texts: Iterable[str]) -> list[float]:
+    """The logarithm of each text's number of words. An empty text counts as one word."""
+    return [log(max(len(text.split()), 1)) for text in texts]
