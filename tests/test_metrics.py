@@ -46,6 +46,7 @@ class Twin(Method):
 def test_every_metric_follows_its_definition(monkeypatch):
     monkeypatch.setattr("debiasbench.experiments.runner._VALUES_PER_BATCH", 200)  # several batches
     options = {"labels": {"logit": "logit_llm"}, "methods": [Picky()], "jobs": 1, "tracking": False}
+    options["intervals"] = "published"  # so that expert-only is the yardstick itself
     board = debiasbench.compare(simulate(500), "logit ~ x + d", experts=[16, 500], repetitions=80, **options)
     fits = estimates(board).query("n_expert == 16")
 

@@ -71,9 +71,9 @@ def test_the_output_folder_has_its_files_and_columns():
     }
     assert ",".join(pd.read_csv(board.folder / "summary.csv")) == (
         "experiment,track,dataset,variant,design,annotator,method,n_expert,n_total,expert_share,repetitions,"
-        "srmse,srmse_se,bias,efficiency,coverage,width,failure_rate,seconds"
+        "srmse,srmse_se,bias,efficiency,coverage,width,failure_rate,seconds,intervals,interval_efficiency,worst_coverage"
     )
-    assert len(estimates(board)) == 4 * 2 * 6 * 4  # methods × sizes × repetitions × terms
+    assert len(estimates(board)) == 5 * 2 * 6 * 4  # methods and the yardstick × sizes × repetitions × terms
 
 
 def test_a_simulated_table_is_fresh_in_each_repetition():

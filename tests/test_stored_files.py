@@ -124,7 +124,7 @@ def test_a_damaged_task_file_is_computed_again(monkeypatch, capsys):
     path = min(Path("results/small/tasks").glob("*/*"))
     path.write_bytes(zeroed(path.read_bytes(), 500, 8))
     resumed = run(small_config())
-    assert "24 fits, of which 20 are stored already" in capsys.readouterr().err
+    assert "30 fits, of which 25 are stored already" in capsys.readouterr().err
     assert_frame_equal(estimates(resumed), estimates(run(small_config(), out="fresh")))
     assert not Path("results/small/tasks").exists()
 

@@ -133,6 +133,10 @@ def run_options(
     design: Annotated[
         list[str] | None, _option("Run", "NAME[:KEY=VALUE,…]", "A sampler of expert rows, from `list`. Repeatable.")
     ] = None,
+    intervals: Annotated[
+        list[str] | None,
+        _option("Run", "guarded|published", "Ours, or each method's own. Repeatable. Default: guarded."),
+    ] = None,
     name: Annotated[str | None, _option("Run", "TEXT", "Of the output folder and the MLflow experiment.")] = None,
     out: Annotated[Path | None, _option("Run", "DIR", "The output folder. Default: results/NAME.")] = None,
     repetitions: Annotated[int | None, _option("Run", "N", "Draws per grid point.")] = None,
@@ -148,6 +152,7 @@ def run_options(
         "methods": method,
         "plugins": plugin or (),
         "designs": design,
+        "intervals": intervals,
         "name": name,
         "out": out,
         "repetitions": repetitions,

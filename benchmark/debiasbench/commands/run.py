@@ -11,6 +11,7 @@ from typing import Any
 from joblib import cpu_count
 
 from debiasbench.commands.results import announce_logged
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sampler import Sampler
 from debiasbench.errors import InputError
 from debiasbench.experiments.config import read_config
@@ -28,6 +29,7 @@ def run(
     methods: Sequence[MethodSpec] | None = None,
     plugins: Sequence[str | Path] = (),
     designs: Sequence[str | Sampler] | None = None,
+    intervals: Intervals | Sequence[Intervals] | None = None,
     name: str | None = None,
     out: str | Path | None = None,
     repetitions: int | None = None,
@@ -47,6 +49,7 @@ def run(
     Args:
         config: The name of a built-in config, a YAML file or a mapping.
         methods, designs, name, repetitions, seed: Each replaces the config's own.
+        intervals: "guarded", "published" or a list of both. It replaces the config's own, by default "guarded".
         plugins: Python files with more adapters.
         out: The output folder. By default it is results/NAME.
         jobs: The number of worker processes. By default there is one for each core.
@@ -60,6 +63,7 @@ def run(
     settings = read_config(
         config,
         designs=designs,
+        intervals=intervals,
         name=name,
         repetitions=repetitions,
         seed=seed,

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.method import Method
-from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.errors import InputError, listing
 from debiasbench.experiments.config import Config
 from debiasbench.experiments.draws import generator
 from debiasbench.experiments.records import CaseFacts, CaseName
-from debiasbench.experiments.results import ARM, CASE, Results
+from debiasbench.experiments.results import ARM, CASE, INTERVAL_METRICS, Results, is_yardstick
 from debiasbench.experiments.runner import execute, prepare
 from debiasbench.inputs.reader import Source
 from debiasbench.notes import note
 from debiasbench.registry import Registry
 
 _RECOMPUTED = ["srmse", "bias", "efficiency", "coverage", "width", "failure_rate", "loss", "term_estimate"]
+_INTERVAL_SCORES = [*INTERVAL_METRICS, "term_interval_score"]  # which format 1 lacks
 _TOLERANCE = 1e-3  # other processors round differently
 
 
@@ -40,9 +40,10 @@ def audit(results: Results, cells_per_method: int, plugins: Sequence[str | Path]
         raise InputError(f"To compute {listing(absent)} again, give its file with --plugin. Or use --cells 0.")
     for _, row in chosen.iterrows():
         again = _recompute(row, entries[row["dataset"], row["variant"]], results, plugins)
+        names = _RECOMPUTED if np.isnan(row["worst_coverage"]) else _RECOMPUTED + _INTERVAL_SCORES
         if again is None:
             problems.append(f"{_describe(row)} no longer applies.")
-        elif wrong := [name for name in _RECOMPUTED if not _is_close(row[name], again[name])]:
+        elif wrong := [name for name in names if not _is_close(row[name], again[name])]:
             problems.append(f"{_describe(row)} has other values for {', '.join(wrong)} when computed again.")
     note(f"Computed {len(chosen):,} cell(s) again.")
     return problems
@@ -82,13 +83,16 @@ def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence
         methods=[{method.name: method.options}],
         experiments=[{"llm-size": {"experts": [row["n_expert"]], "totals": [row["n_total"]]}}],
         designs=(row["design"],),
+        intervals=(row["intervals"],),
         plugins=list(map(Path, plugins)),
     )
     run = prepare(config)
     [case] = run.cases
-    own = [arm for arm in case.arms[1:] if [arm.design, arm.annotator, arm.method.title] == list(row[ARM])]
+    own = [
+        arm for arm in case.arms[1:] if [arm.design, arm.annotator, arm.method.title, arm.intervals] == list(row[ARM])
+    ]
     case.arms[1:] = own
-    if not own and (row["method"], row["design"]) != (YARDSTICK, UNIFORM):
+    if not own and not is_yardstick(row):
         return None
     with TemporaryDirectory() as folder:
         return execute(run, Path(folder), jobs=1, quiet=True).metrics.iloc[-1]
@@ -99,5 +103,5 @@ def _is_close(stored: Any, again: Any) -> bool:
 
 
 def _describe(row: pd.Series) -> str:
-    where = f"{CaseName(*row[CASE])} ({row['annotator']}, {row['design']}, n = {row['n_expert']}, N = {row['n_total']})"
-    return f"{row['method']} on {where}"
+    arm = f"{row['annotator']}, {row['design']}, {row['intervals']} intervals"
+    return f"{row['method']} on {CaseName(*row[CASE])} ({arm}, n = {row['n_expert']}, N = {row['n_total']})"

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from debiasbench.analysis.identification import single_cluster_terms
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Sampler
@@ -37,12 +38,17 @@ _SOLVER_FILES = "studies.py", "experiments/draws.py", "experiments/resampling.py
 
 @dataclass(frozen=True)
 class Arm:
-    """One method with one annotator and one sampler. Its key covers everything that its numbers depend on."""
+    """One method with one annotator, sampler and kind of interval. Its key covers all that its numbers depend on."""
 
     method: Method
     annotator: str
     sampler: Sampler
-    key: str
+    fit_key: str  # of all but the kind of interval
+    intervals: Intervals = "published"
+
+    @cached_property
+    def key(self) -> str:
+        return checksum(self.fit_key, self.intervals)
 
     @property
     def design(self) -> str:
@@ -66,7 +72,7 @@ class Case:
     tables: Tables
     reference: Reference
     cells: list[Cell]
-    arms: list[Arm]  # the first is expert-only
+    arms: list[Arm]  # the first is the yardstick: expert-only, on a uniform sample, with published intervals
     about: CaseFacts  # what reports say about it
 
 
@@ -82,7 +88,9 @@ def solver_checksum() -> str:
     return checksum([path.read_text("utf-8") for path in (*paths, *(package / name for name in _SOLVER_FILES))])
 
 
-def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int, registry: Registry) -> Case:
+def prepare_case(
+    entry: DatasetEntry, methods: Sequence[Method], intervals: Sequence[Intervals], seed: int, registry: Registry
+) -> Case:
     dataset = entry.dataset
     with contained(f"Loading the data set {dataset.name!r}"):
         columns = list(dict.fromkeys(column for sampler in entry.samplers for column in sampler.columns))
@@ -128,11 +136,13 @@ def prepare_case(entry: DatasetEntry, methods: Sequence[Method], seed: int, regi
         reference_se=reference.std_errors.tolist(),
         is_truth=reference.is_truth,
         designs=[sampler.title for sampler in entry.samplers],
+        intervals=list(intervals),
         experiments=grids,
         headline=_headline(entry, grids, sample.n_total),
         not_applicable=not_applicable,
     )
     cells = sorted({cell for cells in grids.values() for cell in cells})
+    arms = _with_intervals(arms, intervals)
     return Case(about.dataset, about.variant, (seed, dataset.name), tables, reference, cells, arms, about)
 
 
@@ -213,6 +223,12 @@ def _arms(
             if all(reasons.values()) and not any((s.method, s.design) == (method.title, UNIFORM) for s in skipped):
                 skipped.append(Skipped(method.title, sampler.title, str(next(iter(reasons.values())))))
     return arms, skipped
+
+
+def _with_intervals(published: list[Arm], intervals: Sequence[Intervals]) -> list[Arm]:
+    """Each arm with each kind of interval. The yardstick stays first, whether or not its kind is listed."""
+    others = [replace(arm, intervals=kind) for kind in intervals if kind != "published" for arm in published]
+    return [*(published if "published" in intervals else published[:1]), *others]
 
 
 def _variant(entry: DatasetEntry, population: Population) -> str:

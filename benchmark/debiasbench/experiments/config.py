@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import Field, field_validator
 
 from debiasbench.concepts.adapter import Validated, brief
 from debiasbench.concepts.dataset import Dataset
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sampler import Sampler
 from debiasbench.defaults import BENCHMARKED, QUESTIONS, UNIFORM, YARDSTICK
@@ -21,6 +22,7 @@ from debiasbench.experiments.grids import EXPERIMENTS, Experiment
 from debiasbench.experiments.yaml_files import as_declared, is_null, read_yaml
 from debiasbench.registry import BUILTIN, Kind, Registry, split_entry
 
+INTERVALS: tuple[Intervals, ...] = get_args(Intervals)  # in the order in which reports show them
 MAX_SWEEP = 200
 MAX_ADAPTERS = 1_000  # data sets, or methods, in a run
 MAX_EXPERIMENTS = 100
@@ -37,6 +39,7 @@ class Config(Validated):
     methods: list[Any] = Field(default_factory=BENCHMARKED.copy)
     experiments: list[Any] = Field(default_factory=list)  # by default, those that suit each data set
     designs: tuple[Any, ...] = Field((UNIFORM,), min_length=1, max_length=MAX_EXPERIMENTS)  # the samplers
+    intervals: tuple[Intervals, ...] = Field(("guarded",), min_length=1)
     questions: list[Any] = Field(default_factory=QUESTIONS.copy)  # those that the report answers
     plugins: list[Path] = Field(default_factory=list)
 
@@ -46,6 +49,11 @@ class Config(Validated):
         if isinstance(name, str) and "/" in name:
             raise ValueError("it names one folder. Give a path with --out, or MLflow's with --tracking-experiment")
         return name
+
+    @field_validator("intervals")
+    @classmethod
+    def _each_once(cls, intervals: tuple[Intervals, ...]) -> tuple[Intervals, ...]:
+        return tuple(kind for kind in INTERVALS if kind in intervals)
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ class Fits:
                 "failure": pa.array(self.failures[made].repeat(len(terms)), pa.string()),
                 "seconds": self.seconds[made].repeat(len(terms)),
                 "key": pa.array([a.key for a in case.arms]).take(arm),
+                "intervals": pa.array([a.intervals for a in case.arms]).take(arm),
             }
         )
 

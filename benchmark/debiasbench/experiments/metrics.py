@@ -5,23 +5,24 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
-from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.experiments.cases import Case
 from debiasbench.experiments.fits import Fits
+from debiasbench.experiments.interval_scores import coverage, interval_score
 
 BLOCKS = 25  # groups of repetitions, over which the ranking measures its paired Monte Carlo error
 _LONGEST_REASON = 300
 
 
 class Tally:
-    """Running sums for each arm and cell. Arm 0 is expert-only."""
+    """Running sums for each arm and cell. Arm 0 is the yardstick."""
 
     def __init__(self, case: Case) -> None:
         self.case = case
         self.repetitions = 0
         self.sums: dict[str, Floats] = defaultdict(lambda: np.zeros(()))
+        self.counts: dict[str, Floats] = defaultdict(lambda: np.zeros(()))
         self.failures: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
 
     def add(self, fits: Fits) -> None:
@@ -32,33 +33,37 @@ class Tally:
         nonzero = reference.values != 0
         with np.errstate(invalid="ignore"):
             relative = ((estimate[..., nonzero] / reference.values[nonzero] - 1) ** 2).sum(axis=-1) / nonzero.sum()
-        if reference.is_truth:
-            covered = (low <= reference.values) & (reference.values <= high)
-        else:  # the reference is itself an estimate, so ask how likely the interval is to hold the truth
-            ends = (np.array([low, high]) - reference.values) / reference.std_errors
-            covered = ndtr(ends[1]) - ndtr(ends[0])
-        paired = (succeeded & succeeded[0])[..., None]
+        lower, upper = (np.array([low, high]) - reference.values) / reference.std_errors
+        score, width = interval_score(lower, upper, reference.is_truth), high - low
+        paired = np.isfinite(width) & np.isfinite(width[0])
         per_draw = {
             "succeeded": succeeded,
             "answerable": succeeded | succeeded[0],
             "seconds": fits.seconds,
             "relative": relative,
             "relative_squared": relative**2,
+            "covered": coverage(lower, upper, reference.is_truth),
+            "width": np.where(paired, width, 0),
+            "expert_width": np.where(paired, width[0], 0),
+        }
+        for name, values in per_draw.items():
+            self.sums[name] = self.sums[name] + np.nansum(values, axis=2)
+
+        # These are averaged over their finite values, which leaves out failures and the ends of open intervals.
+        per_term = {
             "error": error,
             "squared_error": error**2,
             "std_error": std_error,
             "ci_low": low,
             "ci_high": high,
-            "covered": covered,
-            "width": np.where(paired, high - low, 0),
-            "expert_width": np.where(paired, high[0] - low[0], 0),
+            "interval_score": _charged(score, np.isfinite(score)),
         }
-        for name, values in per_draw.items():
-            self.sums[name] = self.sums[name] + np.nansum(values, axis=2)
+        for name, values in per_term.items():
+            self.sums[name] = self.sums[name] + values.sum(axis=2, where=np.isfinite(values))
+            self.counts[name] = self.counts[name] + np.isfinite(values).sum(axis=2)
 
-        # Failing never pays: a failure is charged expert-only's error, on the draws where that succeeded.
-        loss = (error**2).mean(axis=-1)
-        loss = np.where(succeeded[0], np.where(succeeded, loss, loss[0]), 0)
+        loss = _charged((error**2).mean(axis=-1), succeeded)
+        loss = np.where(np.isnan(loss), 0, loss)
         self.sums["loss"] = self.sums["loss"] + loss @ np.eye(BLOCKS)[np.array(fits.repetitions) % BLOCKS]
         for arm, cell, repetition in np.argwhere(~succeeded).tolist():
             self.failures[arm, cell][fits.failures[arm, cell, repetition][:_LONGEST_REASON]] += 1
@@ -70,20 +75,24 @@ class Tally:
         count = sums["succeeded"]
         is_whole = np.array([cell.n_expert == case.about.rows for cell in case.cells])
         with np.errstate(all="ignore"):
-            mean = {name: sums[name] / count[..., None] for name in sums if sums[name].ndim == 3}
+            mean = {name: sums[name] / finite for name, finite in self.counts.items()}
             squared = np.where(case.reference.values.any(), sums["relative"] / count, np.nan)
             variance = np.maximum(sums["relative_squared"] / count - squared**2, 0) / (count - 1)
             term_coverage = sums["covered"] / sums["answerable"][..., None]
             total_loss = sums["loss"].sum(axis=-1)
+            score = np.nansum(mean["interval_score"], axis=-1)
+            widths = sums["width"] / sums["expert_width"]
             metrics = {
                 "srmse": np.sqrt(squared),
                 "srmse_se": np.sqrt(variance / np.maximum(squared, 1e-300)) / 2,
                 "bias": np.sqrt((mean["error"] ** 2).mean(axis=-1)),
                 "efficiency": np.where(is_whole, np.nan, total_loss[0] / total_loss),
                 "coverage": term_coverage.mean(axis=-1),
-                "width": (sums["width"] / sums["expert_width"]).mean(axis=-1),
+                "width": np.nansum(widths, axis=-1) / (~np.isnan(widths)).sum(axis=-1),
                 "failure_rate": 1 - count / self.repetitions,
                 "seconds": sums["seconds"] / self.repetitions,
+                "interval_efficiency": np.where(is_whole, np.nan, (score[0] / score) ** 2),
+                "worst_coverage": term_coverage.min(axis=-1),
                 "loss": sums["loss"],
                 "term_estimate": case.reference.values + mean["error"] * case.reference.std_errors,
                 "term_rmse": np.sqrt(mean["squared_error"]) * case.reference.std_errors,
@@ -91,6 +100,7 @@ class Tally:
                 "term_ci_low": mean["ci_low"],
                 "term_ci_high": mean["ci_high"],
                 "term_coverage": term_coverage,
+                "term_interval_score": mean["interval_score"],
             }
         return pd.DataFrame(
             {
@@ -99,6 +109,7 @@ class Tally:
                 "design": arm.design,
                 "annotator": arm.annotator,
                 "method": arm.method.title,
+                "intervals": arm.intervals,
                 "key": arm.key,
                 **cell._asdict(),
                 "repetitions": self.repetitions,
@@ -108,6 +119,11 @@ class Tally:
             for a, arm in enumerate(case.arms)
             for c, cell in enumerate(case.cells)
         )
+
+
+def _charged(losses: Floats, answered: Bools) -> Floats:
+    """Failing never pays: it is charged the yardstick's loss. Where the yardstick has none, no arm's loss counts."""
+    return np.where(answered[0], np.where(answered, losses, losses[0]), np.nan)
 
 
 def _describe(failures: Counter[str]) -> dict[str, str]:

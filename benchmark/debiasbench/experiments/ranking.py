@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.experiments.records import CaseFacts
 from debiasbench.experiments.results import CASE, CELL, Results
@@ -58,10 +59,11 @@ class Standing:
 
 @dataclass(frozen=True)
 class Board:
-    """The methods of one track and labelling design, on one kind of data."""
+    """The methods of one track, labelling design and kind of interval, on one kind of data."""
 
     track: str
     design: str
+    intervals: Intervals
     data: str  # "real", "simulated", or a user's "own"
     cases: list[CaseFacts]
     points: pd.DataFrame  # the ranked rows of the metrics, with expert-only's loss beside each
@@ -73,17 +75,19 @@ class Board:
 
 
 def boards(results: Results) -> list[Board]:
-    groups: dict[tuple[str, str], list[CaseFacts]] = {}
+    groups: dict[tuple[str, str, Intervals], list[CaseFacts]] = {}
     for about in results.cases:
-        groups.setdefault((about.data, about.track), []).append(about)
+        for intervals in about.intervals:
+            groups.setdefault((about.data, about.track, intervals), []).append(about)
     found = []
-    for (data, track), cases in sorted(groups.items(), key=lambda group: group[0][0]):
-        ranked = pd.concat([_ranked_points(results.rows(about), about) for about in cases])
+    for (data, track, intervals), cases in sorted(groups.items(), key=lambda group: group[0][0]):
+        ranked = pd.concat([_ranked_points(results.rows(about, intervals), about) for about in cases])
+        ranked = results.with_expert_loss(ranked)
         for design, points in ranked.groupby("design", sort=False):
             if (points["method"] == YARDSTICK).all() and ranked["design"].nunique() > 1:
                 continue  # only the yardstick of another design
             own = [about for about in cases if design == UNIFORM or design in about.designs]
-            found.append(Board(track, str(design), data, own, points, _standings(points)))
+            found.append(Board(track, str(design), intervals, data, own, points, _standings(points)))
     return found
 
 
@@ -106,12 +110,10 @@ def _weights(points: pd.DataFrame) -> Floats:
 
 
 def _ranked_points(rows: pd.DataFrame, about: CaseFacts) -> pd.DataFrame:
-    """The rows with n < N of the first annotator that each method ran with, beside expert-only's loss."""
+    """The rows with n < N of the first annotator that each method ran with."""
     rows = rows[(rows["n_expert"] < rows["n_total"]) & rows["efficiency"].notna()]
     order = rows["annotator"].map({name: i for i, name in enumerate(about.annotators)}).fillna(0)
-    rows = rows[order == order.groupby(rows["method"]).transform("min")]
-    baseline = rows[(rows["method"] == YARDSTICK) & (rows["design"] == UNIFORM)]
-    return rows.merge(baseline[[*CELL, "loss"]].rename(columns={"loss": "expert_loss"}), on=CELL)
+    return rows[order == order.groupby(rows["method"]).transform("min")]
 
 
 def _standings(points: pd.DataFrame) -> list[Standing]:
@@ -161,6 +163,7 @@ def ranking_frame(found: Sequence[Board]) -> pd.DataFrame:
             "below_line": not standing.is_valid,
             "srmse": standing.srmse,
             "failure_rate": standing.failure_rate,
+            "intervals": board.intervals,
         }
         for board in found
         for standing in board.standings

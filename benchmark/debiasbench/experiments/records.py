@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 from debiasbench import defaults
 from debiasbench.analysis.agreement import Agreement
 from debiasbench.concepts.dataset import Provenance
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.question import Question
 from debiasbench.experiments.config import resolve_questions
 from debiasbench.experiments.grids import Cell
@@ -77,6 +78,7 @@ class CaseFacts:
 
     # What ran on it.
     designs: list[str]
+    intervals: list[Intervals] = field(default_factory=lambda: ["published"])  # format 1 knew no others
     experiments: dict[str, list[Cell]]
     headline: Cell  # the grid point that tables show
     not_applicable: list[Skipped] = field(default_factory=list)

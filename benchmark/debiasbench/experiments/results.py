@@ -11,8 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.errors import InputError
+from debiasbench.experiments.config import INTERVALS
 from debiasbench.experiments.folder import METRICS_FILE
 from debiasbench.experiments.records import CaseFacts, Manifest, MethodFacts
 from debiasbench.experiments.sealing import (
@@ -28,8 +30,10 @@ from debiasbench.notes import note
 
 CASE = ["dataset", "variant"]
 CELL = ["n_expert", "n_total"]
-ARM = ["design", "annotator", "method"]
-METRICS = ["srmse", "srmse_se", "bias", "efficiency", "coverage", "width", "failure_rate", "seconds"]
+ARM = ["design", "annotator", "method", "intervals"]
+INTERVAL_METRICS = ["interval_efficiency", "worst_coverage"]
+METRICS = ["srmse", "srmse_se", "bias", "efficiency", "coverage", "width", "failure_rate", "seconds", *INTERVAL_METRICS]
+_SINCE_FORMAT_2 = ["intervals", *INTERVAL_METRICS, "interval_score"]  # the columns that format 1's tables lack
 
 
 class DamageError(InputError):
@@ -38,6 +42,11 @@ class DamageError(InputError):
 
 def at_cell(rows: pd.DataFrame, cell: Sequence[int]) -> pd.DataFrame:
     return rows[(rows["n_expert"] == cell[0]) & (rows["n_total"] == cell[1])]
+
+
+def is_yardstick(rows: pd.DataFrame) -> pd.Series:
+    """Which rows of the metrics are those that all others are measured against. It also takes a single row."""
+    return (rows["method"] == YARDSTICK) & (rows["design"] == UNIFORM) & (rows["intervals"] == "published")
 
 
 def resampling_note(about: CaseFacts) -> str:
@@ -70,7 +79,7 @@ def not_applicable(cases: Sequence[CaseFacts], design: str | None = None) -> lis
 @dataclass(frozen=True)
 class Results:
     manifest: Manifest
-    metrics: pd.DataFrame  # one row per data set, arm and cell
+    metrics: pd.DataFrame  # one row per data set, arm and cell, with the yardstick's among them
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -90,10 +99,7 @@ class Results:
         if not stamp or not ((is_sealed := is_intact(path)) or predates_checksums(path)):
             raise damage
         try:
-            metrics = pq.read_table(path).to_pandas()
-            results = cls(
-                Manifest.read(stamp["manifest"]), metrics if "reasons" in metrics else metrics.assign(reasons="{}")
-            )
+            results = cls(Manifest.read(stamp["manifest"]), _completed(pq.read_table(path).to_pandas()))
             witness = None if is_sealed else results._contradicted_in(folder)
         except UNREADABLE as error:
             raise damage from error
@@ -110,8 +116,8 @@ class Results:
             json.loads(text)
         annotators = [name for about in self.cases for name in about.annotators]
         designs = [design for about in self.cases for design in about.designs]
-        known = {*self.methods, *annotators, "all", "none", UNIFORM, *designs}
-        is_whole = "key" in self.metrics and len(self.metrics.filter(like="term_").columns) == 6
+        known = {*self.methods, *annotators, "all", "none", UNIFORM, *designs, *INTERVALS}
+        is_whole = "key" in self.metrics and len(self.metrics.filter(like="term_").columns) == 7
         if not is_whole or len(self.inconsistent()) or not self.metrics[ARM].isin(known).all(axis=None):
             raise ValueError("the results contradict themselves")
         tables = {"summary.csv": self.summary(), "coefficients.csv": self.coefficients()}
@@ -121,7 +127,7 @@ class Results:
         for name, frame in tables.items():
             if not (folder / name).is_file():
                 note(f"{folder / METRICS_FILE} has no checksum, and there is no {name} to check it against.")
-            elif not _holds(folder / name, frame):
+            elif not _holds(folder / name, frame.drop(columns=_SINCE_FORMAT_2, errors="ignore")):
                 return name
         return None
 
@@ -132,13 +138,15 @@ class Results:
 
     def inconsistent(self) -> pd.DataFrame:
         """The rows whose efficiency does not follow from their losses."""
-        metrics = self.metrics
-        baseline = metrics[(metrics["method"] == YARDSTICK) & (metrics["design"] == UNIFORM)]
-        paired = metrics.merge(baseline[[*CASE, *CELL, "loss"]], on=CASE + CELL, suffixes=("", "_expert"))
-        paired = paired.dropna(subset="efficiency")
+        paired = self.with_expert_loss(self.metrics).dropna(subset="efficiency")
         with np.errstate(all="ignore"):
-            implied = paired["loss_expert"].map(np.sum) / paired["loss"].map(np.sum)
+            implied = paired["expert_loss"].map(np.sum) / paired["loss"].map(np.sum)
         return paired[~np.isclose(paired["efficiency"], implied)]
+
+    def with_expert_loss(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """These rows of the metrics, each beside the yardstick's loss on the same draws."""
+        yardstick = self.metrics.loc[is_yardstick(self.metrics), [*CASE, *CELL, "loss"]]
+        return rows.merge(yardstick.rename(columns={"loss": "expert_loss"}), on=CASE + CELL)
 
     def contains(self, other: "Results") -> bool:
         """Whether every fit of the other run is among these."""
@@ -147,7 +155,9 @@ class Results:
 
     @property
     def checksum(self) -> str:
-        numbers = np.nan_to_num(self.metrics[METRICS[:-1]].to_numpy(float), nan=-1)
+        # Results of format 1 keep the checksum that their pages show.
+        absent = [name for name in INTERVAL_METRICS if self.metrics[name].isna().all()]
+        numbers = np.nan_to_num(self.metrics[METRICS].drop(columns=["seconds", *absent]).to_numpy(float), nan=-1)
         return hashlib.sha256(numbers.tobytes()).hexdigest()
 
     @property
@@ -162,9 +172,24 @@ class Results:
     def methods(self) -> dict[str, MethodFacts]:
         return self.manifest.methods
 
-    def rows(self, about: CaseFacts) -> pd.DataFrame:
+    @property
+    def intervals(self) -> list[Intervals]:
+        """The kinds of interval that were asked for."""
+        return _intervals_of(self.cases)
+
+    @property
+    def shown(self) -> pd.DataFrame:
+        """The metrics that reports show. The yardstick is among them only where published intervals were asked for."""
+        asked = [(*about.case, kind) for about in self.cases for kind in about.intervals]
+        return self.metrics[pd.MultiIndex.from_frame(self.metrics[[*CASE, "intervals"]]).isin(asked)]
+
+    def rows(self, about: CaseFacts, intervals: Intervals) -> pd.DataFrame:
         metrics = self.metrics
-        return metrics[(metrics["dataset"] == about.dataset) & (metrics["variant"] == about.variant)]
+        return metrics[(metrics[[*CASE, "intervals"]] == [*about.case, intervals]).all(axis=1)]
+
+    def titled(self, title: str, intervals: Intervals) -> str:
+        """A title that also names its kind of interval, if these results have both."""
+        return f"{title}, {intervals} intervals" if len(self.intervals) > 1 else title
 
     def summary(self) -> pd.DataFrame:
         """One row per experiment, data set, arm and grid point."""
@@ -177,18 +202,39 @@ class Results:
             ],
             columns=["experiment", "track", *CASE, *CELL],
         )
-        summary = self.metrics.merge(grid, on=CASE + CELL).sort_values("experiment", kind="stable")
+        summary = self.shown.merge(grid, on=CASE + CELL).sort_values("experiment", kind="stable")
         summary["expert_share"] = summary["n_expert"] / summary["n_total"]
         columns = ["experiment", "track", *CASE, *ARM, *CELL, "expert_share", "repetitions", *METRICS]
-        return summary[columns].reset_index(drop=True)
+        return _new_columns_last(summary[columns]).reset_index(drop=True)
 
     def coefficients(self) -> pd.DataFrame:
         """One row per data set, arm, grid point and term: means over the fits that succeeded."""
         facts = pd.DataFrame(map(vars, self.cases))[[*CASE, "terms", "reference", "reference_se"]]
         per_term = ["terms", "reference", "reference_se", *self.metrics.filter(like="term_")]
-        rows = self.metrics.merge(facts, on=CASE)[CASE + ARM + CELL + per_term].explode(per_term, ignore_index=True)
+        rows = self.shown.merge(facts, on=CASE)[CASE + ARM + CELL + per_term].explode(per_term, ignore_index=True)
         rows = rows.astype(dict.fromkeys(per_term[1:], float))
-        return rows.rename(columns={"terms": "term"}).rename(columns=lambda name: name.removeprefix("term_"))
+        rows = rows.rename(columns={"terms": "term"}).rename(columns=lambda name: name.removeprefix("term_"))
+        return _new_columns_last(rows)
+
+
+def _intervals_of(cases: Sequence[CaseFacts]) -> list[Intervals]:
+    return [kind for kind in INTERVALS if any(kind in about.intervals for about in cases)]
+
+
+def _new_columns_last(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns of format 1 keep their places, for programs that read them by position."""
+    return table[sorted(table, key=_SINCE_FORMAT_2.__contains__)]
+
+
+def _completed(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Stored metrics, with the columns that format 1 lacks. Its intervals were the published ones."""
+    blanks = {
+        "reasons": "{}",
+        "intervals": "published",
+        **dict.fromkeys(INTERVAL_METRICS, np.nan),
+        "term_interval_score": [np.full(len(terms), np.nan) for terms in metrics["term_coverage"]],
+    }
+    return metrics.assign(**{name: blank for name, blank in blanks.items() if name not in metrics})
 
 
 def _holds(path: Path, frame: pd.DataFrame) -> bool:
@@ -219,6 +265,7 @@ def merge(runs: Sequence[Results]) -> Results:
         cases[about.case] = replace(
             earlier,
             designs=sorted({*earlier.designs, *about.designs}),
+            intervals=_intervals_of([earlier, about]),
             experiments=experiments,
             not_applicable=list({s.subject: s for s in (*earlier.not_applicable, *about.not_applicable)}.values()),
         )

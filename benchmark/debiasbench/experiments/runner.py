@@ -112,7 +112,7 @@ def _load(entries: list[DatasetEntry], methods: list[Method], config: Config, re
     check(sum(n for e in entries if isinstance(n := dict(e.dataset).get("rows"), int)), MAX_ROWS, "rows of data")
     cases: list[Case] = []
     for entry in entries:
-        cases.append(prepare_case(entry, methods, config.seed, registry))
+        cases.append(prepare_case(entry, methods, config.intervals, config.seed, registry))
         check(_fits(cases, config.repetitions), MAX_FITS, "fits")
         check(_fits(cases, 1), MAX_POINTS, "fits in each repetition")
         check(sum(_fits([case], len(case.reference.terms)) for case in cases), MAX_TERMS, "coefficients to report")

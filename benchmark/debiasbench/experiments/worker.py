@@ -14,6 +14,7 @@ from debiasbench.estimation.attempts import attempt
 from debiasbench.experiments.cases import Case
 from debiasbench.experiments.draws import generator
 from debiasbench.experiments.fits import Fits
+from debiasbench.experiments.interval_scores import ALPHA
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def run_task(task: FitTask) -> Fits:
                             samples[arm.design] = case.tables.draw(table, cell, arm.sampler, generator(*seed))
                     view, rng = arm.method.view(samples[arm.design], arm.annotator), generator(*seed, arm.method.name)
                     start = perf_counter()
-                    result = attempt(arm.method, view, rng, "published")
+                    result = attempt(arm.method, view, rng, arm.intervals)
                     fits.seconds[a, c, r] = perf_counter() - start
                     scored = result if isinstance(result, Failure) else _scored(result, case.reference.terms)
                     if isinstance(scored, Failure):
@@ -51,7 +52,7 @@ def run_task(task: FitTask) -> Fits:
 
 
 def _scored(estimate: Estimate, terms: tuple[str, ...]) -> Floats | Failure:
-    values = np.array([estimate.coefficients, estimate.std_errors, *estimate.interval()])
+    values = np.array([estimate.coefficients, estimate.std_errors, *estimate.interval(ALPHA)])
     if estimate.terms == terms:
         return values
     if missing := [term for term in terms if term not in estimate.terms]:

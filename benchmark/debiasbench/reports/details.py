@@ -28,6 +28,12 @@ from debiasbench.reports.failures import failed_fits
 from debiasbench.reports.plotting import Palette
 from debiasbench.studies import study_of
 
+_METHOD_CAPTION = (
+    "Interval efficiency weighs an interval's width against its misses: at 2×, half the labels give as good an "
+    "interval. It and the width are relative to expert-only with published intervals. Worst coverage is that of the "
+    "worst term. Bias is in standard errors of the reference."
+)
+
 
 def file_name(*words: str) -> str:
     """A name that is safe on any file system, and distinct for distinct words."""
@@ -40,21 +46,23 @@ def coefficient_figure(about: CaseFacts) -> str:
 
 
 def case_section(about: CaseFacts, results: Results, colours: Palette) -> Section:
-    rows = results.rows(about)
     views = []
-    for design, same_design in rows.groupby("design", sort=False):
-        for annotator in about.annotators or ["none"]:
-            own = same_design[same_design["annotator"].isin([annotator, "all", "none"])]
-            name = annotator if design == UNIFORM else f"{annotator}, {design} labelling"
-            views.append(Section(name, _annotator_blocks(own, about, f"{about.title} · {name}", colours)))
+    for intervals in about.intervals:
+        for design, same_design in results.rows(about, intervals).groupby("design", sort=False):
+            for annotator in about.annotators or ["none"]:
+                own = same_design[same_design["annotator"].isin([annotator, "all", "none"])]
+                name = results.titled(annotator if design == UNIFORM else f"{annotator}, {design} labelling", intervals)
+                views.append(Section(name, _annotator_blocks(own, about, f"{about.title} · {name}", colours)))
     blocks: list[Block] = [*_facts(about), Tabs("Annotator", views)]
     if about.agreement:
         blocks += agreement_tables(about.agreement, about.rows)
+    rows = results.rows(about, about.intervals[0])
     title, uniform = about.title, at_cell(rows[rows["design"] == UNIFORM], about.headline)
     heading = f"{title}, with {about.headline[0]:,} expert labels"
     draw = partial(figures.mean_coefficients, uniform, about, heading, colours)
     blocks.append(Picture(coefficient_figure(about), f"Coefficients: {heading}", draw))
-    blocks.append(Text("Means over the draws, with 95% intervals. The dashed line is the reference.", is_aside=True))
+    caption = f"Means over the draws, with {about.intervals[0]} 95% intervals. The dashed line is the reference."
+    blocks.append(Text(caption, is_aside=True))
     return Section(about.title, blocks)
 
 
@@ -94,22 +102,34 @@ def _annotator_blocks(rows: pd.DataFrame, about: CaseFacts, title: str, colours:
 def _method_table(rows: pd.DataFrame, size: str) -> Table:
     return Table(
         f"Methods {size}",
-        ["Method", "Efficiency", "sRMSE", "Bias", "Coverage", "Interval width", "Failed fits"],
+        [
+            "Method",
+            "Efficiency",
+            "Interval efficiency",
+            "sRMSE",
+            "Bias",
+            "Coverage",
+            "Worst coverage",
+            "Interval width",
+            "Failed fits",
+        ],
         [
             Row(
                 [
                     row.method,
                     times(row.efficiency),
+                    times(row.interval_efficiency),
                     number(row.srmse),
                     number(row.bias, 2),
                     percent(row.coverage, is_bad=row.coverage < MIN_COVERAGE),
+                    percent(row.worst_coverage, is_bad=row.worst_coverage < MIN_COVERAGE),
                     times(row.width),
                     percent(row.failure_rate),
                 ]
             )
             for row in rows.itertuples()
         ],
-        caption="Bias is in standard errors of the reference. Width is relative to expert-only.",
+        caption=_METHOD_CAPTION,
     )
 
 

@@ -24,7 +24,7 @@ def failed_fits(rows: pd.DataFrame) -> list[Text]:
 def fault_sections(results: Results) -> list[Section]:
     """The methods that failed through their code or their machine, which says nothing about their merit."""
     blocks = []
-    for method, own in results.metrics.groupby("method", sort=False):
+    for method, own in results.shown.groupby("method", sort=False):
         if n := _faults(_total(own["failures"])).total():
             text = f"broke on {n:,} of {own['repetitions'].sum():,} draws{_commonest(_faults(_total(own['reasons'])))}."
             blocks.append(Text(text, lead=str(method)))

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from debiasbench.experiments.folder import Folder
 from debiasbench.experiments.ranking import Board, boards, ranking_frame
 from debiasbench.experiments.results import Results
-from debiasbench.reports.blocks import Row, Section, Table, Tabs, Text, pictures
+from debiasbench.reports.blocks import Row, Section, Table, Tabs, Text, pictures, series
 from debiasbench.reports.failures import fault_sections
 from debiasbench.reports.formats import to_csv
 from debiasbench.reports.recommendation import recommendation_sections
@@ -99,6 +99,7 @@ class Leaderboard(Report):
         draws = " to ".join(f"{n:,}" for n in sorted({repetitions.min(), repetitions.max()}))
         subtitle = (
             f"{manifest.description} {draws} draws per grid point, seed {manifest.seed}, "
+            f"{series(self.stored.intervals)} intervals, "
             f"debiasbench {manifest.versions['debiasbench']}, results {self.stored.checksum[:8]}."
         ).strip()
         return {

@@ -18,12 +18,12 @@ def _advice(about: CaseFacts, results: Results) -> list[Text]:
     if blocks and (modelled := [t for t, m in results.methods.items() if m.debiases and m.known_failures]):
         caveat = f"Chance patterns in those rows thus become real, which is unfair to {series(modelled)}; use diagnose."
         blocks.append(Text(caveat, is_aside=True))
-    rows = at_cell(results.rows(about), about.headline)
+    intervals = about.intervals[0]
+    rows = results.with_expert_loss(at_cell(results.rows(about, intervals), about.headline))
     rows = rows[rows["design"] == UNIFORM]
     baseline = rows[rows["method"] == YARDSTICK]
     if n == total or baseline["efficiency"].isna().all():
         return [*blocks, Text("There is none: it needs unlabelled rows, and draws on which expert-only succeeds.")]
-    rows = rows.assign(expert_loss=[baseline["loss"].item()] * len(rows))
     safe = rows["method"].map(lambda title: title != YARDSTICK and results.methods[title].is_safe)
     rows = rows[safe & (rows["coverage"] >= MIN_COVERAGE)].sort_values("efficiency", ascending=False)
     size = f"With {n:,} expert labels among {total:,} rows"
@@ -37,7 +37,7 @@ def _advice(about: CaseFacts, results: Results) -> list[Text]:
     ]
     text = (
         f"{size}, it is {times(gain.value)} as efficient as the expert labels alone, "
-        f"and its 95% intervals cover {rows['coverage'].iloc[0]:.1%}."
+        f"and its {intervals} 95% intervals cover {rows['coverage'].iloc[0]:.1%}."
     )
     if tied := [name for i, name in enumerate(names) if i and (gain / efficiency(rows[i : i + 1])).sign == 0]:
         text += f" This run cannot tell it from {series(tied)}."

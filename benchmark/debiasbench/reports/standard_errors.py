@@ -1,5 +1,7 @@
 """The tables that answer a config's `standard-errors` question."""
 
+import pandas as pd
+
 from debiasbench.defaults import UNIFORM
 from debiasbench.experiments.questions import StandardErrors
 from debiasbench.experiments.records import CaseFacts
@@ -24,20 +26,21 @@ def _tables(question: StandardErrors, results: Results) -> list[Table]:
             datasets.setdefault((about.dataset, about.provenance.simulated), []).append(about)
     tables: list[Table] = []
     for (dataset, simulated), cases in datasets.items():
-        errors = [_standard_errors(question, about, results) for about in cases]
-        columns = list(dict.fromkeys(column for found in errors for column in found))
-        rows = [
-            Row([about.variant or dataset, *(found.get(column, Value("–")) for column in columns)])
-            for about, found in zip(cases, errors, strict=True)
-        ]
+        errors = {
+            results.titled(about.variant or dataset, kind): _standard_errors(question, about, results.rows(about, kind))
+            for about in cases
+            for kind in about.intervals
+        }
+        columns = list(dict.fromkeys(column for found in errors.values() for column in found))
+        rows = [Row([name, *(found.get(column, Value("–")) for column in columns)]) for name, found in errors.items()]
         caption = _CAPTION if len(tables) == len(datasets) - 1 else ""
         tables.append(Table(dataset + " (simulated)" * simulated, ["Data", *columns], rows, caption))
     return tables
 
 
-def _standard_errors(question: StandardErrors, about: CaseFacts, results: Results) -> dict[str, Value]:
+def _standard_errors(question: StandardErrors, about: CaseFacts, rows: pd.DataFrame) -> dict[str, Value]:
     """At the grid point with the most measured outcomes."""
-    rows = results.rows(about).sort_values(["n_expert", "n_total"], ascending=False, kind="stable")
+    rows = rows.sort_values(["n_expert", "n_total"], ascending=False, kind="stable")
     rows = rows[rows["design"] == UNIFORM].drop_duplicates(["method", "annotator"])
     found = {"Units": count(rows["n_expert"].max())}
     for row in rows.sort_values("annotator", key=lambda names: names != "none", kind="stable").itertuples():

@@ -20,6 +20,10 @@ _READING = (
     "right answer. sRMSE is the error relative to each coefficient's size; it does not set the rank, because one "
     "coefficient near zero can dominate it, and always answering zero would then win."
 )
+_INTERVALS = {
+    "guarded": "Intervals: guarded, which allow for errors that the expert labels missed.",
+    "published": "Intervals: published, as each method's authors give them.",
+}
 
 
 def board_section(board: Board, results: Results, explain: bool) -> Section:
@@ -35,7 +39,8 @@ def board_section(board: Board, results: Results, explain: bool) -> Section:
         sortable=True,
     )
     datasets = series(list(board.points["dataset"].unique()))
-    blocks: list[Block] = [Text(f"Data: {datasets}.", is_aside=True), ranking, *findings(board, results)]
+    scope = Text(f"Data: {datasets}. {_INTERVALS[board.intervals]}", is_aside=True)
+    blocks: list[Block] = [scope, ranking, *findings(board, results)]
     if results.methods[leader := board.standings[0].method].known_failures:
         warning = "leads only because its bias happens to be small on these data. On other data, nothing assures that."
         blocks.insert(2, Text(warning, lead=leader))
@@ -51,7 +56,7 @@ def board_section(board: Board, results: Results, explain: bool) -> Section:
                 Text(f"{standing.method} is biased by design; each data set's table shows how much.", is_aside=True)
             )
     blocks += [Text(sentence, is_aside=True) for sentence in not_applicable(board.cases, board.design)]
-    return Section(title, blocks)
+    return Section(results.titled(title, board.intervals), blocks)
 
 
 def _by_dataset(board: Board, datasets: list[str]) -> Table:

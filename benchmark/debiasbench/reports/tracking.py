@@ -143,7 +143,7 @@ class Tracker:
 
     def _log_once(self, experiment: str, results: Results, jobs: int, report: Mapping[str, bytes]) -> None:
         client, metrics = self.open(), results.metrics
-        key = checksum(metrics[["key", *CELL, "repetitions"]].to_numpy().tolist())
+        key = checksum(results.shown[["key", *CELL, "repetitions"]].to_numpy().tolist())
         outcomes = metrics.drop(columns=["seconds", "reasons"]).to_json(double_precision=15)
         tags = {_RESULTS_TAG: key, _NUMBERS_TAG: checksum(outcomes, self.track_values)}
         earlier = client.search_runs([experiment], f"tags.`{_RESULTS_TAG}` = '{key}'", max_results=50_000)
@@ -197,6 +197,7 @@ class Tracker:
             params["data"] = about.data
             grid = params["experiment"] + (f" n={params[fixed]}" if step == "n_total" else "")
             grid += "" if params["design"] == UNIFORM else f", {params['design']}"
+            grid = results.titled(grid, params["intervals"])
             words = params["method"], params["annotator"].replace("none", ""), about.title, grid
             # Starting just before the parent keeps the parent on the first page of the runs table.
             name = " · ".join(filter(None, words))[:250]
@@ -221,8 +222,8 @@ def _points(curve: pd.DataFrame, step: str, about: CaseFacts) -> list[tuple[str,
     points = [(name, value, at) for name in METRICS for value, at in zip(shown[name], shown[step], strict=True)]
     ranked = curve[curve["n_expert"] < curve["n_total"]]
     with np.errstate(divide="ignore"):
-        means = {name: np.exp(np.log(ranked[name]).mean()) for name in ("efficiency", "srmse")}
-    means |= {name: ranked[name].mean() for name in ("coverage", "failure_rate")}
+        means = {name: np.exp(np.log(ranked[name]).mean()) for name in ("efficiency", "interval_efficiency", "srmse")}
+    means |= {name: ranked[name].mean() for name in ("coverage", "worst_coverage", "failure_rate")}
     return points + [(f"mean_{name}", value, 0) for name, value in means.items()]
 
 
