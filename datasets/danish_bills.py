@@ -39,7 +39,7 @@ class DanishBills(Dataset):
             Provenance(
                 gold="the Comparative Agendas Project's coders",
                 annotators="GPT-4o, GPT-4o mini, Llama 3.3 70B and Qwen 2.5 72B",
-                licence="CC BY-NC-SA 4.0",
+                licence="CC BY-NC-SA 4.0; CC BY 4.0 for the LLM labels",
             ),
         )
 

@@ -19,7 +19,7 @@ class MqmZhEn(Dataset):
             table[metric] = _scores(f"metric-scores/zh-en/{file}.seg.score")
         segments = pd.read_table(FILES.fetch("documents/zh-en.docs"), names=["domain", "doc"])
         segments["source"] = FILES.fetch("sources/zh-en.txt").read_bytes().decode().removesuffix("\n").split("\n")
-        # Not every segment was rated, and the metrics do not score the translation that is their reference.
+        # Not every segment was rated, and two of the metrics do not score the translation that is their reference.
         table = table.dropna().reset_index().join(segments, on="segment")
         table["log_chars"] = np.log(table["source"].str.len())
         table["gpt4_system"] = (table["system"] == "GPT4-5shot").astype(int)

@@ -37,7 +37,7 @@ class UkEnvironment(Dataset):
             Provenance(
                 gold="the Comparative Agendas Project's coders; the source oversampled Acts on the environment",
                 annotators="GPT-4o, GPT-4o mini, Llama 3.3 70B, Qwen 2.5 72B and Llama 3.2 3B",
-                licence="CC BY-NC-SA 4.0",
+                licence="CC BY-NC-SA 4.0; CC BY 4.0 for the LLM labels",
             ),
         )
 

@@ -52,11 +52,11 @@ def small_tasks(monkeypatch):
 
 def test_more_methods_or_repetitions_compute_only_what_is_new(computed):
     run(small_config(methods=["ppi"]))
-    assert computed() == 2 * 6
+    assert computed() == 3 * 6  # the method, expert-only and the yardstick
     run(small_config(methods=["ppi"]))
     assert computed() == 0
     grown = run(small_config(methods=["ppi", "dsl"], repetitions=10))
-    assert computed() == 2 * 4 + 10
+    assert computed() == 3 * 4 + 10
     assert_frame_equal(
         estimates(grown), estimates(run(small_config(methods=["ppi", "dsl"], repetitions=10), out="fresh"))
     )
@@ -71,16 +71,16 @@ def test_a_change_is_never_answered_from_old_results_which_are_kept(computed, mo
         run(small_config(datasets=[{"table": own}], methods=["own", method], plugins=plugin(action), repetitions=2))
         return computed() // 2
 
-    assert fits() == 3
+    assert fits() == 4
     first = Path("results/small/estimates.parquet").read_bytes()
-    assert fits(own | {"path": table.assign(x=table["x"].mask(table.index == 9, 0))}) == 3
+    assert fits(own | {"path": table.assign(x=table["x"].mask(table.index == 9, 0))}) == 4
     assert Path("results/small/earlier/1/estimates.parquet").read_bytes() == first
     assert "held a different run, which is now in" in capsys.readouterr().err
-    assert fits(own | {"formula": "logit ~ x + d"}) == 3
+    assert fits(own | {"formula": "logit ~ x + d"}) == 4
     assert fits(method="dsl:splits=2") == 1
     assert fits(action="rng.random()") == 1
     monkeypatch.setattr("debiasbench.experiments.cases.solver_checksum", lambda: "another solver")
-    assert fits() == 3
+    assert fits() == 4
 
 
 def test_a_folder_with_other_files_of_our_names_is_refused():
@@ -106,7 +106,7 @@ def test_a_full_disk_costs_only_the_task_being_written(computed, small_tasks, mo
         run(small_config())
     computed()
     resumed = run(small_config())
-    assert computed() == 3 * 4
+    assert computed() == 3 * 5
     assert_frame_equal(estimates(resumed), estimates(run(small_config(), out="fresh")))
 
 
@@ -139,7 +139,7 @@ def test_after_ctrl_c_and_kill_the_same_command_resumes_also_twice_at_once():
     config = slow_config()
     for stop in (signal.SIGINT, signal.SIGKILL):
         process = start("run", "slow.yaml", "--jobs", 2)
-        assert "6,000 fits" in process.stderr.readline()
+        assert "9,000 fits" in process.stderr.readline()
         wait_until(lambda: list(Path("results").glob("small/tasks/*/*.parquet")))
         time.sleep(0.5)
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)

@@ -49,6 +49,10 @@ def test_a_run_is_one_parent_with_one_child_per_curve(client):
     stored = board.summary.query("method == 'ppi++' and experiment == 'expert-share' and n_expert < 600")
     assert history == pytest.approx(dict(zip(stored["n_expert"], stored["srmse"], strict=True)))
     assert curve.data.metrics["mean_efficiency"] == pytest.approx(stored["efficiency"].prod() ** 0.5)
+    assert {r.data.params["intervals"] for r in runs if r is not parent} == {"guarded"}
+    for name in ("interval_efficiency", "worst_coverage"):
+        history = {point.step: point.value for point in client.get_metric_history(curve.info.run_id, name)}
+        assert history == pytest.approx(dict(zip(stored["n_expert"], stored[name], strict=True)))
 
     # Logging again adds nothing; after an interrupted attempt, it replaces what that left.
     assert debiasbench.log(board.folder) == experiment

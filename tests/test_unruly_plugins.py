@@ -114,9 +114,9 @@ def test_errors_are_shown_and_tried_again_but_failures_of_the_sample_are_not(mon
     assert page.count("ModuleNotFoundError: No module named 'late\\_library'") == 2
     monkeypatch.setitem(sys.modules, "late_library", os)
     assert_frame_equal(estimates(run(config)), estimates(run(config, out="fresh")))
-    assert "24 fits, of which 12 are stored already" in capsys.readouterr().err
+    assert "36 fits, of which 24 are stored already" in capsys.readouterr().err
     assert "Errors" not in repr(run(config))
-    assert "24 fits, of which 24 are stored already" in capsys.readouterr().err
+    assert "36 fits, of which 36 are stored already" in capsys.readouterr().err
 
 
 def test_a_cluster_passes_on_a_hang_and_a_lost_scheduler_says_how_to_resume(monkeypatch):
