@@ -20,11 +20,13 @@ import ppi_py
 from threadpoolctl import threadpool_limits
 
 from debiasbench import Dataset, Estimate, Method, Sample, encode
+from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sampler import choose
 from debiasbench.estimation.attempts import attempt
 from debiasbench.registry import Registry
 
 REGISTRY = Registry()
+KINDS: list[Intervals] = ["published", "guarded"]
 PEERS = {"logit": ppi_py.ppi_logistic_ci, "linear": ppi_py.ppi_ols_ci, "poisson": ppi_py.ppi_poisson_ci}
 
 
@@ -51,18 +53,19 @@ def peer_fit(sample: Sample) -> Callable[[], object]:
     return fit
 
 
-def our_fit(method: Method, sample: Sample, rng: np.random.Generator) -> object:
-    estimate = attempt(method, method.view(sample, sample.annotation.name), rng, "published")
+def our_fit(method: Method, intervals: Intervals, sample: Sample, rng: np.random.Generator) -> object:
+    estimate = attempt(method, method.view(sample, sample.annotation.name), rng, intervals)
     return estimate.interval() if isinstance(estimate, Estimate) else estimate
 
 
-def mean_times(whole: Sample, n: int, names: Sequence[str], draws: int) -> list[float]:
+def mean_times(whole: Sample, n: int, names: Sequence[tuple[str, Intervals]], draws: int) -> list[float]:
     """Of ppi-python and then each method. An extra first draw pays for ppi-python's compilation."""
     rng = np.random.default_rng(0)
     samples = [whole.draw(None, choose(whole.n_total, n, rng)) for _ in range(draws + 1)]
     fits: list[list[Callable[[], object]]] = [[peer_fit(sample) for sample in samples]]
-    for method in (REGISTRY.create(Method, name, {}) for name in names):
-        fits.append([partial(our_fit, method, sample, rng) for sample in samples])
+    for name, intervals in names:
+        method = REGISTRY.create(Method, name, {})
+        fits.append([partial(our_fit, method, intervals, sample, rng) for sample in samples])
     return [float(np.mean([seconds(fit) for fit in own][1:])) for own in fits]
 
 
@@ -72,8 +75,8 @@ def report(title: str, peer: float, *ours: float) -> list[float]:
 
 
 def logit() -> None:
-    names = ["ppi++", "dsl", "stacked"]
-    print(f"{'mean time per fit':28}{'ppi-python':>12}" + "".join(f"{name:>20}" for name in names))
+    names = [(name, intervals) for intervals in KINDS for name in ("ppi++", "dsl", "stacked")]
+    print(f"{'mean time per fit':28}{'ppi-python':>12}" + "".join(f"{', '.join(name):>20}" for name in names))
     ratios = [
         report(f"{dataset}, n = {n:,}", *mean_times(whole, n, names, draws=30))
         for dataset in ("misinfo", "amazon", "politeness", "partisanship")
@@ -84,11 +87,11 @@ def logit() -> None:
 
 
 def families() -> None:
-    print(f"{'simulated, 10% labelled':28}{'ppi-python':>12}{'ppi++':>20}")
+    print(f"{'simulated, 10% labelled':28}{'ppi-python':>12}{'ppi++, published':>20}{'ppi++, guarded':>20}")
     for model in ("linear", "poisson"):
         for rows, draws in (1_000, 30), (10_000, 10), (100_000, 2), (1_000_000, 1):
             whole = load("simulated", model=model, rows=rows)
-            report(f"{model}, {rows:,} rows", *mean_times(whole, rows // 10, ["ppi++"], draws))
+            report(f"{model}, {rows:,} rows", *mean_times(whole, rows // 10, [("ppi++", own) for own in KINDS], draws))
 
 
 def protocol() -> None:

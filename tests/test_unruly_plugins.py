@@ -139,3 +139,15 @@ def test_a_cluster_passes_on_a_hang_and_a_lost_scheduler_says_how_to_resume(monk
             assert all("has taken" in text for text in notes)
         finally:
             cluster.kill()
+
+
+def test_a_script_may_import_the_same_scipy_function_as_an_adapter():
+    Path("study.py").write_text(
+        "from scipy.special import expit, ndtr\n"
+        "import multiprocessing, debiasbench\n"
+        "config = {'datasets': ['hard-case'], 'methods': ['ptd-boot'], 'repetitions': 4,\n"
+        "          'experiments': [{'expert-share': {'experts': [100]}}]}\n"
+        "print(debiasbench.run(config, jobs=2, tracking=False).summary['failure_rate'].max())\n"
+    )
+    done = subprocess.run([sys.executable, "study.py"], capture_output=True, text=True, timeout=120)
+    assert done.stdout.strip() == "0.0", done.stderr

@@ -46,9 +46,10 @@ def agreements(sample: Sample) -> list[Agreement]:
 
 
 def confusion(sample: Sample, label: str, answers: Answers) -> Floats:
-    """Weighted shares of the expert rows, by gold class and then by likeliest answer."""
+    """Weighted shares of the expert rows, by gold class and then by likeliest answer. A tie is split evenly."""
     on_experts, weights = answers.take(sample.expert_rows), sample.labelled.shares[sample.expert_rows]
-    given = np.eye(len(on_experts.given))[on_experts.given.argmax(axis=0)] * on_experts.answered[:, None]
+    is_likeliest = on_experts.given == on_experts.given.max(axis=0)
+    given = (is_likeliest / is_likeliest.sum(axis=0) * on_experts.answered).T
     return (sample.gold_values[label] * weights / weights.sum()) @ given
 
 
@@ -65,7 +66,7 @@ def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, 
         if true
     )
     accuracy, chance = float(right.sum()), float(actual @ predicted)
-    kappa = (accuracy - chance) / (1 - chance) if chance < 1 else None
+    kappa = round(accuracy - chance, 12) / (1 - chance) + 0.0 if chance < 1 - 1e-12 else None
     return {"accuracy": accuracy, "kappa": kappa, "macro_f1": fmean(c.f1 for c in classes), "classes": classes}
 
 

@@ -97,14 +97,15 @@ class Root:
         theirs = own if second is first else self.bread @ self.group_scores(second)
         return float(np.vdot(own, theirs) / own.shape[1] - own.mean(axis=1) @ theirs.mean(axis=1))
 
-    def moments(self, scores: Iterable[Scores], first: Floats, second: Floats) -> Floats:
+    def moments(self, scores: Iterable[Scores], control: Scores | None, first: Floats, second: Floats) -> Floats:
         """Σ first · |u| and Σ second · u² over the rows' influences u, apart for those below and above zero.
 
-        The weights have a value for each row of the scores' group. The result is (2 powers, 2 signs, terms).
+        u is H⁻¹ times one of the scores less the control. The weights have a value for each row of the scores' group.
+        The result is (2 powers, 2 signs, terms).
         """
-        sums = np.zeros((2, 2, len(self.theta)))
+        sums, offset = np.zeros((2, 2, len(self.theta))), self.group_scores(control) if control else 0
         for own in scores:
-            influence = self.bread @ self.group_scores(own)
+            influence = self.bread @ (self.group_scores(own) - offset)
             for sign, size in enumerate((np.maximum(-influence, 0), np.maximum(influence, 0, out=influence))):
                 sums[:, sign] += size @ first, np.square(size, out=size) @ second
         return sums

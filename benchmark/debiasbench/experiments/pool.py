@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from io import BytesIO
+from pkgutil import resolve_name
 from threading import Thread
 from typing import Any, Self
 
@@ -17,6 +19,7 @@ import cloudpickle
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import BrokenProcessPool
+from scipy import special
 from threadpoolctl import ThreadpoolController
 
 from debiasbench.containment import contained, watched
@@ -165,6 +168,19 @@ def _run_singly(tasks: Iterable[FitTask], pool: Cores | Cluster, pickles: "_Pick
                 yield task, fits
 
 
+class _Pickler(cloudpickle.Pickler):
+    @classmethod
+    def dumps(cls, value: object) -> bytes:
+        cls(buffer := BytesIO()).dump(value)
+        return buffer.getvalue()
+
+    def reducer_override(self, value: Any) -> Any:
+        """SciPy's ufuncs name no module, so pickle would look for them in the user's script, which no worker has."""
+        if isinstance(value, np.ufunc) and getattr(special, value.__name__, None) is value:
+            return resolve_name, (f"scipy.special:{value.__name__}",)
+        return super().reducer_override(value)
+
+
 class _Pickles:
     """Pickles each case once, by value, so that plug-ins and users' tables travel with their tasks."""
 
@@ -175,7 +191,7 @@ class _Pickles:
     def submit(self, pool: Cores | Cluster, task: FitTask) -> Future[Fits]:
         if task.case is not self.case:
             with contained("Packing the plug-ins for the workers"):
-                self.case, self.pickled = task.case, cloudpickle.dumps(task.case)
+                self.case, self.pickled = task.case, _Pickler.dumps(task.case)
         work = self.pickled, task.repetitions, task.wanted
         return pool.executor.submit(_run_pickled, *work, solver_checksum(), pool.topic)
 

@@ -12,6 +12,9 @@ _MOST_PRODUCTS = 2_000_000
 _FEW_SUMS = 80  # up to here, matrix-vector products beat one matrix product
 _BLOCK = 60_000  # values that fit the processor's cache
 
+# Once it has freed a large block, glibc keeps smaller ones for reuse. Otherwise each temporary array costs page faults.
+np.empty(3_000_000)
+
 
 def collapse(matrix: Matrix, values: PerRow) -> Floats:
     """Add values on every row up to one for each distinct row."""

@@ -86,24 +86,22 @@ class GLMRoot(Root):
         centre = (own_total := total(matrix, own)) @ metric @ (own_total if second is first else total(matrix, theirs))
         return float(np.vdot(own * theirs, matrix.expand(quadratic(matrix, metric))) - centre / rows) / rows
 
-    def moments(self, scores: Iterable[Scores], first: Floats, second: Floats) -> Floats:
+    def moments(self, scores: Iterable[Scores], control: Scores | None, first: Floats, second: Floats) -> Floats:
         """With one matrix and one predictor, a row's influence is its residual times H⁻¹x, which all scores share."""
         if self.system.predictors > 1 or self.frame.design.regressors.labels:
-            return super().moments(scores, first, second)
+            return super().moments(scores, control, first, second)
         # The parts of u above and below zero are (|u| ± u) / 2, and their squares (u² ± u|u|) / 2.
-        powers = np.zeros((4, len(first)))
-        for own in scores:
-            [part] = self._parts(own.summands)
-            [residuals] = self._residuals(part)
-            sizes = np.abs(residuals)
-            for total_so_far, power in zip(powers, (sizes, residuals, sizes * sizes, residuals * sizes), strict=True):
-                total_so_far += power
-        powers[:2] *= first
-        powers[2:] *= second
-        x, collapsed = part.matrix.distinct, collapse(part.matrix, powers)
+        parts = [part for own in scores for part in self._parts(own.summands)]
+        matrix, residuals = parts[0].matrix, np.vstack([self._residuals(part) for part in parts])
+        if control:
+            residuals -= self._residuals(*self._parts(control.summands))
+        sizes = np.abs(residuals)
+        powers = [first * sizes.sum(axis=0), first * residuals.sum(axis=0)]
+        powers += [second * np.einsum("ki,ki->i", sizes, other) for other in (sizes, residuals)]
+        x, collapsed = matrix.distinct, [collapse(matrix, power) for power in powers]
         found = np.zeros((4, len(self.theta)))
         for rows in row_blocks(4 * len(x), x.shape[1]):
-            slopes, weights = self.bread @ x[:, rows], collapsed[:, rows]
+            slopes, weights = self.bread @ x[:, rows], [own[rows] for own in collapsed]
             sizes = np.abs(slopes)
             found[0] += sizes @ weights[0]
             found[1] += slopes @ weights[1]

@@ -35,7 +35,7 @@ def coefficient_limits(sample: Sample) -> Floats:
     # At θ = 0, the rows' influences with an outcome of one are their weights a.
     scores = sample.all.observed(replace(design.without_outcome(total), y=np.ones((1, total))))
     root, shares = evaluated(scores.mean(), np.zeros(len(design.terms))), np.full(total, 1 / total)
-    below, above = root.moments([scores], shares, shares)[0]
+    below, above = root.moments([scores], None, shares, shares)[0]
     found = np.array([least * above - most * below, most * above - least * below])
     return np.where(np.abs(found - found.round()) < 1e-9 * np.abs(found).max(axis=0), found.round() + 0.0, found)
 
@@ -62,4 +62,4 @@ def distances_to_infinity(sample: Sample) -> Floats:
     except FitError:
         return distances
     rate = drift / np.log(_PULLS[0] / _PULLS[1])
-    return np.where(np.array([-rate, rate]) * design.scales > _DRIFTS, np.abs(rate), np.inf)
+    return np.where(np.array([-rate, rate]) * design.scales > _DRIFTS, np.maximum(np.abs(rate), 1), np.inf)

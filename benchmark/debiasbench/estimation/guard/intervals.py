@@ -1,6 +1,8 @@
 """Any method's estimate, with guarded intervals in place of its own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,7 +25,7 @@ class Guard:
     unseen: Floats  # variances
     factors: Floats  # on the estimate's own variances
     freedom: Floats | None
-    open_from: Floats  # margins
+    open_from: Callable[[], Floats]  # the margins, none of them below one, from which an end is open
     limits: Floats
 
     def margins(self, alpha: Any) -> Floats:
@@ -34,7 +36,8 @@ class Guard:
 
     def ends(self, alpha: Any) -> tuple[Floats, Floats]:
         margins = self.margins(alpha)
-        margins[margins >= self.open_from] = np.inf
+        if margins.max() >= 1:
+            margins[margins >= self.open_from()] = np.inf
         # An estimate beyond a limit keeps its margin from that limit, or its interval could be a single point.
         low, high = (self.own.centres.clip(*self.limits) + margins * [[-1], [1]]).clip(*self.limits)
         return low, high
@@ -73,7 +76,7 @@ def guarded(estimate: Estimate, sample: Sample, uses_gold: bool = True) -> Estim
 
     unseen: Floats = np.zeros((2, size))
     factors: Floats = np.ones(size)
-    open_from, freedom = unseen + np.inf, None
+    freedom = None
     if uses_gold:
         is_whole = set(design.terms) <= set(estimate.terms)
         coefficients = np.zeros(len(place)) if is_whole else find_root(sample.labelled.gold.mean()).coefficients
@@ -82,13 +85,17 @@ def guarded(estimate: Estimate, sample: Sample, uses_gold: bool = True) -> Estim
         variances[places[places >= 0]] = estimate.covariance.diagonal()[places >= 0]
         with np.errstate(all="ignore"):
             unseen = by_term(unseen_variances(sample, np.linalg.solve(design.to_formula, coefficients), variances), 0)
-        open_from = by_term(distances_to_infinity(sample), np.inf)
         if sample.clusters is not None and estimate.degrees_of_freedom is None:
             factors, freedom = map(by_term, cluster_allowance(sample), (1, 1e9))
         if estimate.tuned_weights and not sample.is_fully_labelled:
             # Weights that were tuned on few units add noise, and hide as much again from the sandwich.
             units = sample.n_expert if sample.clusters is None else len(np.unique(sample.clusters[sample.expert_rows]))
             factors = factors * (1 + estimate.tuned_weights / units) ** 2
+
+    @cache
+    def open_from() -> Floats:
+        return by_term(distances_to_infinity(sample), np.inf) if uses_gold else np.full((2, size), np.inf)
+
     guard = Guard(
         estimate, unseen, factors, freedom, open_from, by_term(coefficient_limits(sample), [[-np.inf], [np.inf]])
     )

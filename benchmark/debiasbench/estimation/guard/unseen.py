@@ -49,8 +49,8 @@ def _moves(sample: Sample, theta: Floats) -> tuple[Floats, Floats]:
     pi: PerRow = sample.n_expert / total if sample.unequal_probabilities is None else sample.probabilities
     own_pi = sample.probabilities[sample.expert_rows]
 
-    def less_control(scores: Scores, rows: Rows) -> Scores:
-        return scores - (1 - pi) * rows.scores(values) if annotations else scores
+    def control(rows: Rows) -> Scores | None:
+        return (1 - pi) * rows.scores(values) if annotations else None
 
     # All rows show where the leverage is. But a predicted number gives the wrong H, unless H is free of it.
     numbers = {name for name, label in sample.labels.items() if not label.classes}
@@ -63,9 +63,11 @@ def _moves(sample: Sample, theta: Floats) -> tuple[Floats, Floats]:
         rows, root = labelled, evaluated(labelled.gold.mean(), theta)
         root.bread = design.to_formula @ np.linalg.pinv(root.hessian, rtol=1e-10)
         weights = 1 / own_pi, 1 / own_pi**2
-    possible = (less_control(rows.scores(own), rows) for own in _possible_labels(sample, values))
-    first, second = root.moments(possible, *weights) / [[[total]], [[total**2]]]
-    seen = root.moments([less_control(labelled.gold, labelled)], own_pi, 1 / own_pi**2)[1] / total**2
+    possible = map(rows.scores, _possible_labels(sample, values))
+    first, second = root.moments(possible, control(rows), *weights) / [[[total]], [[total**2]]]
+    own = labelled.gold if (offset := control(labelled)) is None else labelled.gold - offset
+    moves = root.bread @ root.group_scores(own) / (total * own_pi)
+    seen = np.square(np.maximum([-moves, moves], 0)).sum(axis=-1)
     return second / np.maximum(first, 1e-6 * first.sum(axis=0) + 1e-300), seen
 
 
@@ -82,7 +84,7 @@ def _predicted(sample: Sample, name: str, answers: list[Floats]) -> Floats:
     mean, rows = sum(answers[1:], answers[0]) / len(answers), sample.expert_rows
     x = mean if len(mean) > 1 else np.vstack([np.ones_like(mean), standardised(mean)])
     own, errors = x[:, rows], sample.gold_values[name] - mean[:, rows]
-    predicted = mean + np.linalg.solve(own @ own.T + _RIDGE * np.eye(len(x)), own @ errors.T).T @ x
+    predicted = mean + np.linalg.solve(own @ own.T + _RIDGE * np.eye(len(x)), own @ errors.T).T.dot(x)
     return predicted.clip(0, 1, out=predicted) if len(mean) > 1 else _in_range(sample, name, predicted)
 
 

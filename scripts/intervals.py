@@ -1,0 +1,101 @@
+"""The figures of docs/intervals.md: coverage on the simulated hard cases, and coverage and width on real data.
+
+Usage: python scripts/intervals.py hard|real [DRAWS]. Results are kept in results/, so it resumes.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+from scipy.special import ndtr
+
+from debiasbench.experiments.config import Config, read_config
+from debiasbench.experiments.runner import execute, prepare
+from debiasbench.experiments.store import claim
+
+METHODS = ["stacked", "dsl", "ppi++"]
+TUNING = ["offensiveness", "implicit-offensiveness", "partisanship", "misinfo", "amazon", "politeness", "sentiment"]
+HELD_OUT = ["arena", "trec-relevance", "mqm-zh-en", "hanna", "qa-correctness", "pandalm", "moral-foundations"]
+HELD_OUT += ["danish-bills", "uk-environment", "fomc", "iconicity", "screening"]
+CELL = ["dataset", "variant", "design", "n_expert", "method", "intervals"]
+
+
+def run(config: Config, keep: Any = lambda case, arm: True) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The metrics, and every fit and term."""
+    study = prepare(config)
+    for case in study.cases:
+        case.arms[1:] = [arm for arm in case.arms[1:] if keep(case, arm)]
+    with claim(folder := Path("results") / config.name):
+        metrics = execute(study, folder, cpu_count()).metrics
+    columns = [*CELL, "repetition", "term", "ci_low", "ci_high", "reference", "reference_se"]
+    return metrics, pd.read_parquet(folder / "estimates.parquet", columns=columns, dtype_backend="pyarrow")
+
+
+def ends(fits: pd.DataFrame) -> np.ndarray:
+    """The intervals' ends, measured from the reference in its standard errors."""
+    low, high, reference, error = fits[["ci_low", "ci_high", "reference", "reference_se"]].astype(float).to_numpy().T
+    return np.array([low - reference, high - reference]) / error
+
+
+def hard(draws: int) -> None:
+    config = read_config("hard-cases", repetitions=draws, intervals=["guarded", "published"])
+    _, fits = run(config, lambda case, arm: arm.method.name in METHODS)
+    low, high = ends(fits := fits[fits["method"].isin(METHODS)])
+    failed = np.isnan(low)
+    fits = fits.assign(worst=np.where(failed, np.nan, (low <= 0) & (high >= 0)), failed=failed)
+    by_term = fits.assign(open=np.isinf(high - low)).groupby([*CELL, "term"])[["worst", "failed", "open"]].mean()
+    cells = by_term.groupby(CELL).agg({"worst": "min", "failed": "max", "open": "max"}).droplevel(["dataset", "design"])
+    guarded = cells.xs("guarded", level="intervals")
+    table = pd.concat([cells["worst"].unstack(["intervals", "method"]), guarded[["failed", "open"]].unstack()], axis=1)
+    print((100 * table).round(1).to_string())
+    print("\nThe worst term of all:", (100 * cells["worst"].groupby(["intervals", "method"]).min()).round(1), sep="\n")
+
+
+def real(draws: int) -> None:
+    def config(name: str, experts: list[int], repetitions: int) -> Config:
+        settings: dict[str, Any] = {"datasets": TUNING + HELD_OUT, "intervals": ["guarded", "published"]}
+        experiments = [{"expert-share": {"experts": experts}}]
+        return Config(name=name, repetitions=repetitions, methods=METHODS, experiments=experiments, **settings)
+
+    def is_first(case: Any, arm: Any) -> bool:
+        return arm.annotator in ("all", case.about.annotators[0])
+
+    def is_needed(case: Any, arm: Any) -> bool:
+        return is_first(case, arm) and (arm.method.name, arm.intervals) != ("stacked", "published")
+
+    metrics, fits = run(config("intervals-real", [100, 300], draws), is_needed)
+    low, high = ends(fits := fits[fits["ci_low"].notna()])
+    by_term = fits.assign(covered=ndtr(high) - ndtr(low)).groupby([*CELL, "term"])["covered"].agg(["mean", "sem"])
+    by_term["low"] = by_term["mean"] + 2 * by_term["sem"] < 0.9
+    table = by_term.groupby(CELL).agg(coverage=("mean", "mean"), worst=("mean", "min"), clearly_low=("low", "sum"))
+    table = table.astype(float).reset_index().astype(dict.fromkeys(CELL, object))
+    table = metrics[[*CELL, "interval_efficiency", "failure_rate"]].merge(table, on=CELL)
+    rivals = table[(table["intervals"] == "published") & table["method"].isin(METHODS[1:])]
+    best = rivals.groupby(["dataset", "n_expert"])["interval_efficiency"].max().rename("best")
+    table = table.join(best, on=["dataset", "n_expert"]).assign(gain=lambda t: t["interval_efficiency"] / t["best"])
+    print(table[table["method"] == "stacked"].drop(columns=["variant", "design", "intervals"]).round(3).to_string())
+    table["data"] = np.where(table["dataset"].isin(TUNING), "tuning", "held out")
+    summary = table.groupby(["data", "n_expert", "intervals", "method"]).agg(
+        coverage=("coverage", "mean"),
+        worst=("worst", "min"),
+        clearly_low=("clearly_low", "sum"),
+        failed=("failure_rate", "mean"),
+        least_efficiency=("interval_efficiency", "min"),
+        gain=("gain", lambda gains: np.exp(np.log(gains).mean())),
+    )
+    print(summary.round(3).to_string())
+
+    _, fits = run(config("intervals-width", [500], 50), is_first)
+    fits = fits[fits["method"].isin(METHODS)]
+    widths = fits.assign(width=np.diff(ends(fits), axis=0)[0]).set_index([*CELL, "repetition", "term"])["width"]
+    by_kind = widths.unstack("intervals")
+    ratios = (by_kind["guarded"] / by_kind["published"]).groupby(["dataset", "method"]).median().unstack()
+    print("\nMedian width at n = 500, guarded over published:", ratios.round(3), sep="\n")
+    print(ratios.groupby(np.where(ratios.index.isin(TUNING), "tuning", "held out")).median().round(3))
+
+
+if __name__ == "__main__":
+    {"hard": hard, "real": real}[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 2_000)
