@@ -36,7 +36,11 @@ def without_curvature_bias(root: Root, sample: Sample, covariance: Floats | None
     to_solver = np.linalg.inv(design.to_formula)
     covariance = to_solver @ (root.covariance(root.equation) if covariance is None else covariance) @ to_solver.T
     blocks = covariance.reshape(count, -1, count, len(matrix.distinct)).swapaxes(1, 2)
-    bias = matrix.expand(noise_bias(root.mean(matrix), quadratic(matrix, (blocks + blocks.mT) / 2)))
+    mu = root.mean(matrix)
+    bias = noise_bias(mu, quadratic(matrix, (blocks + blocks.mT) / 2))
+    # The corrected share of a class is unbiased as it is, and a rare one would be pushed up. So the intercept keeps it.
+    slope = mu if design.model.outcome == "count" else mu * (1 - mu)
+    bias = matrix.expand(bias - slope * (bias @ matrix.counts.T) / (slope @ matrix.counts.T))
     # The scores on the outcome `bias`, less those on an outcome of zero, add the bias to every row's outcome.
     raised, zero = Observations([(None, matrix)], bias), design.without_outcome(sample.n_total)
     return find_root(root.equation + (sample.all.observed(raised) - sample.all.observed(zero)).mean(), start=root)

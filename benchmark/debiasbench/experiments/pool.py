@@ -168,7 +168,7 @@ def _run_singly(tasks: Iterable[FitTask], pool: Cores | Cluster, pickles: "_Pick
                 yield task, fits
 
 
-class _Pickler(cloudpickle.Pickler):
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     @classmethod
     def dumps(cls, value: object) -> bytes:
         cls(buffer := BytesIO()).dump(value)
@@ -176,8 +176,8 @@ class _Pickler(cloudpickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         """SciPy's ufuncs name no module, so pickle would look for them in the user's script, which no worker has."""
-        if isinstance(value, np.ufunc) and getattr(special, value.__name__, None) is value:
-            return resolve_name, (f"scipy.special:{value.__name__}",)
+        if isinstance(value, np.ufunc) and getattr(special, name := value.__name__, None) is value:
+            return resolve_name, (f"scipy.special:{name}",)
         return super().reducer_override(value)
 
 

@@ -22,6 +22,7 @@ _TUNED = (8, 40, 200, 4000)
 _OFF = 1e9
 _FURTHEST = 3.0  # standard deviations, beyond which a covariate predicts no more
 _GROUP_FOLDS = 10
+_LEAST_COUNT = 0.02  # of the mean count, so that a fit on the predictions has a root
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ class Stacker:
 
             everywhere = average(ridge.coefficients) @ self.features
             fitted[name] = scale.values(everywhere.copy())
+            if sample.design.model.outcome == "count" and name in sample.design.outcome.labels:
+                fitted[name] = np.maximum(fitted[name], _LEAST_COUNT * (gold.mean() or 1))
             calibrated[name] = scale.values(ridge.coefficients[:, -1] @ self.features)
             for members, coefficients in folds:
                 everywhere[:, members] = average(coefficients) @ self.features[:, members]

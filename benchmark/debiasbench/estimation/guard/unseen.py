@@ -32,9 +32,13 @@ def unseen_variances(sample: Sample, theta: Floats, variances: Floats) -> Floats
     variable, whose upper bound needs that much. It falls to 0.75 w² as the moves that were seen balance out.
     """
     typical, seen = _moves(sample, theta)
-    prior = _PRIOR * typical**2
-    tilt = (seen - seen[::-1] + prior) / np.maximum(variances + prior, 1e-300)
-    return (_LEAST + (_MOST - _LEAST) * tilt.clip(0, 1)) * typical**2
+    squares, excess = typical**2, seen - seen[::-1]
+    tilt = (excess + _PRIOR * squares) / np.maximum(variances + _PRIOR * squares, 1e-300)
+    unseen = (_LEAST + (_MOST - _LEAST) * tilt.clip(0, 1)) * squares
+    if sample.design.model.outcome == "number":
+        return unseen
+    # On a log scale, errors that raise a rare share also shrink its standard error, so the other end needs up to w².
+    return unseen + ((excess / np.maximum(variances, 1e-300)).clip(0, 1) * squares)[::-1]
 
 
 def _moves(sample: Sample, theta: Floats) -> tuple[Floats, Floats]:
