@@ -1,6 +1,7 @@
 name: misclassification
 description: A misclassified regressor (Bisbee and Spirling 2025), simulated and in their two case studies.
 repetitions: 250
+intervals: published  # as in the papers whose claims this tests
 methods: [llm-only, bals, ppi++, dsl]
 experiments:
   - expert-share: {experts: [500]}

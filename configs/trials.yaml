@@ -1,6 +1,7 @@
 name: trials
 description: LLM predictions as covariates in randomised trials; two real ones and two simulated stand-ins.
 repetitions: 250
+intervals: published  # as in the papers whose claims this tests
 methods: [loop-baseline, loop, llm-only, ppi++, dsl]
 experiments:
   - expert-share: {shares: [0.2, 0.35, 0.6, 1]}

@@ -1,6 +1,7 @@
 name: verbal-autopsy
 description: Five causes of death predicted from narratives (Fan et al. 2024), pooled and at each site.
 repetitions: 250
+intervals: published  # as in the papers whose claims this tests
 methods: [llm-only, ppi, ppi++, dsl]
 datasets:
   - verbal-autopsy:

@@ -4,6 +4,7 @@ import numpy as np
 
 from debiasbench import (
     EVERY_FEATURE,
+    Equation,
     Estimate,
     FitError,
     Method,
@@ -18,6 +19,8 @@ from debiasbench import (
 )
 
 CALIBRATED_SHARE = 0.2  # of the shrinkage target; the rest is the full learner's prediction
+FLATTER = 1.5  # a root is checked if its bread is this much larger than that of the annotators' own fit
+ASTRAY = 2  # standard errors of the one-step estimate
 
 
 class Stacked(Method):
@@ -39,16 +42,29 @@ class Stacked(Method):
         equation = gold + sample.contrast.scores(predictions.held_out).mean()
         try:
             root = find_root(equation, start=predictions.own_fit)
+            is_flat = (np.abs(root.bread).sum(axis=1) > FLATTER * np.abs(predictions.own_fit.bread).sum(axis=1)).any()
             root = without_curvature_bias(root, sample) if self.bias_step else root
             estimate = self.finish(sample, root.estimate(), root, predictions)
+            if is_flat and is_astray(root.estimate(), steady := one_step(sample, equation, predictions)):
+                estimate = steady
         except FitError:
-            # The fit on the predictions always has a root, from which one Newton step corrects to first order.
-            root = find_root(sample.all.scores(predictions.fitted).mean(), start=predictions.own_fit)
-            estimate = root.estimate(root.influence(equation)).moved(root.shift(equation)).with_diagnostics(one_step=1)
+            estimate = one_step(sample, equation, predictions)
         return estimate.moved(estimate.coefficients.clip(*coefficient_limits(sample)) - estimate.coefficients)
 
     def finish(self, sample: Sample, estimate: Estimate, root: Root, predictions: Predictions) -> Estimate:
         return estimate
+
+
+def one_step(sample: Sample, equation: Equation, predictions: Predictions) -> Estimate:
+    """The fit on the predictions always has a root, and one Newton step from there corrects it to first order."""
+    root = find_root(sample.all.scores(predictions.fitted).mean(), start=predictions.own_fit)
+    return root.estimate(root.influence(equation)).moved(root.shift(equation)).with_diagnostics(one_step=1)
+
+
+def is_astray(solved: Estimate, steady: Estimate) -> bool:
+    """An equation that only just has a root puts it far out, or gives it a huge variance."""
+    gaps = np.maximum(np.abs(solved.coefficients - steady.coefficients), solved.std_errors)
+    return bool((gaps > ASTRAY * steady.std_errors).any())
 
 
 class StackedShrink(Stacked):

@@ -1,9 +1,10 @@
 """The figures of docs/intervals.md: coverage on the simulated hard cases, and coverage and width on real data.
 
-Usage: python scripts/intervals.py hard|real [DRAWS]. Results are kept in results/, so it resumes.
+Usage: python scripts/intervals.py hard|real|useless [DRAWS]. Results are kept in results/, so it resumes.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ import pandas as pd
 from joblib import cpu_count
 from scipy.special import ndtr
 
+from debiasbench import Dataset, Population
 from debiasbench.experiments.config import Config, read_config
 from debiasbench.experiments.runner import execute, prepare
 from debiasbench.experiments.store import claim
+from debiasbench.registry import Registry
 
 METHODS = ["stacked", "dsl", "ppi++"]
 TUNING = ["offensiveness", "implicit-offensiveness", "partisanship", "misinfo", "amazon", "politeness", "sentiment"]
@@ -42,7 +45,8 @@ def ends(fits: pd.DataFrame) -> np.ndarray:
 
 def hard(draws: int) -> None:
     config = read_config("hard-cases", repetitions=draws, intervals=["guarded", "published"])
-    _, fits = run(config, lambda case, arm: arm.method.name in METHODS)
+    arms = [*((name, "guarded") for name in METHODS), ("dsl", "published")]
+    _, fits = run(config, lambda case, arm: (arm.method.name, arm.intervals) in arms)
     low, high = ends(fits := fits[fits["method"].isin(METHODS)])
     failed = np.isnan(low)
     fits = fits.assign(worst=np.where(failed, np.nan, (low <= 0) & (high >= 0)), failed=failed)
@@ -97,5 +101,32 @@ def real(draws: int) -> None:
     print(ratios.groupby(np.where(ratios.index.isin(TUNING), "tuning", "held out")).median().round(3))
 
 
+class Shuffled(Dataset):
+    """A real data set with one annotator, whose answers are put in a random order."""
+
+    name = "shuffled"
+    source: str
+
+    def load(self) -> Population:
+        population = Registry().resolve(Dataset, self.source).load()
+        table, first = population.table.copy(), population.annotators[0]
+        for column in first.columns.values():
+            table[column] = table[column].sample(frac=1, random_state=0).set_axis(table.index)
+        return replace(population, table=table, annotators=[replace(first, confidence=None)])
+
+
+def useless(draws: int) -> None:
+    datasets, experiments = (
+        [Shuffled(source=name) for name in TUNING + HELD_OUT],
+        [{"expert-share": {"experts": [100, 300]}}],
+    )
+    config = Config(
+        name="intervals-useless", repetitions=draws, methods=["stacked"], datasets=datasets, experiments=experiments
+    )
+    metrics, _ = run(config, lambda case, arm: arm.method.name == "stacked")
+    own = metrics[metrics["method"] == "stacked"]
+    print(own.pivot(index="variant", columns="n_expert", values=["interval_efficiency", "coverage"]).round(3))
+
+
 if __name__ == "__main__":
-    {"hard": hard, "real": real}[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 2_000)
+    {"hard": hard, "real": real, "useless": useless}[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 2_000)

@@ -86,7 +86,7 @@ def test_expert_rows_that_are_plainly_no_random_sample_are_refused(labelled, mes
 
 def test_a_random_sample_moved_to_the_top_of_the_file_is_accepted():
     table = simulate().assign(logit=lambda t: t["logit"].where(t.index < 300))
-    assert len(debiasbench.estimate(table, "logit ~ x", labels={"logit": "logit_llm"}).to_frame()) == 8
+    assert len(debiasbench.estimate(table, "logit ~ x", labels={"logit": "logit_llm"}).to_frame()) == 10
 
 
 @pytest.mark.parametrize("design", ["twelve", "unequal", "rows of clusters", "whole clusters"])

@@ -66,18 +66,20 @@ R_DSL = {
 @pytest.mark.parametrize("name", R_DSL)
 def test_dsl_matches_r(mirror, name):
     formula, options, coefficients, errors = R_DSL[name]
-    found = debiasbench.estimate(Path(mirror) / "r-dsl" / f"{name}.rdata", formula, **options).to_frame()
+    found = debiasbench.estimate(
+        Path(mirror) / "r-dsl" / f"{name}.rdata", formula, intervals="published", **options
+    ).to_frame()
     found = found.query("method == 'dsl'")[1:4] if name == "data_felm" else found.query("method == 'dsl'")
     assert np.abs((found["estimate"] - coefficients) / errors).max() < 0.15
     assert_allclose(found["std_error"], errors, rtol=0.05)
 
 
 @pytest.mark.parametrize("model", ["logit", "linear", "poisson", "multinomial"])
-def test_every_family_gives_four_methods_side_by_side(model):
+def test_every_family_gives_five_methods_side_by_side(model):
     result = estimate(table_of(400, model), f"{model} ~ x + C(group)", model=model if model == "poisson" else None)
     frame = result.to_frame()
     assert list(frame.columns) == ["method", "annotator", "term", *NUMBERS]
-    assert list(frame["method"].unique()) == ["expert-only", "llm-only", "dsl", "ppi++"]
+    assert list(frame["method"].unique()) == ["stacked", "expert-only", "llm-only", "dsl", "ppi++"]
     assert np.isfinite(frame[NUMBERS]).all(axis=None)
     assert f"Rows: 1,500 used, 400 with an expert label. Dropped: none. Model: {model}" in said(result)
 
@@ -162,7 +164,8 @@ def test_a_probability_of_the_other_class_is_refused():
 def test_twelve_labels_give_estimates_with_a_caution():
     result = estimate(table_of(12, "linear"), "linear ~ x")
     assert np.isfinite(result.to_frame()[NUMBERS]).all(axis=None)
-    assert "With 12 expert labels for 2 coefficients" in said(result)
+    published = estimate(table_of(12, "linear"), "linear ~ x", intervals="published")
+    assert "With 12 expert labels for 2 coefficients" in said(published)
 
 
 def test_with_all_rows_labelled_every_correction_is_the_expert_fit():
@@ -182,7 +185,9 @@ def test_a_constant_annotator_does_no_harm_to_validity():
 
 def test_a_perfect_annotator_is_as_good_as_labelling_everything():
     full = simulate().assign(logit_llm=lambda t: t["logit"])
-    found, census = (numbers(table, assume_perfect=True) for table in (hide(full, ["logit"], 300), full))
+    found, census = (
+        numbers(table, assume_perfect=True, intervals="published") for table in (hide(full, ["logit"], 300), full)
+    )
     census = census.loc["expert-only"]
     assert_allclose(found.loc["dsl"], census, rtol=1e-4, atol=1e-9)
     assert_allclose(found.loc["ppi++", "std_error"], census["std_error"], rtol=0.05)
@@ -226,7 +231,7 @@ def spoil(column, row, value):
         (lambda t: t.assign(g=t["group"]), {"formula": "logit ~ group + g"}, r"\[T.[bc]\]'.* are collinear"),
         (
             lambda t: t.assign(logit=(t["x"] > 0).where(t["logit"].notna()), logit_llm=t["x"] > 0),
-            {"assume_perfect": True},
+            {"assume_perfect": True, "methods": ["dsl", "ppi++"]},
             "separation: .* along 'x'",
         ),
         (

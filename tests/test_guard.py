@@ -169,7 +169,7 @@ def test_equal_clusters_get_the_textbook_t_interval_of_their_means(clusters):
 @pytest.mark.parametrize(
     ("case", "n", "design", "published"),
     [
-        ("case=share,accuracy=0.98,errors=up", 50, "uniform", 0.88),
+        ("case=share,accuracy=0.96,errors=up", 50, "uniform", 0.92),
         ("case=share,share=0.048", 100, "stratified:allocation=equal", 0.75),
         ("case=regressor,share=0.05,accuracy=0.98", 100, "uniform", 0.88),
         ("case=counts,accuracy=0.95,errors=up", 100, "uniform", 0.85),
@@ -248,13 +248,25 @@ def test_the_bias_step_is_firths_correction_and_an_option_of_every_method():
         assert errors[1] < 0.95 * errors[0]
 
 
-def test_stacked_is_shown_first_and_does_not_lose_with_a_random_annotator():
-    table = simulate(1500).assign(logit_llm=np.random.default_rng(3).integers(2, size=1500))
-    found = debiasbench.estimate(hide(table, ["logit"], 200), "logit ~ x", labels={"logit": "logit_llm"})
-    errors = found.to_frame().query("term == 'x'").set_index("method")["std_error"]
-    assert list(errors.index) == ["stacked", "expert-only", "llm-only", "dsl", "ppi++"]
-    assert errors["stacked"] < 1.03 * errors["expert-only"]
+def test_stacked_is_shown_first():
+    found = debiasbench.estimate(hide(simulate(), ["logit"], 200), "logit ~ x", labels={"logit": "logit_llm"})
+    assert list(found.to_frame()["method"].unique()) == ["stacked", "expert-only", "llm-only", "dsl", "ppi++"]
     assert "Report stacked" in str(found)
+
+
+def test_stacked_answers_where_dsl_has_no_root_and_does_not_lose_with_a_random_annotator():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    table = pd.DataFrame({"x": x, "y": (rng.logistic(size=3000) < 2.5 * x) * 1, "y_llm": rng.integers(2, size=3000)})
+    whole = sample_of(table, "y ~ x", "logit", ["y"])
+    truth, samples = fit("expert-only", whole).coefficients, [draw(whole, 100, seed) for seed in range(200)]
+    assert sum(not isinstance(attempted("dsl", sample), Estimate) for sample in samples) > 5
+
+    def interval_score(name, intervals):
+        low, high = np.swapaxes([attempted(name, sample, intervals).interval() for sample in samples], 0, 1)
+        return np.mean(high - low + 40 * (np.maximum(low - truth, 0) + np.maximum(truth - high, 0)))
+
+    assert (interval_score("expert-only", "published") / interval_score("stacked", "guarded")) ** 2 > 0.95
 
 
 def test_plan_and_diagnose_allow_for_errors_that_a_thin_stratum_hides():

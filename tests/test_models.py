@@ -170,7 +170,7 @@ def probit():
 
 def test_a_probit_is_one_plug_in_file(probit):
     table = simulate()
-    question = {"labels": {"logit": "logit_llm"}, "model": "probit", "plugins": probit}
+    question = {"labels": {"logit": "logit_llm"}, "model": "probit", "plugins": probit, "intervals": "published"}
     ours = debiasbench.estimate(table, "logit ~ x + d", **question).to_frame().query("method == 'dsl'")
     theirs = sm.Probit(table["logit"], sm.add_constant(table[["x", "d"]])).fit(disp=False, cov_type="HC0")
     assert_allclose(ours[["estimate", "std_error"]], np.c_[theirs.params, theirs.bse], rtol=1e-5)

@@ -88,7 +88,7 @@ def test_a_method_from_a_plug_in_can_be_planned_for():
     Path("own.py").write_text(
         "from debiasbench import Method, solve\n"
         "class Own(Method):\n"
-        "    name = 'own'\n"
+        "    name, annotators = 'own', 'none'\n"
         "    def fit(self, sample, rng): return solve(sample.labelled.gold.mean())\n"
     )
     assert plan(method="own", plugins=["own.py"]).to_frame().equals(plan(method="expert-only").to_frame())

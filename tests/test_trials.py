@@ -113,7 +113,7 @@ def test_expert_only_is_the_difference_in_means_and_randomised_clusters_are_the_
 def test_predicted_outcomes_help_where_few_are_measured():
     table = trial(4000).assign(llm=lambda t: t["x"] + t["score"], y=lambda t: t["y"].where(t.index % 10 == 0))
     found = effects(table, labels={"y": "llm"})
-    assert list(found.index) == ["expert-only", "llm-only", "dsl", "ppi++", "loop-baseline"]
+    assert list(found.index) == ["stacked", "expert-only", "llm-only", "dsl", "ppi++", "loop-baseline"]
     assert (found.loc[["dsl", "ppi++"], "std_error"] < 0.75 * found.loc["expert-only", "std_error"]).all()
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError
 from debiasbench.estimation.guard.unseen import each_class
@@ -13,7 +13,7 @@ from debiasbench.estimation.solving import evaluated, find_root
 from debiasbench.models.linear import Linear
 
 _PULLS = 1e-4, 1e-6
-_DRIFTS = 0.003  # in the linear predictor, on average over the rows
+_DRIFTS = 0.02  # in the linear predictor, on average over the rows
 
 
 def coefficient_limits(sample: Sample) -> Floats:
@@ -40,26 +40,24 @@ def coefficient_limits(sample: Sample) -> Floats:
     return np.where(np.abs(found - found.round()) < 1e-9 * np.abs(found).max(axis=0), found.round() + 0.0, found)
 
 
-def distances_to_infinity(sample: Sample) -> Floats:
-    """(2, terms): the margin, down and up, from which an interval on the log scale is open on that side.
+def unbounded_sides(sample: Sample) -> Bools:
+    """(2, terms): whether the expert rows leave a term on the log scale unbounded below, and above.
 
-    If no expert row of a group has the event, its share may be zero and its log-odds minus infinity. A margin of one
-    on the log scale is then, to first order, the whole share. The terms at stake are those that drift away as a pull
-    on the experts' fit toward even shares fades: by one for each unit of the pull's logarithm, if they are dummies.
+    If no expert row of a group has the event, its share may be zero and its log-odds minus infinity. The terms at
+    stake are those that drift away as a pull on the experts' fit toward even shares fades.
     """
-    design, distances = sample.design, np.full((2, len(sample.design.terms)), np.inf)
+    design, bounded = sample.design, np.zeros((2, len(sample.design.terms)), dtype=bool)
     if design.model.outcome == "number" or not design.outcome.labels:
-        return distances
+        return bounded
     gold = sample.labelled.gold.mean()
     with suppress(FitError):
         find_root(gold)
-        return distances
+        return bounded
     even = {name: np.full((len(own), sample.n_total), 1 / len(own)) for name, own in sample.gold_values.items()}
     pull = sample.all.scores({**sample.cycled_gold, **{name: even[name] for name in design.outcome.labels}}).mean()
     try:
         first = find_root(gold + _PULLS[0] * pull)
         drift = find_root(gold + _PULLS[1] * pull, start=first).coefficients - first.coefficients
     except FitError:
-        return distances
-    rate = drift / np.log(_PULLS[0] / _PULLS[1])
-    return np.where(np.array([-rate, rate]) * design.scales > _DRIFTS, np.maximum(np.abs(rate), 1), np.inf)
+        return bounded
+    return np.array([-drift, drift]) * design.scales > _DRIFTS

@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
-from debiasbench.estimation.guard.boundaries import coefficient_limits, distances_to_infinity
+from debiasbench.estimation.guard.boundaries import coefficient_limits, unbounded_sides
 from debiasbench.estimation.guard.few_clusters import cluster_allowance
 from debiasbench.estimation.guard.unseen import unseen_variances
 from debiasbench.estimation.solving import find_root
@@ -25,7 +25,7 @@ class Guard:
     unseen: Floats  # variances
     factors: Floats  # on the estimate's own variances
     freedom: Floats | None
-    open_from: Callable[[], Floats]  # the margins, none of them below one, from which an end is open
+    is_unbounded: Callable[[], Bools]
     limits: Floats
 
     def margins(self, alpha: Any) -> Floats:
@@ -36,8 +36,8 @@ class Guard:
 
     def ends(self, alpha: Any) -> tuple[Floats, Floats]:
         margins = self.margins(alpha)
-        if margins.max() >= 1:
-            margins[margins >= self.open_from()] = np.inf
+        if margins.max() >= 1:  # on a log scale, that is a whole share; smaller margins tell every share from zero
+            margins[self.is_unbounded()] = np.inf
         # An estimate beyond a limit keeps its margin from that limit, or its interval could be a single point.
         low, high = (self.own.centres.clip(*self.limits) + margins * [[-1], [1]]).clip(*self.limits)
         return low, high
@@ -93,11 +93,11 @@ def guarded(estimate: Estimate, sample: Sample, uses_gold: bool = True) -> Estim
             factors = factors * (1 + estimate.tuned_weights / units) ** 2
 
     @cache
-    def open_from() -> Floats:
-        return by_term(distances_to_infinity(sample), np.inf) if uses_gold else np.full((2, size), np.inf)
+    def is_unbounded() -> Bools:
+        return by_term(unbounded_sides(sample) * 1.0, 0) > 0 if uses_gold else np.zeros((2, size), dtype=bool)
 
     guard = Guard(
-        estimate, unseen, factors, freedom, open_from, by_term(coefficient_limits(sample), [[-np.inf], [np.inf]])
+        estimate, unseen, factors, freedom, is_unbounded, by_term(coefficient_limits(sample), [[-np.inf], [np.inf]])
     )
 
     errors, own_errors = guard.margins(0.05).mean(axis=0) / ndtri(0.975), estimate.std_errors

@@ -108,18 +108,16 @@ def _possible_labels(sample: Sample, values: LabelValues) -> Iterator[LabelValue
 
 
 def _largest_errors(sample: Sample, name: str, predicted: Floats) -> list[PerRow]:
-    """An annotator may be wholly wrong about a row: by as much as any gold lies below or above its fit on x.
+    """An annotator may be wrong by as much as any gold lies below or above its fit on the covariates.
 
     That is at least the step between two values of the label. A count's errors grow with the root of its size.
     """
     design, gold, rows = sample.design, sample.gold_values[name][0], sample.expert_rows
-    is_outcome = name not in [label.name for label in design.regressors.labels]
-    x = np.ones((1, len(rows)))
-    if is_outcome:
-        x = np.vstack([x, design.take(rows).regressors.average(sample.gold_values)])
-    fitted = np.linalg.solve(x @ x.T + 1e-9 * len(rows) * np.eye(len(x)), x @ (gold - gold.mean())) @ x + gold.mean()
+    known = design.take(rows).regressors.columns(sample.gold_values)[np.logical_not(design.regressors.is_labelled)]
+    x = standardised(known)
+    fitted = gold.mean() + np.linalg.solve(x @ x.T + 1e-9 * len(rows) * np.eye(len(x)), x @ (gold - gold.mean())) @ x
     errors, spread = gold - fitted, np.ones(1)
-    if is_outcome and design.model.outcome == "count":
+    if name in design.outcome.labels and design.model.outcome == "count":
         errors, spread = errors / np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
     step = np.diff(np.unique(gold)).min(initial=np.ptp(gold) or 1)
     return [min(errors.min(), -step) * spread, max(errors.max(), step) * spread]
