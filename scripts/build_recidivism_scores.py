@@ -61,7 +61,9 @@ def main() -> None:
         "treatment_probability": population.question.treatment_probability,
     }
     methods = ["expert-only", "loop-baseline", "loop"]
-    fits = debiasbench.estimate(scored, population.question.formula, scores=[SCORE], methods=methods, **design)
+    fits = debiasbench.estimate(
+        scored, population.question.formula, scores=[SCORE], methods=methods, intervals="published", **design
+    )
     print(fits.to_frame().to_string(index=False))
 
 

@@ -41,7 +41,7 @@ def main(draws: int) -> None:
         samples = [whole.draw(rng.integers(LARGE, size=ROWS), np.arange(EXPERTS)) for _ in range(draws)]
         for name in METHODS:
             method = registry.resolve(Method, name)
-            fits = (attempt(method, method.view(sample, "llm"), rng, "published") for sample in samples)
+            fits = (attempt(method, method.view(sample, "llm"), rng, "guarded") for sample in samples)
             low, high = np.swapaxes([fit.interval() for fit in fits if isinstance(fit, Estimate)], 0, 1)
             shares = ((low <= truth) & (truth <= high)).mean(axis=0)
             print(f"{title:32}{name:9}{shares.min():7.1%} to {shares.max():.1%}; {draws - len(low)} failed", flush=True)

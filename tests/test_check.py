@@ -11,7 +11,7 @@ import debiasbench
 from debiasbench import EVERY_FEATURE, Dataset, Estimate, Feature, InputError, Method, Model, Sampler, Selection, solve
 from support import cli, registry
 
-OFFLINE = {"simulated", "simulated-regressor", "cognitive-tutor", "open-access", "sentiment", "table"}
+OFFLINE = {"simulated", "simulated-regressor", "hard-case", "cognitive-tutor", "open-access", "sentiment", "table"}
 
 
 def statuses(subject):

@@ -30,7 +30,7 @@ def test_the_readmes_commands(monkeypatch):
     assert " ".join(shown.split()) in " ".join(results["estimate"].stdout.split())
     [code] = blocks("README.md", "python")
     exec(code, names := {})
-    assert set(names["estimates"]["method"]) == {"expert-only", "llm-only", "dsl", "ppi++"}
+    assert set(names["estimates"]["method"]) == {"stacked", "expert-only", "llm-only", "dsl", "ppi++"}
 
 
 @pytest.mark.parametrize("page", ["docs/analysis.md", "docs/misclassification.md"])
