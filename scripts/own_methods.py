@@ -41,7 +41,7 @@ def measure(name: str) -> list[dict[str, Any]]:
         if (arm.design, arm.method.name) in OURS.values() or (arm.design, arm.annotator) == ("uniform", first)
     ]
     with claim(folder := Path("results") / f"own-methods-{list(DATASETS).index(name)}"):
-        metrics = execute(study, folder, cpu_count()).metrics
+        metrics = execute(study, folder, cpu_count()).metrics.query("intervals == 'guarded'")
     records = []
     for n, rows in metrics.groupby("n_expert"):
         rival = rows[rows["method"].isin(["dsl", "ppi++"])].nlargest(1, "efficiency")

@@ -284,3 +284,49 @@ def test_plan_and_diagnose_allow_for_errors_that_a_thin_stratum_hides():
         for kind in ("published", "guarded")
     ]
     assert needed[1]["Intercept"] > 5 * needed[0]["Intercept"]
+
+
+def test_the_finite_end_of_an_open_interval_is_near_the_exact_bound():
+    rng, g = np.random.default_rng(0), np.arange(1200) % 2
+    y = (rng.random(1200) < 0.4) * (1.0 - g)
+    table = share_table(y, np.where((rng.random(1200) < 0.05) & (g == 0), 1 - y, y), 100).assign(g=g)
+    found = debiasbench.estimate(table, "gold ~ g", labels={"gold": "llm"}).to_frame()
+    [(high, p)] = found.query("method == 'stacked' and term == 'g'")[["ci_high", "p_value"]].to_numpy()
+    most = stats.beta.ppf(0.975, 1, 50)
+    assert 0 < high - np.log(most / (1 - most) / (0.4 / 0.6)) < 1.2
+    assert p < 0.01
+
+
+@pytest.mark.parametrize("size", [1, 5, 9])
+def test_large_counts_get_no_more_allowance_than_small_ones(size):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    y = rng.poisson(np.exp(size + 0.8 * x))
+    table = hide(pd.DataFrame({"x": x, "y": y, "y_llm": np.round(y * rng.lognormal(0, 0.1, 2000))}), ["y"], 500)
+    sample = sample_of(table, "y ~ x", "poisson", ["y"])
+    for name in ("stacked", "expert-only"):
+        assert (attempted(name, sample).std_errors < 1.3 * attempted(name, sample, "published").std_errors).all()
+
+
+def test_an_annotator_that_errs_throughout_some_clusters_is_allowed_for():
+    rng, site, covered = np.random.default_rng(0), np.arange(2000) // 20, []
+    for _ in range(150):
+        y = rng.integers(2, size=2000)
+        llm = flip(y * (rng.random(100) > 0.1)[site], 0.005, rng)
+        table = pd.DataFrame({"y": np.where(site < 10, y, np.nan), "y_llm": llm, "site": site})
+        low, high = attempted("dsl", sample_of(table, "y ~ 1", "linear", ["y"], cluster="site")).interval()
+        covered.append(low <= 0.5 <= high)
+    assert np.mean(covered) > 0.92
+
+
+def test_a_share_from_a_threshold_or_from_two_labels_keeps_its_limits():
+    table = simulate().assign(
+        rating=lambda t: 3 + t["logit"] + t["d"], rating_llm=lambda t: 3 + t["logit_llm"] + t["d"]
+    )
+    table["d"] *= table["x"] > 1.2
+    table = hide(table.assign(d_llm=table["d"]), ["rating", "logit", "d"], 100)
+    always = debiasbench.estimate(table, "I(rating >= 3) ~ 1", labels={"rating": "rating_llm"}, model="linear")
+    assert_allclose(always.to_frame().loc[0, ["ci_low", "ci_high"]].astype(float), [0.965, 1], atol=0.006)
+    labels = {"logit": "logit_llm", "d": "d_llm"}
+    both = debiasbench.estimate(table, "I(logit * d) ~ 0 + group", labels=labels, model="linear").to_frame()
+    assert both["ci_low"].min() == 0

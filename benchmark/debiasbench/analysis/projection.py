@@ -52,7 +52,7 @@ def _fully_labelled_variances(sample: Sample) -> Floats:
 
 def power(effects: Floats, std_errors: Floats, alpha: float) -> Floats:
     """Of the two-sided test against zero."""
-    critical, z = -ndtri(alpha / 2), np.abs(effects) / std_errors
+    critical, z = -ndtri(alpha / 2), np.abs(effects) / np.maximum(std_errors, 1e-150)
     return ndtr(z - critical) + ndtr(-z - critical)
 
 

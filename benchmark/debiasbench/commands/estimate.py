@@ -149,6 +149,12 @@ def tabulate(population: Population, sample: Sample, fits: list[Fit], alpha: flo
             f"The intervals of {listing(records.loc[is_open, 'term'].unique())} are open on one side: the expert rows "
             "cannot tell a group's share or count from its boundary. Label more of its rows."
         )
+    overshoot = records["estimate"] - records["estimate"].clip(records["ci_low"], records["ci_high"])
+    is_unbiased = records["method"].isin([fit.method.title for fit in fits if not fit.method.biased])
+    if titles := list(records.loc[(overshoot.abs() > 1e-9) & is_unbiased, "method"].unique()):
+        problems.append(
+            f"An estimate of {listing(titles)} is outside its interval, which keeps to what a share can be."
+        )
     for method in {fit.method.title: fit.method for fit in corrections if fit.estimate}.values():
         if method.biased:
             problems.append(f"{method.title} is biased by design. Its intervals and p-values are the unbiased fit's.")

@@ -51,7 +51,7 @@ class Model(Adapter):
         return np.transpose([weights @ change for change in changes]) / (2 * step)
 
     def predict(self, theta: Floats, x: Floats) -> Floats:
-        """Each row's fitted outcome, in the shape of `y`. By default it is the first linear predictor."""
+        """Each row's fitted outcome, in the shape of `y`. The default suits a model of a number alone."""
         return x @ theta[: x.shape[1]]
 
     def terms(self, columns: Sequence[str], classes: Sequence[str]) -> list[str]:

@@ -16,6 +16,7 @@ from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, 
 from debiasbench.studies import study_of
 
 _FEW_LABELS_PER_TERM = 10
+_FEWEST_CLUSTERS = 8  # for which guarded intervals have been measured
 _INTERVALS = {
     "guarded": "guarded, so they allow for errors that the expert rows happen to lack.",
     "published": "as published. They are too narrow where the expert rows hold few of the annotator's errors.",
@@ -33,7 +34,7 @@ def sample_section(population: Population, sample: Sample, intervals: Intervals,
             blocks.append(Text(test, lead="Scores:"))
             break  # a table's annotators share one set of scores
     blocks += [Text(text, lead="Note:") for text in _outside_answers(population, sample)]
-    blocks += [*notes, *(Text(caution, lead="Note:") for caution in _cautions(sample) if intervals == "published")]
+    blocks += [*notes, *(Text(caution, lead="Note:") for caution in _cautions(sample, intervals))]
     if found := agreements(sample):
         blocks += agreement_tables(found, sample.n_total)
     return Section("", blocks)
@@ -134,13 +135,13 @@ def _outside_answers(population: Population, sample: Sample) -> Iterator[str]:
                     )
 
 
-def _cautions(sample: Sample) -> list[str]:
+def _cautions(sample: Sample, intervals: Intervals) -> list[str]:
     cautions = []
-    if sample.n_expert < max(50, _FEW_LABELS_PER_TERM * len(sample.design.terms)):
+    if intervals == "published" and sample.n_expert < max(50, _FEW_LABELS_PER_TERM * len(sample.design.terms)):
         cautions.append(
             f"With {sample.n_expert:,} expert labels for {len(sample.design.terms):,} coefficients, "
             "intervals may be too narrow."
         )
-    if n := few_labelled_clusters(sample):
+    if (n := few_labelled_clusters(sample)) and (intervals == "published" or n < _FEWEST_CLUSTERS):
         cautions.append(f"With expert labels in only {n} clusters, intervals may be too narrow.")
     return cautions

@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Bools, Floats
+from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError
 from debiasbench.estimation.guard.unseen import each_class
@@ -19,7 +20,7 @@ _DRIFTS = 0.02  # in the linear predictor, on average over the rows
 def coefficient_limits(sample: Sample) -> Floats:
     """(2, terms): the least and the most that each coefficient can be.
 
-    Least squares on a label with classes is a weighted sum Σ a y. So a share lies in [0, 1], and the difference of two
+    Least squares on labels with classes is a weighted sum Σ a y. So a share lies in [0, 1], and the difference of two
     shares in [−1, 1]. Other models have no limits.
 
     Example:
@@ -27,11 +28,17 @@ def coefficient_limits(sample: Sample) -> Floats:
     """
     design, unlimited = sample.design, np.outer([-np.inf, np.inf], np.ones(len(sample.design.terms)))
     labels = [sample.labels[name] for name in design.outcome.labels]
-    if type(design.model) is not Linear or design.regressors.labels or len(labels) != 1 or not labels[0].classes:
+    if (
+        type(design.model) is not Linear
+        or design.regressors.labels
+        or not labels
+        or not all(label.classes for label in labels)
+    ):
         return unlimited
-    [label], total = labels, sample.n_total
-    outcomes = [design.outcome.values({label.name: own}) for own in each_class(len(label.classes), total)]
-    least, most = np.min(outcomes), np.max(outcomes)
+    total, least, most = sample.n_total, np.inf, -np.inf
+    for values in product(*(each_class(len(label.classes), total) for label in labels)):
+        outcome = design.outcome.values(dict(zip(design.outcome.labels, values, strict=True)))
+        least, most = min(least, outcome.min()), max(most, outcome.max())
     # At θ = 0, the rows' influences with an outcome of one are their weights a.
     scores = sample.all.observed(replace(design.without_outcome(total), y=np.ones((1, total))))
     root, shares = evaluated(scores.mean(), np.zeros(len(design.terms))), np.full(total, 1 / total)
@@ -40,24 +47,25 @@ def coefficient_limits(sample: Sample) -> Floats:
     return np.where(np.abs(found - found.round()) < 1e-9 * np.abs(found).max(axis=0), found.round() + 0.0, found)
 
 
-def unbounded_sides(sample: Sample) -> Bools:
-    """(2, terms): whether the expert rows leave a term on the log scale unbounded below, and above.
+def drift_rates(sample: Sample) -> Floats:
+    """For each term on the log scale: negative if the expert rows leave it unbounded below, positive if above.
 
     If no expert row of a group has the event, its share may be zero and its log-odds minus infinity. The terms at
-    stake are those that drift away as a pull on the experts' fit toward even shares fades.
+    stake are those that drift away as a pull on the experts' fit toward even shares fades. The rate is per unit
+    of the pull's logarithm, and so is one for a group's dummy.
     """
-    design, bounded = sample.design, np.zeros((2, len(sample.design.terms)), dtype=bool)
+    design, still = sample.design, np.zeros(len(sample.design.terms))
     if design.model.outcome == "number" or not design.outcome.labels:
-        return bounded
+        return still
     gold = sample.labelled.gold.mean()
     with suppress(FitError):
         find_root(gold)
-        return bounded
+        return still
     even = {name: np.full((len(own), sample.n_total), 1 / len(own)) for name, own in sample.gold_values.items()}
     pull = sample.all.scores({**sample.cycled_gold, **{name: even[name] for name in design.outcome.labels}}).mean()
     try:
         first = find_root(gold + _PULLS[0] * pull)
         drift = find_root(gold + _PULLS[1] * pull, start=first).coefficients - first.coefficients
     except FitError:
-        return bounded
-    return np.array([-drift, drift]) * design.scales > _DRIFTS
+        return still
+    return np.where(np.abs(drift) * design.scales > _DRIFTS, drift / np.log(_PULLS[0] / _PULLS[1]), 0)

@@ -35,3 +35,16 @@ def cluster_allowance(sample: Sample) -> tuple[Floats, Floats]:
         absorbed += (along * (2 * with_errors - fitted)).sum(axis=1)
     kept = (1 - absorbed / total).clip(0.1, 1)
     return 1 / kept, np.maximum(kept / (shares**2).sum(axis=1).clip(1e-300), 1)
+
+
+def rows_per_error(sample: Sample) -> float:
+    """How many rows one unseen error stands for.
+
+    An annotator may err throughout a cluster, which goes unseen if that cluster has no expert row. It then stands for
+    the design effect of the rows that it would have had.
+    """
+    if sample.clusters is None or not sample.annotation_with_answers:
+        return 1.0
+    labelled = np.bincount(sample.clusters, sample.is_labelled)
+    unseen, together = (labelled[sample.clusters] == 0).mean(), labelled @ labelled / labelled.sum()
+    return float(1 + unseen * _SHARED / (1 + _SHARED) * (together - 1))

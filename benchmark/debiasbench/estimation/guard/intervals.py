@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
-from debiasbench.estimation.guard.boundaries import coefficient_limits, unbounded_sides
+from debiasbench.estimation.guard.boundaries import coefficient_limits, drift_rates
 from debiasbench.estimation.guard.few_clusters import cluster_allowance
 from debiasbench.estimation.guard.unseen import unseen_variances
 from debiasbench.estimation.solving import find_root
@@ -25,7 +25,7 @@ class Guard:
     unseen: Floats  # variances
     factors: Floats  # on the estimate's own variances
     freedom: Floats | None
-    is_unbounded: Callable[[], Bools]
+    drifts: Callable[[], Floats]
     limits: Floats
 
     def margins(self, alpha: Any) -> Floats:
@@ -37,10 +37,17 @@ class Guard:
     def ends(self, alpha: Any) -> tuple[Floats, Floats]:
         margins = self.margins(alpha)
         if margins.max() >= 1:  # on a log scale, that is a whole share; smaller margins tell every share from zero
-            margins[self.is_unbounded()] = np.inf
+            margins = _opened(margins, self.drifts())
         # An estimate beyond a limit keeps its margin from that limit, or its interval could be a single point.
         low, high = (self.own.centres.clip(*self.limits) + margins * [[-1], [1]]).clip(*self.limits)
         return low, high
+
+
+def _opened(margins: Floats, drifts: Floats) -> Floats:
+    """Open the side to which a term drifts. The other margin is a multiple of a tiny share, so its logarithm counts."""
+    rates = np.where(drifts == 0, 1, np.abs(drifts))
+    damped = np.where((drifts != 0) & (margins > rates), rates * (1 + np.log(np.maximum(margins / rates, 1))), margins)
+    return np.where([drifts < 0, drifts > 0], np.inf, damped)
 
 
 @dataclass(frozen=True)
@@ -93,11 +100,11 @@ def guarded(estimate: Estimate, sample: Sample, uses_gold: bool = True) -> Estim
             factors = factors * (1 + estimate.tuned_weights / units) ** 2
 
     @cache
-    def is_unbounded() -> Bools:
-        return by_term(unbounded_sides(sample) * 1.0, 0) > 0 if uses_gold else np.zeros((2, size), dtype=bool)
+    def drifts() -> Floats:
+        return by_term(drift_rates(sample), 0) if uses_gold else np.zeros(size)
 
     guard = Guard(
-        estimate, unseen, factors, freedom, is_unbounded, by_term(coefficient_limits(sample), [[-np.inf], [np.inf]])
+        estimate, unseen, factors, freedom, drifts, by_term(coefficient_limits(sample), [[-np.inf], [np.inf]])
     )
 
     errors, own_errors = guard.margins(0.05).mean(axis=0) / ndtri(0.975), estimate.std_errors

@@ -18,6 +18,7 @@ from debiasbench.concepts.design import LabelValues
 from debiasbench.concepts.equation import Scores
 from debiasbench.concepts.rows import Rows
 from debiasbench.concepts.sample import Sample
+from debiasbench.estimation.guard.few_clusters import rows_per_error
 from debiasbench.estimation.solving import evaluated
 
 _LEAST, _MOST = 0.75, 2.5  # unseen errors allowed for
@@ -32,7 +33,7 @@ def unseen_variances(sample: Sample, theta: Floats, variances: Floats) -> Floats
     variable, whose upper bound needs that much. It falls to 0.75 w² as the moves that were seen balance out.
     """
     typical, seen = _moves(sample, theta)
-    squares, excess = typical**2, seen - seen[::-1]
+    squares, excess = (rows_per_error(sample) * typical) ** 2, seen - seen[::-1]
     tilt = (excess + _PRIOR * squares) / np.maximum(variances + _PRIOR * squares, 1e-300)
     unseen = (_LEAST + (_MOST - _LEAST) * tilt.clip(0, 1)) * squares
     if sample.design.model.outcome == "number":
@@ -67,7 +68,7 @@ def _moves(sample: Sample, theta: Floats) -> tuple[Floats, Floats]:
         rows, root = labelled, evaluated(labelled.gold.mean(), theta)
         root.bread = design.to_formula @ np.linalg.pinv(root.hessian, rtol=1e-10)
         weights = 1 / own_pi, 1 / own_pi**2
-    possible = map(rows.scores, _possible_labels(sample, values))
+    possible = map(rows.scores, _possible_labels(sample, values, theta))
     first, second = root.moments(possible, control(rows), *weights) / [[[total]], [[total**2]]]
     own = labelled.gold if (offset := control(labelled)) is None else labelled.gold - offset
     moves = root.bread @ root.group_scores(own) / (total * own_pi)
@@ -97,30 +98,31 @@ def each_class(classes: int, rows: int) -> list[Floats]:
     return [np.broadcast_to(marks[:, None], (classes, rows)) for marks in np.eye(classes)]
 
 
-def _possible_labels(sample: Sample, values: LabelValues) -> Iterator[LabelValues]:
+def _possible_labels(sample: Sample, values: LabelValues, theta: Floats) -> Iterator[LabelValues]:
     """Each label in turn as each of its classes, or as a number that is much lower or much higher."""
     for name, own in values.items():
         if len(own) > 1:
             options = each_class(len(own), sample.n_total)
         else:
-            options = [_in_range(sample, name, own + error) for error in _largest_errors(sample, name, own)]
+            options = [_in_range(sample, name, own + error) for error in _largest_errors(sample, name, own, theta)]
         yield from ({**values, name: option} for option in options)
 
 
-def _largest_errors(sample: Sample, name: str, predicted: Floats) -> list[PerRow]:
+def _largest_errors(sample: Sample, name: str, predicted: Floats, theta: Floats) -> list[PerRow]:
     """An annotator may be wrong by as much as any gold lies below or above its fit on the covariates.
 
     That is at least the step between two values of the label. A count's errors grow with the root of its size.
     """
-    design, gold, rows = sample.design, sample.gold_values[name][0], sample.expert_rows
-    known = design.take(rows).regressors.columns(sample.gold_values)[np.logical_not(design.regressors.is_labelled)]
-    x = standardised(known)
-    fitted = gold.mean() + np.linalg.solve(x @ x.T + 1e-9 * len(rows) * np.eye(len(x)), x @ (gold - gold.mean())) @ x
-    errors, spread = gold - fitted, np.ones(1)
-    if name in design.outcome.labels and design.model.outcome == "count":
-        errors, spread = errors / np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
+    design, gold = sample.design.take(sample.expert_rows), sample.gold_values[name][0]
+    if design.model.outcome == "count" and isinstance(design.outcome.source, str) and design.outcome.source == name:
+        fitted = design.model.predict(theta, design.regressors.average(sample.gold_values).T)
+        errors, spread = (gold - fitted) / np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
+    else:
+        x = standardised(design.regressors.columns(sample.gold_values)[np.logical_not(design.regressors.is_labelled)])
+        centred, spread = gold - gold.mean(), np.ones(1)
+        errors = centred - np.linalg.solve(x @ x.T + 1e-9 * len(gold) * np.eye(len(x)), x @ centred) @ x
     step = np.diff(np.unique(gold)).min(initial=np.ptp(gold) or 1)
-    return [min(errors.min(), -step) * spread, max(errors.max(), step) * spread]
+    return [np.minimum(errors.min() * spread, -step), np.maximum(errors.max() * spread, step)]
 
 
 def _in_range(sample: Sample, name: str, values: Floats) -> Floats:

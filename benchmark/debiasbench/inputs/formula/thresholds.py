@@ -21,7 +21,7 @@ from debiasbench.inputs.formula.functions import CONDITIONS, CONNECTIVES, FACTOR
 from debiasbench.inputs.formula.matrices import label_value
 from debiasbench.inputs.formula.terms import ParsedFormula
 from debiasbench.inputs.formula.values import Categories, column_value
-from debiasbench.inputs.labels import label_with_classes, read_classes, read_gold
+from debiasbench.inputs.labels import label_with_classes, read_classes, read_gold, with_unseen_class
 
 Item = TypeVar("Item")
 
@@ -42,7 +42,8 @@ def split_thresholds(
     for name, part in derived.items():
         sources = [column for column in part.columns if column in labels]
         cells = _cells(part, frame.iloc[expert_rows], labels, gold, np.ones(len(expert_rows), dtype=bool))
-        label = new_labels[name] = label_with_classes(cells)
+        one_sided = with_unseen_class(cells, []) if len(cells.meanings) == 1 else None  # it always holds, or never
+        label = new_labels[name] = one_sided or label_with_classes(cells)
         new_gold[name] = read_gold(label, cells)
         for answers in filter(None, new_answers):
             answered = np.logical_and.reduce([answers[source].answered for source in sources])
