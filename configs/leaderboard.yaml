@@ -1,5 +1,5 @@
 name: leaderboard
-description: Every method on every real data set.
+description: Every method on ten real data sets.
 repetitions: 250
 designs: [uniform, active]
 methods: [llm-only, ppi, ppi++, dsl, ptd, ptd-boot, pspa, reppi, sada, stacked, stacked-shrink, bals, loop-baseline, loop]

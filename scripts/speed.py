@@ -100,7 +100,7 @@ def protocol() -> None:
     times = {}
     for jobs in (2, 1):
         with TemporaryDirectory() as folder:
-            (Path(folder) / "misinfo.yaml").write_text("datasets: [misinfo]")
+            (Path(folder) / "misinfo.yaml").write_text("{datasets: [misinfo], intervals: published}")
             arguments = [*command, "run", "misinfo.yaml", "--jobs", str(jobs)]
             times[jobs] = seconds(partial(subprocess.run, arguments, cwd=folder, check=True, capture_output=True))
     print(f"protocol on misinfo: {times[2]:.1f} s, or {times[2] / yardstick:.0f} fits of {1000 * yardstick:.0f} ms")
