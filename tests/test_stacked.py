@@ -1,7 +1,7 @@
 """Our own methods, and active labelling."""
 
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,6 @@ from debiasbench.estimation.glm.families import FAMILIES, LOGISTIC
 from debiasbench.experiments.draws import label as labelled_by
 from debiasbench.learners.ridge import Ridge
 from debiasbench.learners.stacking import Stacker
-from debiasbench.samplers.active import wave_probabilities
 from support import (
     cli,
     coverage,
@@ -102,23 +101,6 @@ def test_shrinking_fades_when_the_target_is_wrong():
     assert many < 0.2 < 0.5 < few
 
 
-@pytest.mark.parametrize("label", ["logit", "linear"])
-def test_two_waves_are_exactly_unbiased(label):
-    """Over every possible pilot, each row's expected weight R/π is one, although π depends on the pilot's gold."""
-    # A numeric label's probabilities depend on its gold only where the label enters the formula through a curve.
-    whole = sample_of(simulate(9, seed=3), "logit ~ x" if label == "logit" else "I(linear**2) ~ x", "linear", [label])
-    fold = np.arange(9) % 2
-    weights, seconds = [], []
-    for even, odd in product(combinations(range(0, 9, 2), 2), combinations(range(1, 9, 2), 2)):
-        pilot = whole.draw(None, np.sort([*even, *odd]))
-        first, second = wave_probabilities(pilot, 2, fold)
-        weights.append(np.where(pilot.is_labelled, 1, second) / (first + (1 - first) * second))
-        seconds.append(second)
-    assert np.ptp(seconds, axis=0).max() > 1e-3  # the probabilities do depend on the pilot
-    assert_allclose(np.mean(weights, axis=0), 1, rtol=1e-12)
-    assert np.mean([(1 - first) @ second for second in seconds]) == pytest.approx(2)
-
-
 def test_intervals_cover_under_active_labelling():
     whole = sample_of(simulate(400_000), "logit ~ x + d", "logit", ["logit"])
     found = coverage(
@@ -162,12 +144,3 @@ def test_plan_selects_rows_that_estimate_then_accepts():
     assert (np.abs(found["estimate"] - [-0.3, 0.7, 0.5]) < 3 * found["std_error"]).all()
     with pytest.raises(InputError, match="--select must lie between"):
         debiasbench.plan(table, "logit ~ x", labels={"logit": "logit_llm"}, select=5000)
-
-
-def test_active_probabilities_do_not_depend_on_where_the_solver_stops(monkeypatch):
-    """Processors round differently, and the same seed must draw the same rows on each."""
-    pilot = sample_of(hide(simulate(6000), ["logit"], 150), "logit ~ x + d", "logit", ["logit"])
-    fold = np.arange(6000) % 5
-    _, usual = wave_probabilities(pilot, 300, fold)
-    monkeypatch.setattr("debiasbench.estimation.newton.TOLERANCE", 1e-12)
-    np.testing.assert_allclose(wave_probabilities(pilot, 300, fold)[1], usual, rtol=1e-7)

@@ -9,7 +9,7 @@ RECOMMENDED = "stacked"  # `estimate` shows it first, as the one to report
 CORRECTIONS = ["dsl", "ppi++"]  # `estimate` shows them beside it; `plan` and `diagnose` use the first
 MISCLASSIFICATION = "bals"  # the correction whose assumption `diagnose` tests
 WITH_BASELINE, WITH_SCORES = "loop-baseline", "loop"  # in a trial
-NEXT_ROUND = "active"  # the sampler of `plan --select`
+NEXT_ROUND = "optimal"  # the sampler of `plan --select`
 BENCHMARKED = [UNCORRECTED, "ppi", "ppi++", "dsl", WITH_BASELINE, WITH_SCORES]
 
 QUESTIONS: list[Any] = [

@@ -25,7 +25,7 @@ class ErrorProfile:
     errors: float  # in the expert rows
     prevalences: dict[str, Share]
     error_rates: dict[str, Share]  # over all classes, and then within each
-    confusion: dict[tuple[str, str], int]  # expert rows, by gold and answer
+    confusion: dict[tuple[str, str], float]  # expert rows, by gold and answer; a tie among coders is shared
     correlations: dict[str, float]  # of the label with each control
     p_values: dict[str, float]  # of the tests that errors do not depend on the label, the outcome, the controls
 
@@ -62,7 +62,7 @@ def profile_errors(sample: Sample, label: str, alpha: float) -> ErrorProfile:
 
     given = np.where(rows.kept, answers.given[:, sample.expert_rows].argmax(axis=0), len(classes))
     confusion = {
-        (true, answer): int(gold[i] @ (given == j))
+        (true, answer): round(float(gold[i] @ (given == j)), 2)
         for i, true in enumerate(classes)
         for j, answer in enumerate([*classes, UNCLASSIFIED])
     }

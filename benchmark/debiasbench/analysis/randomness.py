@@ -53,7 +53,9 @@ def _check_position(sample: Sample) -> None:
     columns = [(name, column) for name, values in answers for column in (values[1:] if len(values) == 2 else values)]
     columns += [(a.name, a.confidence) for a in sample.annotations if a.confidence is not None]
     for name, column in columns:
-        if _drift(column[others], others, sample) > -ndtri(1 / (2 * _REDRAWS * _WAVES * len(columns))):
+        # Moving a random sample to the top makes the table drift; taking each stratum's first rows makes the rest.
+        drift = min(_drift(column[others], others, sample), _drift(column, np.arange(total), sample))
+        if drift > -ndtri(1 / (2 * _REDRAWS * _WAVES * len(columns))):
             raise InputError(
                 f"The expert rows do not look like a random sample: they form a block of the table (most are among "
                 f"rows {first + 1:,.0f} to {last + 1:,.0f} of {total:,}), and the table is in some order, since the "
@@ -96,9 +98,9 @@ def _check_balance(sample: Sample) -> None:
     worst = gaps.argmax()
     raise InputError(
         f"The expert rows do not look like a random sample: {names[worst]} in {observed[worst]:.0%} of them, "
-        f"but in {overall[worst]:.0%} of all rows. Every method would be biased. If rows were drawn with unequal "
-        "probabilities, give them with --probability; otherwise label a random sample. If you know that this "
-        "one is random, add --assume-random."
+        f"but in {overall[worst]:.0%} of all rows. Every method would be biased. If rows were drawn within groups, "
+        "name those with --strata, or give unequal probabilities with --probability; otherwise label a random sample. "
+        "If you know that this one is random, add --assume-random."
     )
 
 

@@ -56,7 +56,9 @@ def planning_options(
     method: Annotated[
         str, Option(metavar="NAME[:KEY=VALUE,…]", help="dsl, ppi++, stacked, expert-only or a plug-in.")
     ] = CORRECTIONS[0],
-    term: Annotated[list[str] | None, Option(metavar="NAME", help="Plan for this term only. Repeatable.")] = None,
+    term: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Plan for this term, and aim at it. Repeatable.")
+    ] = None,
     effect: Annotated[
         list[str] | None, Option(metavar="TERM=SIZE", help="The effect to detect. Default: the pilot's estimate.")
     ] = None,
@@ -76,20 +78,35 @@ def planning_options(
     return {"method": method, **targets, **money}
 
 
-@sharing(file_options, question_options, planning_options, inference_options)
+def round_options(
+    select: Annotated[int | None, Option(metavar="K", help="Draw about K rows to label next.")] = None,
+    design: Annotated[
+        str | None, Option(metavar="NAME[:KEY=VALUE,…]", help="optimal (the default), stratified, uniform or active.")
+    ] = None,
+    show: Annotated[list[str] | None, Option(metavar="COL", help="A column that coders see. Repeatable.")] = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="[GOLD=]CLASS,…", help="What coders choose from. Default: the answers given.")
+    ] = None,
+) -> Settings:
+    named = once_each((text.rpartition("=")[::2] for text in classes or ()), "--classes")
+    listed = {name: [own.strip() for own in text.split(",")] for name, text in named.items()}
+    return {"select": select, "design": design, "show": show or (), "classes": listed.get("", listed)}
+
+
+@sharing(file_options, question_options, planning_options, round_options, inference_options)
 def plan(
     settings: Settings,
-    select: Annotated[int | None, Option(metavar="K", help="Draw about K rows to label next.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Where --select writes. Default: DATA-next.csv.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Where --select writes without --labelling. Default: DATA-next.csv.")
+    ] = None,
     plugin: Plugins = None,
     plot: Plot = None,
     form: FormatOption = Format.table,
 ) -> None:
-    """Project what more labels would buy, and choose the rows to label next."""
-    if out and select is None:
-        raise InputError("--out is where --select writes. Add --select K.")
-    out = out or Path(f"{Path(settings['data']).stem}-next.csv")
-    _present(debiasbench.plan(select=select, out=out, plugins=plugin or (), **settings), form, plot)
+    """Choose the rows to label next, and project what more labels would buy."""
+    if settings["select"] is not None and not settings["labelling"]:
+        out = out or Path(f"{Path(settings['data']).stem}-next.csv")
+    _present(debiasbench.plan(out=out, plugins=plugin or (), **settings), form, plot)
 
 
 def _present(report: Any, form: Format, plot: Path | None) -> None:

@@ -69,8 +69,16 @@ def question_options(
     ] = None,
     probability: Annotated[
         str | None,
-        _option("Question", "COL", "Each row's probability of being labelled. Default: all equal."),
+        _option("Labels", "COL", "Each row's probability of being labelled. Default: all equal."),
     ] = None,
+    strata: Annotated[
+        list[str] | None, _option("Labels", "COL", "Experts labelled at random within each value. Repeatable.")
+    ] = None,
+    id: Annotated[str | None, _option("Labels", "COL", "Documents' ids. Rows that share one are one document.")] = None,
+    coders: Annotated[
+        list[str] | None, _option("Labels", "GOLD=COL,COL…", "Gold from several coders' columns. Repeatable.")
+    ] = None,
+    labelling: Annotated[Path | None, _option("Labels", "DIR", "The folder with the coders' sheets.")] = None,
     assume_random: Annotated[
         bool, _option("Question", "", "Skip the check that the expert rows are a random sample.", "--assume-random")
     ] = False,
@@ -94,20 +102,18 @@ def question_options(
     def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
         return once_each((pair for text in texts or () for pair in split_pairs(text, flag)), flag)
 
-    labels: dict[str, list[str]] = {}
-    for text in label or ():
-        gold, _, annotators = text.partition("=")
-        if not (gold.strip() and annotators.strip()):
-            raise InputError(f"--label takes GOLD=LLM[,LLM…], as in offensive=gpt4, not {text!r}.")
-        labels.setdefault(gold.strip(), []).extend(name.strip() for name in annotators.split(","))
     return {
         "formula": formula,
-        "labels": labels,
+        "labels": _columns(label, "--label takes GOLD=LLM[,LLM…], as in offensive=gpt4"),
         "model": model,
         "recode": pairs(recode, "--recode"),
         "reference": reference,
         "confidence": pairs(confidence, "--confidence"),
         "probability": probability,
+        "strata": strata or (),
+        "id": id,
+        "coders": _columns(coders, "--coders takes GOLD=COL,COL…, as in offensive=first,second"),
+        "labelling": labelling,
         "assume_random": assume_random,
         "assume_clean": assume_clean,
         "assume_perfect": assume_perfect,
@@ -116,6 +122,16 @@ def question_options(
         "treatment_probability": treatment_probability,
         "scores": score or (),
     }
+
+
+def _columns(texts: list[str] | None, usage: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for text in texts or ():
+        gold, _, columns = text.partition("=")
+        if not (gold.strip() and columns.strip()):
+            raise InputError(f"{usage}, not {text!r}.")
+        found.setdefault(gold.strip(), []).extend(name.strip() for name in columns.split(","))
+    return found
 
 
 TrackingExperiment = Annotated[

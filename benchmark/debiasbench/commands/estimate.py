@@ -16,6 +16,7 @@ from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sample import Sample
 from debiasbench.defaults import RECOMMENDED, UNCORRECTED
 from debiasbench.errors import InputError, SingularError, listing
+from debiasbench.inputs.documents import reliabilities
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
 from debiasbench.registry import MethodSpec, Registry
@@ -40,6 +41,11 @@ class Estimates(Report):
     def to_frame(self) -> pd.DataFrame:
         """One record per method, annotator and term."""
         return self.records.copy()
+
+    @property
+    def reliability(self) -> dict[str, float | None]:
+        """Krippendorff's alpha for each label that has several coders."""
+        return {found.label: found.alpha for found in reliabilities(self.population, self.sample)}
 
     @property
     def context(self) -> list[Section]:

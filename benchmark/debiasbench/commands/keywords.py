@@ -16,6 +16,10 @@ QUESTION = """
         recode: Annotators' answers, each with the experts' class that it means.
         reference: The class that is coded 0.
         probability: The column with each row's probability of being labelled. By default these are equal.
+        strata: The columns within whose values the expert rows were drawn at random.
+        id: The column of the documents' ids. Rows that share one are one document, coded several times.
+        coders: Each label's columns, one for each coder, as {"offensive": ["first", "second"]}.
+        labelling: The folder with the sheets that `plan` wrote and coders filled in.
         cluster: The column by which standard errors are clustered.
         treatment, treatment_probability, scores: A trial's assignment, its chance, and LLM predictions to adjust for.
         assume_random, assume_clean, assume_perfect: Each skips one check of the labels.

@@ -1,7 +1,7 @@
 """`plan`: from a pilot, what more labels would buy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,22 @@ import pandas as pd
 from debiasbench.analysis import projection as precision
 from debiasbench.analysis.identification import single_cluster_terms
 from debiasbench.analysis.projection import Projection
+from debiasbench.annotation.output import check_destination
 from debiasbench.commands.analysis import Fit, check_intervals, check_share, find_methods, fit_all, load
 from debiasbench.commands.keywords import QUESTION, passing_on
+from debiasbench.commands.selection import Round, draw_round, load_to_label
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
-from debiasbench.concepts.sampler import choose
-from debiasbench.defaults import CORRECTIONS
+from debiasbench.concepts.sampler import Sampler, choose
+from debiasbench.defaults import CORRECTIONS, NEXT_ROUND
 from debiasbench.errors import FitError, InputError, find_name, once_each
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
+from debiasbench.inputs.table_to_label import TableToLabel
 from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, count, number
 from debiasbench.reports.facts import sample_section
@@ -55,7 +58,12 @@ class Plan(Report):
     target: str  # in words
     needed: dict[str, float]  # expert labels in all, by term; infinite where this table is too small
     purchase: Purchase | None
-    selection: pd.DataFrame | None  # the table, with the rows to label next and every row's probability
+    round: Round | None = None  # the rows that `select` drew
+
+    @property
+    def selection(self) -> pd.DataFrame | None:
+        """The table or its ids, with the rows to label next and every row's probability."""
+        return self.round and self.round.selection
 
     def to_frame(self) -> pd.DataFrame:
         """The projected standard error and power of each term, with more expert labels or more LLM labels."""
@@ -106,7 +114,7 @@ class Plan(Report):
                 f"{bought.n_total:,} rows. Standard errors fall by {1 - shrinkage:.0%} on average."
             )
             blocks.append(Text(advice, lead="Best split of the budget:"))
-        return [Section("", blocks)]
+        return [Section("", blocks), *(self.round.results if self.round else ())]
 
     def _projection_tables(self) -> list[Block]:
         tables: list[Block] = []
@@ -144,13 +152,18 @@ def plan(
     llm_price: float | None = None,
     max_rows: int | None = None,
     select: int | None = None,
+    design: str | Sampler | Mapping[str, Any] | None = None,
+    show: Sequence[str] = (),
+    classes: Sequence[object] | Mapping[str, Sequence[object]] = (),
     out: str | Path | None = None,
     intervals: Intervals = "guarded",
     alpha: float = 0.05,
     seed: int = 0,
     **question: Any,
-) -> Plan:
-    """Project each coefficient's standard error and power from a pilot, and say which labels to buy.
+) -> Plan | Round:
+    """Project each coefficient's standard error and power from a pilot, and choose the rows to label next.
+
+    With `select`, the table needs no expert label. If it has too few to project from, the `Round` alone is returned.
 
     Example:
         plan("posts.csv", "offensive ~ age", labels={"offensive": "gpt4"}, target_se=0.05).needed
@@ -160,12 +173,14 @@ def plan(
         formula: The regression, written with the experts' columns.
         method: The method whose precision is projected.
         plugins: Python files with more methods or models.
-        terms: The terms to plan for. By default, all.
+        terms: The terms to plan for, and to aim the next labels at. By default, all.
         effects, power: The size of each term to detect (by default, the pilot's estimate), and with what power.
         target_se: A standard error to reach instead.
         budget, expert_price, llm_price: What can be spent on further labels, and what each kind costs.
         max_rows: The number of texts that there are.
-        select, out: About how many rows to draw for labelling next, and the file to write them to.
+        select, design: About how many rows to draw for labelling next, and their sampler (by default "optimal").
+        show, classes: For the sheet in `labelling`: the columns that coders see, and the classes that they choose from.
+        out: Without `labelling`, the file for the table with the drawn rows marked.
         intervals: "guarded" allows for errors that the expert rows lack; "published" gives each method's own.
         alpha: The level of the tests.
         seed: Seeds the cross-fitting and the draw.
@@ -177,47 +192,80 @@ def plan(
     if not _is_projectable(chosen):
         suitable = [name for name, method in registry.all(Method).items() if _is_projectable(method)]
         raise InputError(f"plan cannot project the variance of {chosen.name}. Use one of {', '.join(suitable)}.")
-    population, sample = load(data, formula, question, registry)
+    terms, show = ([own] if isinstance(own, str) else own for own in (terms, show))
+
+    def project(population: Population, sample: Sample) -> Plan:
+        shown, sizes, fit, projection = _projection(sample, chosen, terms, effects or {}, seed, intervals)
+        wanted = np.full(len(shown), target_se) if target_se else precision.std_errors_for_power(sizes, power, alpha)
+        target = f"a standard error of {target_se:g}" if target_se else f"{power:.0%} power at alpha = {alpha:g}"
+        needed = dict(zip(shown, projection.experts_needed(wanted, sample.n_total).tolist(), strict=True))
+        purchase = None
+        if budget and expert_price and llm_price is not None:
+            held, most = (sample.n_expert, sample.n_total), max(max_rows or _MOST_ROWS, sample.n_total)
+            n, total = precision.best_split(projection, held, budget, (expert_price, llm_price), most)
+            purchase = Purchase(n, total, (n - held[0]) * expert_price, (total - held[1]) * llm_price)
+        return Plan(population, sample, fit.title, shown, sizes, projection, alpha, intervals, target, needed, purchase)
+
+    if select is None:
+        if design or show or classes or out:
+            raise InputError("--design, --show, --classes and --out are for drawing rows. Add --select K.")
+        return project(*load(data, formula, question, registry))
+
+    if (show and not question.get("labelling")) or (out and question.get("labelling")):
+        raise InputError("--select writes either a sheet, with --labelling and --show, or the whole table, with --out.")
+    if seed < 0:
+        raise InputError(f"--seed cannot be negative, but is {seed}.")
+    if out:
+        check_destination(Path(out), data)
+    if classes and not isinstance(classes, Mapping):
+        classes = dict.fromkeys(question.get("labels", ()), classes)
+    settings = {"path": data, "formula": formula, "classes": classes or {}, **question}
+    table, sampler = TableToLabel.configure(settings, "the question"), registry.resolve(Sampler, design or NEXT_ROUND)
+    if terms and "term" in type(sampler).model_fields and "term" not in sampler.changed_options:
+        sampler = sampler.model_copy(update={"term": tuple(terms)})
+    population, sample = load_to_label(table, registry, sampler.columns, show)
+    sample.design.find_terms([*terms, *(effects or ())])
+    projected = None
+    try:
+        projected = project(population, sample)
+    except _SmallPilotError:
+        if effects or target_se or budget:
+            raise
+    drawn = draw_round(table, population, sample, sampler, select, seed, Path(out) if out else None, show)
+    return replace(projected, round=drawn) if projected else drawn
+
+
+class _SmallPilotError(InputError):
+    """There are too few expert labels to project from."""
+
+
+def _projection(
+    sample: Sample, method: Method, terms: Sequence[str], effects: Mapping[str, float], seed: int, intervals: Intervals
+) -> tuple[list[str], Floats, Fit, Projection]:
+    """The terms to plan for, their sizes, the pilot's fit and its projection."""
     if not sample.annotation_with_answers:
         raise InputError("plan needs an annotator's predictions. Name them with --label.")
+    if not sample.n_expert:
+        raise _SmallPilotError("--effect, --target-se and --budget need a pilot. Draw one with --select alone.")
     pilot = sample
     if sample.is_fully_labelled:  # what the LLM's errors cost shows only where some rows are unlabelled
         pilot = sample.draw(None, choose(sample.n_total, sample.n_total // 2, generator(seed)))
-    fit = _most_precise(fit_all(pilot, [chosen], seed, intervals))
+    fit = _most_precise(fit_all(pilot, [method], seed, intervals))
     assert fit.estimate
     known = list(sample.design.terms)
     if list(fit.estimate.terms) != known:
-        raise InputError(f"plan cannot project the variance of {chosen.name}, which estimates only some terms.")
-    terms = [find_name("term", term, known) for term in terms]
-    effects = once_each(((find_name("term", term, known), size) for term, size in (effects or {}).items()), "--effect")
+        raise InputError(f"plan cannot project the variance of {method.name}, which estimates only some terms.")
+    effects = once_each(((find_name("term", term, known), size) for term, size in effects.items()), "--effect")
     try:
         whole = Projection.from_pilot(pilot, fit.estimate)
     except FitError as failure:
-        raise InputError(f"The pilot is too small for this model ({failure}). Label more rows.") from failure
-
+        raise _SmallPilotError(f"The pilot is too small for this model ({failure}). Label more rows.") from failure
     local = single_cluster_terms(sample)
-    shown = [term for term in terms or sample.design.targets if term not in local]
-    if not shown:
+    if not (shown := [term for term in sample.design.find_terms(terms) or sample.design.targets if term not in local]):
         raise InputError("Each of these terms rests on a single cluster, so it has no clustered error to project.")
     kept = [known.index(term) for term in shown]
-    projection = Projection(whole.sampling[kept], whole.labelling[kept])
     sizes = np.array([effects.get(known[i], fit.estimate.coefficients[i]) for i in kept])
-    wanted = np.full(len(kept), target_se) if target_se else precision.std_errors_for_power(sizes, power, alpha)
-    target = f"a standard error of {target_se:g}" if target_se else f"{power:.0%} power at alpha = {alpha:g}"
-    needed = dict(zip(shown, projection.experts_needed(wanted, sample.n_total).tolist(), strict=True))
-    purchase = None
-    if budget and expert_price and llm_price is not None:
-        held, most = (sample.n_expert, sample.n_total), max(max_rows or _MOST_ROWS, sample.n_total)
-        n, total = precision.best_split(projection, held, budget, (expert_price, llm_price), most)
-        purchase = Purchase(n, total, (n - held[0]) * expert_price, (total - held[1]) * llm_price)
-    selection = None
-    if select is not None:
-        from debiasbench.commands.selection import select_rows
-
-        selection = select_rows(data, question, population, sample, select, seed, Path(out) if out else None)
-    return Plan(
-        population, sample, fit.title, shown, sizes, projection, alpha, intervals, target, needed, purchase, selection
-    )
+    return shown, sizes, fit, Projection(whole.sampling[kept], whole.labelling[kept])
 
 
 def _is_projectable(method: Method | type[Method]) -> bool:
@@ -239,5 +287,5 @@ def _check(alpha: float, power: float, target_se: float | None, *money: float | 
 def _most_precise(fits: list[Fit]) -> Fit:
     spreads = {i: np.log(fit.estimate.std_errors + 1e-300).mean() for i, fit in enumerate(fits) if fit.estimate}
     if not spreads:
-        raise InputError(f"{fits[0].title} {fits[0].problem}.")
+        raise (_SmallPilotError if fits[0].failure else InputError)(f"{fits[0].title} {fits[0].problem}.")
     return fits[min(spreads, key=spreads.__getitem__)]

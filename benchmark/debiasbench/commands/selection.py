@@ -1,68 +1,162 @@
-"""`plan --select`: the next rows to label, with the probabilities that `estimate` then needs."""
+"""`plan --select`: one round of rows to label, with every row's probability over all rounds."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from debiasbench.annotation.output import check_destination, joined, write_table
+from debiasbench import studies
+from debiasbench.analysis.forecast import expected_std_errors
+from debiasbench.annotation.output import joined, write_table
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.sample import Sample
-from debiasbench.concepts.sampler import Sampler
-from debiasbench.defaults import NEXT_ROUND
-from debiasbench.errors import FitError, InputError, listing
+from debiasbench.concepts.sampler import Sampler, fixed_folds
+from debiasbench.containment import contained
+from debiasbench.errors import FitError, InputError
 from debiasbench.experiments.draws import generator
-from debiasbench.inputs.reader import Source, read_table
-from debiasbench.notes import note
-from debiasbench.registry import builtin_registry
+from debiasbench.inputs.documents import ids_of
+from debiasbench.inputs.labelling.new_round import write_round
+from debiasbench.inputs.reader import read_table
+from debiasbench.inputs.table_to_label import TableToLabel, Unlabelled
+from debiasbench.learners.beliefs import ERROR_SHARE, TRUST, Beliefs
+from debiasbench.notes import note, series
+from debiasbench.registry import Registry
+from debiasbench.reports.blocks import Row, Section, Table, Text, number, times
+from debiasbench.reports.facts import describe_model, describe_rows
+from debiasbench.reports.render import Report
 
 TO_LABEL = "to_label"
 
 
-def select_rows(
-    data: Source,
-    question: Mapping[str, Any],
-    population: Population,
-    pilot: Sample,
+@dataclass(frozen=True, repr=False)
+class Round(Report):
+    """The rows to label next."""
+
+    population: Population
+    sample: Sample
+    design: str
+    n_new: int
+    selection: pd.DataFrame  # the table or its ids, with the rows to label and every row's probability
+    forecast: pd.DataFrame
+    sheet: Path | None
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each term's expected standard error once these rows are labelled, and that of a uniform sample as large."""
+        return self.forecast.copy()
+
+    @property
+    def context(self) -> list[Section]:
+        rows, model = describe_rows(self.population, self.sample), describe_model(self.sample)
+        return [Section("", [Text(rows, lead="Rows:"), Text(model, lead="Model:")])]
+
+    @property
+    def results(self) -> list[Section]:
+        rows = [
+            Row(
+                [
+                    r.term,
+                    *map(number, errors := (r.std_error, r.uniform_std_error)),
+                    times((errors[1] / errors[0]) ** 2),
+                ]
+            )
+            for r in self.forecast.itertuples()
+        ]
+        title = f"Standard errors to expect with {self.n_new:,} more expert labels, by the design {self.design}"
+        caption = f"Efficiency is the ratio of the variances: under 1×, the term gives up precision. {self._basis}"
+        return [Section("", [Table(title, ["Term", "This draw", "Uniform", "Efficiency"], rows, caption)])]
+
+    def plot(self, path: str | Path) -> None:
+        note(f"{path} is not written: a projection needs a pilot.")
+
+    @property
+    def _basis(self) -> str:
+        if self.sample.n_expert >= Beliefs.fewest_labels:
+            return f"The annotators' errors are learnt from the {self.sample.n_expert:,} expert labels so far."
+        assumed = [
+            f"{TRUST + (1 - TRUST) / len(label.classes):.0%} accurate on {name!r}"
+            if label.classes
+            else f"off by {ERROR_SHARE} of their standard deviation on {name!r}"
+            for name, label in self.sample.labels.items()
+        ]
+        return f"With no pilot, the annotators are assumed to be {series(assumed)}. A wrong guess causes no bias."
+
+
+def load_to_label(
+    table: TableToLabel, registry: Registry, columns: Sequence[str], shown: Sequence[str]
+) -> tuple[Unlabelled, Sample]:
+    """The sample has the expert labels that there are, which may be none."""
+    population = table.load(registry, [*columns, *shown])
+    sample = studies.encode(population, columns)
+    if sample.n_total != len(population.table):
+        raise InputError("--select chooses rows, so it cannot be honoured where whole clusters were randomised.")
+    if (rows := population.true_rows) is not None:
+        probabilities = sample.unequal_probabilities if len(rows) else None
+        sample = sample.draw(None, rows, probabilities, sample.strata if len(rows) else None)
+    if sample.n_expert:
+        table.check(sample)
+    return population, sample
+
+
+def draw_round(
+    table: TableToLabel,
+    population: Unlabelled,
+    sample: Sample,
+    sampler: Sampler,
     size: int,
     seed: int,
     out: Path | None,
-) -> pd.DataFrame:
-    """The whole table with two more columns, written to `out` if that is given."""
-    if not 0 < size <= (left := pilot.n_total - pilot.n_expert):
+    shown: Sequence[str],
+) -> Round:
+    """Draw about `size` rows, and write them to the labelling folder, or else to `out`."""
+    if not 0 < size <= (left := sample.n_total - sample.n_expert):
         raise InputError(f"--select must lie between 1 and the {left:,} unlabelled rows, not {size:,}.")
-    if pilot.n_total != len(population.table):
-        raise InputError("--select chooses rows, so it cannot be honoured where whole clusters were randomised.")
-    if out:
-        check_destination(out, data)
+    places, rng = population.documents.places, generator(seed, "select", sample.n_expert)
+    folds = fixed_folds(sample, None if places is None else places[population.kept])
     try:
-        sampler = builtin_registry().resolve(Sampler, NEXT_ROUND)
-        selection = sampler.select(pilot, size, generator(seed, "select"), lambda rows: pilot.draw(None, rows))
+        with contained(f"Drawing rows with the sampler {sampler.name!r}"):
+            if reason := sampler.unsupported(sample):
+                raise InputError(f"The design {sampler.title} {reason}.")
+            drawn = sampler.next_round(sample, size, rng, folds)
+        uniform = np.full(sample.n_total, len(drawn.rows) / sample.n_total)
+        probabilities = uniform if drawn.probabilities is None else drawn.probabilities
+        errors = expected_std_errors(sample, [probabilities, uniform])
     except FitError as failure:
-        raise InputError(f"The pilot is too small to choose rows from ({failure}). Label more at random.") from failure
-    rows, probabilities = np.setdiff1d(selection.rows, pilot.expert_rows), selection.probabilities
+        raise InputError(
+            f"The model cannot be fitted on the annotators' answers ({failure}). Simplify it."
+        ) from failure
+    if not len(new := np.setdiff1d(drawn.rows, sample.expert_rows)):
+        raise InputError(f"The design {sampler.title} drew no row. Raise --select.")
+    forecast = pd.DataFrame({"term": sample.design.terms, "std_error": errors[0], "uniform_std_error": errors[1]})
+    forecast = forecast[forecast["term"].isin(sample.design.targets)].reset_index(drop=True)
 
-    table = read_table(
-        data, sheet=question.get("sheet"), split=question.get("split"), encoding=question.get("encoding")
-    )
-    # A later wave gets columns of its own.
-    suffix = next(
-        s for s in ("", *(f"_{i}" for i in range(2, 99))) if not {TO_LABEL + s, f"probability{s}"} & set(table)
-    )
-    positions = np.arange(len(table))
-    if len(table) != pilot.n_total:  # some rows were dropped for a missing covariate
-        if not table.index.is_unique:
-            raise InputError(f"Rows lacking {listing(population.dropped)} are dropped, which needs a unique index.")
-        positions = table.index.get_indexer(population.table.index)
-    chosen, probability = np.zeros(len(table), dtype=int), np.full(len(table), np.nan)
-    chosen[positions[rows]], probability[positions] = 1, probabilities
-    added = pd.DataFrame({TO_LABEL + suffix: chosen, f"probability{suffix}": probability})
+    kept = np.flatnonzero(population.kept)
+    marks = pd.DataFrame({TO_LABEL: 0, "probability": np.nan}, pd.RangeIndex(len(population.kept)))
+    marks.loc[kept[new], TO_LABEL], marks.loc[kept, "probability"] = 1, probabilities
+    sheet = None
+    if population.folder:
+        ids = population.documents.ids
+        assert ids is not None
+        selection = joined(ids.to_frame(), marks)
+        sheet = write_round(population, sample, replace(drawn, rows=rng.permutation(new)), sampler.title, seed, shown)
+    else:
+        selection = _write_table(table, population, marks, out)
+    return Round(population, sample, sampler.title, len(new), selection, forecast, sheet)
+
+
+def _write_table(source: TableToLabel, population: Unlabelled, marks: pd.DataFrame, out: Path | None) -> pd.DataFrame:
+    """The whole table with the marks as two more columns. A later round gets columns of its own."""
+    table = read_table(source.path, sheet=source.sheet, split=source.split, encoding=source.encoding)
+    if len(table) > len(marks):  # a document has a row for each coder
+        marks = marks.iloc[pd.factorize(ids_of(table[population.id]))[0]]
+    suffix = next(s for s in ("", *(f"_{i}" for i in range(2, 99))) if not set(marks.add_suffix(s)) & set(table))
+    marks = marks.add_suffix(suffix)
     if out:
-        write_table(table, added, out, overwrite=None)
+        write_table(table, marks, out, overwrite=None)
         note(
-            f"Wrote {out}. Have experts label all {len(rows):,} rows with {added.columns[0]} = 1, "
-            f"then run estimate on it with --probability {added.columns[1]}."
+            f"Wrote {out}. Have experts label all {marks.iloc[:, 0].sum():,} rows with {marks.columns[0]} = 1, then "
+            f"run estimate on it with --probability {marks.columns[1]}. Or use --labelling DIR, for a sheet that "
+            "hides the annotators' answers from the coders."
         )
-    return joined(table, added)
+    return joined(table, marks)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.question import Annotator, Question
+from debiasbench.concepts.ratings import Ratings
 from debiasbench.concepts.sample import Sample
 
 
@@ -36,6 +37,9 @@ class Population:
     regenerate: Callable[[np.random.Generator], pd.DataFrame] | None = None
     probability: str | None = None  # the column with each row's probability of being labelled
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out for a missing value, by column
+    strata: str | None = None  # the column with each row's stratum, if a fixed number of rows was labelled in each
+    drawn: str = ""  # how the expert rows were drawn, in words, if not uniformly
+    ratings: Mapping[str, Ratings] = field(default_factory=dict)  # if coders may be several; they replace the column
 
 
 class Dataset(Adapter):

@@ -5,7 +5,8 @@ that class. Interactions and transforms are thus exact for soft predictions too.
 inside a term needs the formula to be evaluated again.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product, starmap
@@ -17,6 +18,7 @@ from debiasbench.concepts.arrays import Floats, Ints, take
 from debiasbench.concepts.labels import Label
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.model import Model
+from debiasbench.errors import find_name
 
 LabelValues = Mapping[str, Floats]  # for each label, (classes, rows) probabilities or (1, rows) numbers
 WeightedMatrix = tuple[Floats | None, Matrix]  # each row's probability of having this x, or None if it is certain
@@ -179,6 +181,18 @@ class Design:
     def in_first_predictor(self, direction: Floats) -> Floats:
         """A direction of x as a direction of θ."""
         return np.pad(direction, (0, len(self.terms) - len(direction)))
+
+    def find_terms(self, names: Iterable[str]) -> list[str]:
+        """The terms that these names mean. A variable's name stands for its dummies, and for each class's term."""
+        columns, meanings = set(self.regressors.names), {term: [term] for term in self.terms}
+        for term in self.terms:
+            after_class = (term[colon.end() :] for colon in re.finditer(":", term))
+            column = term if term in columns else next((rest for rest in after_class if rest in columns), term)
+            factor = re.sub(r"\[[^]]*\]", "", column)
+            variable = re.sub(r"\b(?:C|factor|as\.factor)\(([^(),]+)(?:,.*)?\)", r"\1", factor)
+            for name in {column, factor, variable} - set(self.terms):
+                meanings.setdefault(name, []).append(term)
+        return list(dict.fromkeys(term for name in names for term in meanings[find_name("term", name, meanings)]))
 
     def terms_along(self, direction: Floats) -> list[str]:
         """The terms that move most along a direction of θ."""

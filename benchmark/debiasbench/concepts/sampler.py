@@ -9,8 +9,11 @@ import numpy as np
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.arrays import Floats, Ints
 from debiasbench.concepts.sample import Sample
+from debiasbench.errors import InputError
 
 Experts = Callable[[Ints], Sample]  # labels these rows, and returns the sample with their gold alone
+
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,30 @@ class Sampler(Adapter):
         probabilities = capped(weights, np.ones(sample.n_total), size / sample.n_total)
         return Selection(systematic(np.arange(sample.n_total), probabilities, rng), probabilities)
 
+    def next_round(self, sample: Sample, size: int, rng: np.random.Generator, folds: Ints) -> Selection:
+        """The sample's expert rows and about `size` more, with each row's probability over all rounds.
+
+        By default a round is a fresh draw from the whole table, which may hit rows that are labelled already.
+        `folds` splits the rows in the same way in every round, for a sampler that learns from earlier labels.
+        """
+        total, held = sample.n_total, sample.probabilities
+
+        def experts(rows: Ints) -> Sample:
+            raise InputError(f"The sampler {self.name!r} needs a pilot within its draw, so it suits benchmarks only.")
+
+        def fresh(count: int) -> tuple[Selection, Floats]:
+            drawn = self.select(sample.draw(None, np.arange(0)), count, rng, experts)
+            return drawn, np.full(total, count / total) if drawn.probabilities is None else drawn.probabilities
+
+        drawn, chances = fresh(size)
+        if not sample.n_expert:
+            return drawn
+        drawn, chances = fresh(min(total, round(size * size / max(float(chances @ (1 - held)), 1e-9))))
+        rows, strata = np.union1d(sample.expert_rows, drawn.rows), drawn.strata
+        if strata is not None and sample.strata is not None and _are_same_groups(strata, sample.strata):
+            return Selection(rows, stratum_shares(rows, strata), strata)
+        return Selection(rows, held + (1 - held) * chances)
+
     def unsupported(self, sample: Sample) -> str | None:
         """Why the sampler does not apply to samples like this one, if it does not."""
         return None
@@ -61,6 +88,27 @@ class Sampler(Adapter):
 def choose(among: int, size: int, rng: np.random.Generator) -> Ints:
     """A simple random sample of `size` positions, in ascending order."""
     return np.sort(rng.choice(among, size, replace=False, shuffle=False))
+
+
+def _are_same_groups(first: Ints, second: Ints) -> bool:
+    return len(np.unique(first * (second.max() + 1) + second)) == first.max() + 1 == second.max() + 1
+
+
+def fixed_folds(sample: Sample, keys: Ints | None = None) -> Ints:
+    """Folds for `next_round` that keep clusters whole. They follow the rows' `keys`, or else their order."""
+    keys = np.arange(sample.n_total) if keys is None else keys
+    units = sample.fold_units
+    if units is None:
+        return keys % _FOLDS
+    least = np.full(units.max() + 1, keys.max())
+    np.minimum.at(least, units, keys)
+    return np.argsort(np.argsort(least, kind="stable"))[units] % _FOLDS
+
+
+def stratum_shares(rows: Ints, strata: Ints) -> Floats:
+    """For each row of the table, the share of its stratum that is among `rows`."""
+    sizes = np.bincount(strata)
+    return np.bincount(strata[rows], minlength=len(sizes))[strata] / sizes[strata]
 
 
 def systematic(rows: Ints, probabilities: Floats, rng: np.random.Generator) -> Ints:

@@ -27,6 +27,7 @@ from debiasbench.experiments.draws import Simulated, Tables
 from debiasbench.experiments.grids import Cell, Experiment, ExpertShare, LLMSize
 from debiasbench.experiments.records import CaseFacts, Skipped
 from debiasbench.experiments.resampling import Resampled
+from debiasbench.inputs.documents import reliabilities
 from debiasbench.inputs.table import UserTable
 from debiasbench.notes import note, spell
 from debiasbench.registry import Registry, source_checksum
@@ -102,12 +103,16 @@ def prepare_case(
         reference = _reference(tables, sample)
     grids = _grids(entry, sample.n_total)
     data = _table_checksum(population.table)
+    if population.ratings:
+        data = checksum(data, [(own.rows.tolist(), own.cells.tolist()) for own in population.ratings.values()])
     generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
     asked = asdict(question), [asdict(a) for a in population.annotators], population.probability
     key = checksum(seed, dataset.name, data, asked, generating_code)
     arms, not_applicable = _arms(methods, registry.resolve(Sampler, UNIFORM), entry.samplers, sample, key)
     options = {name: v.title if isinstance(v, Adapter) else v for name, v in dataset.changed_options.items()}
     path = options.pop("path", None)
+    if options.get("labelling"):
+        options["labelling"] = str(Path(options["labelling"]).expanduser().resolve())
     is_local = isinstance(path, str | Path) and Path(path).expanduser().exists()
     about = CaseFacts(
         dataset=dataset.title,
@@ -130,6 +135,7 @@ def prepare_case(
         dropped=dict(population.dropped),
         annotators=[annotation.name for annotation in sample.annotations],
         agreement=agreements(sample),
+        reliability=reliabilities(population, sample),
         score_tests=study.score_tests(sample),
         terms=list(reference.terms),
         reference=reference.values.tolist(),

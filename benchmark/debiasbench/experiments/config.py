@@ -100,7 +100,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _beside(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    """Make plug-ins and `path` options relative to the config file, where such a file exists."""
+    """Make plug-ins, tables and labelling folders relative to the config file, where such a file exists."""
 
     def locate(path: object) -> object:
         with suppress(OSError, ValueError):  # text that can be no file's name
@@ -112,8 +112,8 @@ def _beside(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         settings["plugins"] = list(map(locate, settings["plugins"]))
     for entry in settings["datasets"] if isinstance(settings.get("datasets"), list) else ():
         for options in entry.values() if isinstance(entry, dict) else ():
-            if isinstance(options, dict) and "path" in options:
-                options["path"] = locate(options["path"])
+            for key in options.keys() & {"path", "labelling"} if isinstance(options, dict) else ():
+                options[key] = locate(options[key])
     return settings
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from debiasbench import defaults
 from debiasbench.analysis.agreement import Agreement
+from debiasbench.analysis.reliability import Reliability
 from debiasbench.concepts.dataset import Provenance
 from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.question import Question
@@ -68,6 +69,7 @@ class CaseFacts:
     dropped: dict[str, int]
     annotators: list[str]
     agreement: list[Agreement]
+    reliability: list[Reliability] = field(default_factory=list)
     score_tests: dict[str, float | None]
 
     # What methods are scored against.

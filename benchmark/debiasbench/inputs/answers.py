@@ -1,7 +1,8 @@
 """Bringing an annotator's answers into the experts' coding."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,45 @@ from debiasbench.notes import note, spell
 _DECORATION = " \t\r\n\"'`“”‘’*_#[]"
 _END_OF_LABEL = re.compile(r"""[.,:;!]+["'`”’*_\]]*(?:\s+|$)|:(?=\D)|\s+[-–—]+\s+|—|\s*\(|\s*\n\s*""")
 _LONGEST_LABEL = 120
+_RARE = 0.002  # of the answers
+
+
+def read_answers(table: pd.DataFrame, labels: Mapping[str, Sequence[str]], recode: Mapping[str, str]) -> None:
+    """Replace the answers in each label's annotator columns by the labels that they stand for."""
+    check_recode(recode, [table[gold] for gold in labels])
+    for name, columns in labels.items():
+        gold = Cells.read(table[name])
+        known = {*gold.meanings, *map(meaning, recode)}
+        for column in dict.fromkeys(columns):
+            table[column] = leading_labels(table[column], known, is_numeric(gold))
+            if not recode:
+                continue
+            if (recoded := recode_answers(table[column], table[name], recode)) is None:
+                note(f"--recode leaves {column!r} alone: it is not in the coding that --recode maps from.")
+            else:
+                table[column] = recoded
+
+
+def likely_classes(answers: Sequence[pd.Series], recode: Mapping[str, str]) -> list[str]:
+    """The classes that annotators' answers suggest, while no expert has given any. Rare and wordy answers are none."""
+    targets, counts = {meaning(answer): target for answer, target in recode.items()}, Counter[Meaning]()
+    names: dict[Meaning, str] = {}
+    for cells in map(Cells.read, answers):
+        least = max(2, _RARE * len(cells.codes))
+        for value, name, count in zip(cells.meanings, cells.names, cells.counts.tolist(), strict=True):
+            start = _END_OF_LABEL.split(name[:_LONGEST_LABEL], maxsplit=1)[0].strip(_DECORATION)
+            is_wordy = count < least or meaning(start) in cells.spellings or name.endswith(".")
+            name = start if isinstance(value, str) and value not in targets and is_wordy else name
+            name = targets.get(meaning(name), name)
+            if (own := meaning(name)) is not None and own != UNCLASSIFIED:
+                counts[own] += count
+                names.setdefault(own, name)
+    are_words = 2 * sum(count for own, count in counts.items() if isinstance(own, str)) > counts.total()
+    least = max(2, _RARE * counts.total()) * are_words
+    return [
+        names[own]
+        for own in sorted(own for own, n in counts.items() if isinstance(own, str) == are_words and n >= least)
+    ]
 
 
 def leading_labels(answers: pd.Series, known: Collection[Meaning | None], takes_numbers: bool) -> pd.Series:

@@ -2,18 +2,42 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from debiasbench.concepts.arrays import Bools
 from debiasbench.errors import InputError, listing
 from debiasbench.inputs.cells import Cells, category_key, commonest_first
 from debiasbench.inputs.formula.reader import quote
+from debiasbench.inputs.formula.terms import ParsedFormula
 from debiasbench.notes import note, spell
 
 _AMOUNT = r"\W?\s?(\d[\d.,]*)\s?\W??"
 _RANGE = re.compile(rf"{_AMOUNT}\s?[-–—]\s?{_AMOUNT}")
 _OPEN_BAND = re.compile(rf"[<>≤≥]=?{_AMOUNT}|{_AMOUNT}\+|[(\[].+,.+[)\]]")
+
+
+def complete_rows(
+    table: pd.DataFrame, columns: Sequence[str], formula: ParsedFormula
+) -> tuple[pd.DataFrame, Bools, dict[str, int]]:
+    """Tidy the columns that no expert would fill in. Returns the rows that have them all, and the others' counts."""
+    complete, dropped = np.ones(len(table), dtype=bool), {}
+    for name in columns:
+        if name != formula.outcome:
+            table[name] = tidy_covariate(table[name], name in formula.coded)
+        filled = Cells.read(table[name]).filled if name == formula.outcome else table[name].notna().to_numpy()
+        if lost := int((complete & ~filled).sum()):
+            dropped[name] = lost
+        complete &= filled
+    if not complete.any():
+        raise InputError(f"Every row lacks a value in {listing(dropped)}.")
+    if dropped:
+        table = table[complete].copy()
+        for name in set(table.select_dtypes("category")) & set(columns):
+            table[name] = table[name].cat.remove_unused_categories()
+    return table, complete, dropped
 
 
 def tidy_covariate(column: pd.Series, is_coded: bool) -> pd.Series:

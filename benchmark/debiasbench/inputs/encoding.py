@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.arrays import Floats, Ints
+from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.design import Expansion, Outcome
 from debiasbench.concepts.labels import Label
 from debiasbench.concepts.model import Model
@@ -14,6 +15,7 @@ from debiasbench.concepts.sample import Annotation, Sample
 from debiasbench.errors import InputError, find_name, listing, once_each, unknown
 from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.inputs.design import design_of, expansion_of
+from debiasbench.inputs.documents import counted
 from debiasbench.inputs.formula.matrices import Evaluator
 from debiasbench.inputs.formula.reader import quote
 from debiasbench.inputs.formula.terms import ParsedFormula, parse_formula
@@ -23,10 +25,9 @@ from debiasbench.inputs.validation import check_covariates, check_roles, check_v
 from debiasbench.limits import check_size
 
 
-def encode_table(
-    table: pd.DataFrame, question: Question, model: Model, annotators: Sequence[Annotator], probability: str | None
-) -> Sample:
+def encode_table(population: Population, model: Model) -> Sample:
     """The rows on which the question's labels are filled in become the expert rows."""
+    table, question, annotators = population.table, population.question, population.annotators
     formula = parse_formula(question.formula, list(map(str, table.columns)))
     check_roles(question, formula)
     frame = table[[name for name in formula.columns if name not in question.labels]]
@@ -39,7 +40,15 @@ def encode_table(
 
     cells = {name: read(name) for name in (*question.labels, formula.outcome) if name}
     answers = {name: [a.columns[name] for a in annotators if name in a.columns] for name in cells}
-    codings = {name: _coding(cells[name], model, formula, map(read, answers[name])) for name in cells}
+
+    def coding(own: Cells) -> Label:
+        return _coding(own, model, formula, map(read, answers[str(own.column.name)]))
+
+    ratings = {}
+    for name, own in population.ratings.items():  # a class that is always outvoted is no class of the gold
+        ratings[name] = counted(own, has_classes=bool(coding(Cells.read(counted(own).cells)).classes))
+    given = cells | {name: Cells.read(own.cells) for name, own in ratings.items()}
+    codings = {name: coding(own) for name, own in given.items()}
     references = _with_references(question.reference, codings)
     if model.outcome == "ordered" and formula.outcome in references:
         raise InputError(
@@ -50,7 +59,8 @@ def encode_table(
     expert_rows = _expert_rows([cells[name] for name in labels], len(table))
     held = sum(len(label.classes) for label in labels.values()) * (1 + len(annotators))
     check_size(len(table), held, f"{held:,} classes over the experts and annotators")
-    gold = {name: read_gold(label, cells[name]) for name, label in labels.items()}
+    gold = {name: read_gold(label, given[name]) for name, label in labels.items()}
+    gold |= {name: own.means(gold[name]) for name, own in ratings.items()}
     annotations = [_annotation(annotator, labels, read) for annotator in annotators]
     formula, labels, gold, annotations = split_thresholds(formula, frame, labels, gold, expert_rows, annotations)
     # Any valid values will do to fix the matrices' columns, so the experts' are repeated over all rows.
@@ -74,8 +84,9 @@ def encode_table(
         clusters=_clusters(table, question.cluster) if question.cluster else None,
     )
     check_values(sample)
-    probabilities = _probabilities(read(probability), expert_rows) if probability else None
-    return sample.draw(None, expert_rows, probabilities)
+    probabilities = _probabilities(read(population.probability), expert_rows) if population.probability else None
+    strata = group_codes(table, population.strata) if population.strata else None
+    return sample.draw(None, expert_rows, probabilities, strata)
 
 
 def _coding(cells: Cells, model: Model, formula: ParsedFormula, answers: Iterable[Cells]) -> Label:

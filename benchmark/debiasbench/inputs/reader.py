@@ -27,7 +27,7 @@ _FORMATS = (
     FileFormat("delimited text", ".csv .tsv .tab .txt .csv.gz .tsv.gz .tab.gz .txt.gz", delimited.read, ("encoding",)),
     FileFormat("JSON Lines", ".jsonl .ndjson .json .jsonl.gz .ndjson.gz .json.gz", json_lines.read, ("encoding",)),
     FileFormat("Parquet", ".parquet .pq", arrow.read_parquet),
-    FileFormat("an Excel workbook", ".xlsx .xlsm .xls", excel.read, ("sheet",)),
+    FileFormat("an Excel workbook", ".xlsx .xlsm .xls .ods", excel.read, ("sheet",)),
     FileFormat("Stata data", ".dta", stata_spss.read, ("encoding",)),
     FileFormat("SPSS data", ".sav .zsav", stata_spss.read, ("encoding",)),
     FileFormat("R data", ".rds .rdata .rda", r_data.read, ("sheet", "encoding")),

@@ -19,7 +19,7 @@ class Study:
     gold = "an expert label"
 
     def encode(self, population: Population, model: Model) -> Sample:
-        return encode_table(population.table, population.question, model, population.annotators, population.probability)
+        return encode_table(population, model)
 
     def check(self, sample: Sample) -> None:
         """Refuse a user's table that does not fit what its question declares."""

@@ -80,3 +80,17 @@ def _translated(cells: Cells, mapping: Mapping[Meaning | None, Meaning]) -> pd.S
         return cells.column
     values = [mapping.get(value, cells.spellings.get(value, value)) for value in cells.meanings]
     return pd.Series(np.array([*values, np.nan], dtype=object)[cells.codes], cells.column.index).infer_objects()
+
+
+def pool_codebooks(table: pd.DataFrame, gold: str, coders: Sequence[str]) -> None:
+    """Give a label the codebooks of its coders' columns."""
+    if codebooks := table.attrs.get(_CODEBOOKS):
+        codebooks[gold] = {word: code for name in coders for word, code in codebooks.get(name, {}).items()}
+
+
+def coded_as(table: pd.DataFrame, cells: pd.Series) -> pd.Series:
+    """More cells of a column, as codes if `match_codings` has turned that column into codes."""
+    codebook = table.attrs.get(_CODEBOOKS, {}).get(cells.name)
+    if not codebook or Cells.read(table[cells.name]).words.any():
+        return cells
+    return _translated(Cells.read(cells), {meaning(word): code for word, code in codebook.items()}).rename(cells.name)

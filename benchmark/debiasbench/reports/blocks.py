@@ -118,8 +118,3 @@ def interval(low: float, high: float) -> Value:
 
 def count(value: float) -> Value:
     return Value(f"{value:,.0f}", value)
-
-
-def series(items: Sequence[str]) -> str:
-    """Join words as in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -23,7 +23,7 @@ from debiasbench.reports.blocks import (
     percent,
     times,
 )
-from debiasbench.reports.facts import agreement_tables, describe_dropped
+from debiasbench.reports.facts import agreement_tables, describe_coders, describe_dropped
 from debiasbench.reports.failures import failed_fits
 from debiasbench.reports.plotting import Palette
 from debiasbench.studies import study_of
@@ -54,6 +54,7 @@ def case_section(about: CaseFacts, results: Results, colours: Palette) -> Sectio
                 name = results.titled(annotator if design == UNIFORM else f"{annotator}, {design} labelling", intervals)
                 views.append(Section(name, _annotator_blocks(own, about, f"{about.title} · {name}", colours)))
     blocks: list[Block] = [*_facts(about), Tabs("Annotator", views)]
+    blocks += [Text(describe_coders(own), lead="Coders:") for own in about.reliability]
     if about.agreement:
         blocks += agreement_tables(about.agreement, about.rows)
     rows = results.rows(about, about.intervals[0])

@@ -10,6 +10,7 @@ from debiasbench.analysis.misclassification import has_one_binary_regressor
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.defaults import CORRECTIONS
+from debiasbench.notes import series
 from debiasbench.reports.blocks import (
     Block,
     Row,
@@ -21,7 +22,6 @@ from debiasbench.reports.blocks import (
     number,
     p_in_words,
     p_value,
-    series,
 )
 
 Estimates = Mapping[tuple[str, str], Estimate | None]  # by method and annotator
@@ -85,7 +85,7 @@ def _label_tables(label: str, profiles: Sequence[ErrorProfile], alpha: float) ->
         Row([name.capitalize()[0] + name[1:], *(_share(p.shares[name]) for p in profiles)]) for name in first.shares
     ]
     pairs = [pair for pair in first.confusion if pair[1] != "unclassified" or any(p.confusion[pair] for p in profiles)]
-    confusion = [Row([*pair, *(count(p.confusion[pair]) for p in profiles)]) for pair in pairs]
+    confusion = [Row([*pair, *(_tally(p.confusion[pair]) for p in profiles)]) for pair in pairs]
     tests = [Row([f"the {name}", *(p_value(p.p_values[name]) for p in profiles)]) for name in first.p_values]
     tables: list[Block] = [
         Table(f"Prevalence and error rates of {label}, with {100 - 100 * alpha:g}% intervals", ["", *names], rates),
@@ -127,3 +127,8 @@ def _coefficient_blocks(sample: Sample, estimates: Estimates) -> list[Block]:
         )
         blocks.append(Text(answer, lead="Is the best model needed?"))
     return blocks
+
+
+def _tally(rows: float) -> Value:
+    """A tie among coders gives each of its classes a part of a row."""
+    return count(rows) if rows.is_integer() else Value(f"{rows:,.1f}", rows)

@@ -6,13 +6,16 @@ import numpy as np
 
 from debiasbench.analysis.agreement import Agreement, agreements
 from debiasbench.analysis.identification import few_labelled_clusters
+from debiasbench.analysis.reliability import Reliability
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.labels import UNCLASSIFIED
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import listing
 from debiasbench.inputs.cells import Cells
-from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, number, p_in_words, series
+from debiasbench.inputs.documents import reliabilities
+from debiasbench.notes import series
+from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, number, p_in_words
 from debiasbench.studies import study_of
 
 _FEW_LABELS_PER_TERM = 10
@@ -24,9 +27,13 @@ _INTERVALS = {
 
 
 def sample_section(population: Population, sample: Sample, intervals: Intervals, notes: Sequence[Text] = ()) -> Section:
-    blocks: list[Block] = [Text(_rows(population, sample), lead="Rows:"), Text(_model(sample), lead="Model:")]
+    blocks: list[Block] = [
+        Text(describe_rows(population, sample), lead="Rows:"),
+        Text(describe_model(sample), lead="Model:"),
+    ]
     if codings := _codings(sample):
         blocks.append(Text(f"{'; '.join(codings)}.", lead="Coding:"))
+    blocks += [Text(describe_coders(own), lead="Coders:") for own in reliabilities(population, sample)]
     blocks.append(Text(_INTERVALS[intervals], lead="Intervals:"))
     for p in study_of(sample.question).score_tests(sample).values():
         if p is not None:
@@ -72,22 +79,31 @@ def _agreement_table(found: Sequence[Agreement], rows: int) -> Table:
     )
 
 
+def describe_coders(found: Reliability) -> str:
+    gold = "their mean" if found.level == "interval" else "the majority"
+    ties = f", and is shared between the classes on {found.ties:,} that tie" * bool(found.ties)
+    return (
+        f"Krippendorff's alpha ({found.level}) for {found.label!r} is {number(found.alpha)}, on the "
+        f"{found.documents:,} documents with several labels. Gold is {gold}{ties}."
+    )
+
+
 def describe_dropped(dropped: Mapping[str, int]) -> str:
     return series([f"{count:,} for a missing {column!r}" for column, count in dropped.items()])
 
 
-def _rows(population: Population, sample: Sample) -> str:
+def describe_rows(population: Population, sample: Sample) -> str:
     rows = len(population.table)
     text = f"{rows:,} used, "
     if sample.n_total < rows:
         text += f"averaged within the {sample.n_total:,} randomised clusters, which weigh equally; "
     text += f"{sample.n_expert:,} with {study_of(sample.question).gold}"
-    if sample.unequal_probabilities is not None:
-        text += f", drawn with the probabilities in {population.probability!r}"
+    if population.drawn and sample.n_expert:
+        text += f", drawn {population.drawn}"
     return f"{text}. Dropped: {describe_dropped(population.dropped) or 'none'}."
 
 
-def _model(sample: Sample) -> str:
+def describe_model(sample: Sample) -> str:
     question = sample.question
     text = f"{sample.design.model.title}, {question.formula}{study_of(question).describe(question)}"
     if sample.clusters is not None:

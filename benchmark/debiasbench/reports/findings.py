@@ -9,7 +9,8 @@ from debiasbench.defaults import YARDSTICK
 from debiasbench.experiments.questions import BeatsExperts, MoreLLMLabels, Versus
 from debiasbench.experiments.ranking import Board, Ratio
 from debiasbench.experiments.results import CASE, CELL, Results
-from debiasbench.reports.blocks import Text, series, times
+from debiasbench.notes import series
+from debiasbench.reports.blocks import Text, times
 
 _NEGLIGIBLE_GAIN = 0.1
 

@@ -11,7 +11,8 @@ from joblib import Parallel, delayed
 from debiasbench.experiments.folder import Folder
 from debiasbench.experiments.ranking import Board, boards, ranking_frame
 from debiasbench.experiments.results import Results
-from debiasbench.reports.blocks import Row, Section, Table, Tabs, Text, pictures, series
+from debiasbench.notes import series
+from debiasbench.reports.blocks import Row, Section, Table, Tabs, Text, pictures
 from debiasbench.reports.failures import fault_sections
 from debiasbench.reports.formats import to_csv
 from debiasbench.reports.recommendation import recommendation_sections

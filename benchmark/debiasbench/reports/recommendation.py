@@ -4,7 +4,8 @@ from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.experiments.ranking import MIN_COVERAGE, efficiency
 from debiasbench.experiments.records import CaseFacts
 from debiasbench.experiments.results import Results, at_cell, resampling_note
-from debiasbench.reports.blocks import Section, Text, series, times
+from debiasbench.notes import series
+from debiasbench.reports.blocks import Section, Text, times
 
 
 def recommendation_sections(results: Results) -> list[Section]:

@@ -15,7 +15,7 @@ from debiasbench.reports.leaderboard import Leaderboard
 # These facts hold only numbers, checksums, a data set's own description, and the names of columns and adapters.
 _SAFE = (
     *("dataset", "name", "designs", "intervals", "key", "data_checksum", "summary", "citation", "track", "data"),
-    *("rows", "expert_rows", "dropped", "annotators", "score_tests"),
+    *("rows", "expert_rows", "dropped", "annotators", "reliability", "score_tests"),
     *("reference", "reference_se", "is_truth", "experiments", "headline"),
 )
 _HIDDEN = "…"

@@ -5,7 +5,8 @@ from dataclasses import replace
 from debiasbench.defaults import UNIFORM
 from debiasbench.experiments.ranking import MIN_COVERAGE, Board, Standing
 from debiasbench.experiments.results import Results, not_applicable
-from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, number, percent, series, times
+from debiasbench.notes import series
+from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, number, percent, times
 from debiasbench.reports.findings import findings
 
 _TRACKS = {

@@ -28,12 +28,27 @@ def read(path: Path, request: Request) -> pd.DataFrame:
     return assemble([column.name for column in columns], [typed(c.tolist()) for c in columns], columns[0].index)
 
 
-def _sheet_name(book: Any, request: Request) -> str:
-    """The sheet that was asked for, or the only visible one that has the needed columns."""
+def visible_sheets(path: Path) -> list[str | None]:
+    """Those that hold anything. If the file cannot be opened, [None] leaves it to `read` to say why."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            return [name for name in _names(book, hidden=False) if _rows(book, name, HEAD_ROWS)]
+    except (OSError, CalamineError):
+        return [None]
+
+
+def _names(book: Any, hidden: bool) -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets if request.sheet or sheet.visible == SheetVisibleEnum.Visible]
+    return [sheet.name for sheet in sheets if hidden or sheet.visible == SheetVisibleEnum.Visible]
+
+
+def _sheet_name(book: Any, request: Request) -> str:
+    """The sheet that was asked for, or the only visible one that has the needed columns."""
+    names = _names(book, hidden=bool(request.sheet))
     if request.sheet is None and len(names) > 1:
         grids = {name: _rows(book, name, HEAD_ROWS) for name in names}
         filled = [name for name in names if grids[name]]

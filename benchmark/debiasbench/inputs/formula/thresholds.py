@@ -41,10 +41,14 @@ def split_thresholds(
     new_labels, new_gold, new_answers = dict(labels), dict(gold), [dict(a.answers) for a in annotations]
     for name, part in derived.items():
         sources = [column for column in part.columns if column in labels]
-        cells = _cells(part, frame.iloc[expert_rows], labels, gold, np.ones(len(expert_rows), dtype=bool))
+        rows, values, shares = expert_rows, gold, None
+        if len(part.columns) == 1 and labels[sources[0]].classes:  # it goes class by class, so that a tie stays shared
+            shares = gold[sources[0]]
+            rows, values = np.zeros(len(shares), dtype=np.intp), {sources[0]: np.eye(len(shares))}
+        cells = _cells(part, frame.iloc[rows], labels, values, np.ones(len(rows), dtype=bool))
         one_sided = with_unseen_class(cells, []) if len(cells.meanings) == 1 else None  # it always holds, or never
         label = new_labels[name] = one_sided or label_with_classes(cells)
-        new_gold[name] = read_gold(label, cells)
+        new_gold[name] = read_gold(label, cells) if shares is None else read_gold(label, cells) @ shares
         for answers in filter(None, new_answers):
             answered = np.logical_and.reduce([answers[source].answered for source in sources])
             values = {source: answers[source].values for source in sources}

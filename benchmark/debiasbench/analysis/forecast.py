@@ -1,0 +1,28 @@
+"""The standard errors to expect of a sample before its labels are in."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.sample import Sample
+from debiasbench.errors import FitError
+from debiasbench.estimation.sandwich import by_unit
+from debiasbench.learners.beliefs import Beliefs
+from debiasbench.learners.stacking import Stacker
+
+
+def expected_std_errors(sample: Sample, designs: list[Floats]) -> Floats:
+    """(designs, terms), for each design's probabilities π.
+
+    The variance is what would remain with every row labelled, plus Σ (1/π − 1) v, where v is the variance of a row's
+    influence over what its gold might be.
+    """
+    beliefs = Beliefs.assumed(sample)
+    if sample.n_expert >= Beliefs.fewest_labels:
+        with suppress(FitError):
+            beliefs = beliefs.taught(Stacker(sample), np.arange(sample.n_expert))
+    root = beliefs.fit(sample)
+    known = np.square(by_unit(root.row_influence(sample.all.scores(beliefs.values).mean()), sample)).sum(axis=1)
+    variances = beliefs.variances(sample, root, list(range(len(known))))
+    return np.sqrt([known + variances @ (1 / pi) for pi in designs])

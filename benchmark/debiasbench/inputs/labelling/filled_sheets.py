@@ -1,0 +1,113 @@
+"""Reading the sheets that coders sent back, whatever they are called and however they are sorted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.concepts.ratings import Ratings
+from debiasbench.errors import InputError, find_name, listing
+from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.documents import ids_of, ratings_in
+from debiasbench.inputs.formats.excel import visible_sheets
+from debiasbench.inputs.reader import read_table
+from debiasbench.notes import note
+
+_WORKBOOKS, _TEXT = (".xlsx", ".xlsm", ".xls", ".ods"), (".csv", ".tsv")
+
+
+class _NoSheetError(InputError):
+    """A file that has neither ids nor labels, such as a codebook."""
+
+
+def sheet_files(folder: Path, data: object) -> list[Path]:
+    """The tables in a folder and its subfolders, but for the data itself and the lock files of open workbooks."""
+    own = Path(data).expanduser().resolve() if isinstance(data, str | Path) else None
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in (*_WORKBOOKS, *_TEXT)
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        and path.resolve() != own
+    ]
+
+
+def read_sheets(
+    paths: Sequence[Path], id_column: str, drawn: pd.Series, columns: Mapping[str, Sequence[str]]
+) -> dict[str, list[Ratings]]:
+    """Each label's ratings, by coder. `drawn` has the drawn rows' positions by id; `columns` are by label."""
+    found: dict[str, dict[tuple[Path, int], Ratings]] = {name: {} for name in columns}
+    for path in paths:
+        for number, sheet in enumerate(_sheets(path, id_column, columns)):
+            try:
+                sheet = sheet[np.logical_or.reduce([Cells.read(sheet[c]).filled for c in sheet if c != id_column])]
+                ids = ids_of(sheet[id_column])
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error
+            if (is_foreign := (places := drawn.index.get_indexer(ids)) < 0).any():
+                raise _not_drawn(path, ids[is_foreign], drawn.index)
+            sheet.index = pd.Index([f"{row} of {path.name}" for row in sheet.index], name="row")
+            for name, own in columns.items():
+                ratings, key = ratings_in(sheet, name, own, drawn.to_numpy()[places]), (path.with_suffix(""), number)
+                found[name][key] = _one_coder(found[name][key], ratings) if key in found[name] else ratings
+    return {name: list(by_coder.values()) for name, by_coder in found.items()}
+
+
+def _sheets(path: Path, id_column: str, columns: Mapping[str, Sequence[str]]) -> Iterator[pd.DataFrame]:
+    """A workbook may have a tab for each coder."""
+    wanted = {name.casefold(): name for name in (id_column, *(c for own in columns.values() for c in own))}
+    is_sheet = False
+    for tab in visible_sheets(path) if path.suffix.lower() in _WORKBOOKS else [None]:
+        try:
+            sheet = read_table(path, partial(_choose, id_column, columns), codes=lambda names: names[:1], sheet=tab)
+        except InputError as error:
+            if isinstance(error.__cause__, _NoSheetError):
+                continue
+            raise
+        is_sheet = True
+        yield sheet.rename(columns=lambda name: wanted[name.casefold()])
+    if not is_sheet:
+        note(f"{path} is skipped: it has none of the columns {listing(wanted.values())}.")
+
+
+def _choose(id_column: str, columns: Mapping[str, Sequence[str]], header: list[str]) -> list[str]:
+    def present(names: Sequence[str]) -> list[str]:
+        return [name for name in header if name.casefold() in map(str.casefold, names)]
+
+    labels = {name: present(own) for name, own in columns.items()}
+    if not present([id_column]) and not any(labels.values()):
+        raise _NoSheetError
+    chosen = [find_name("column", id_column, header)]
+    for name, own in labels.items():
+        if not own or len(set(map(str.casefold, own))) < len(own):
+            raise InputError(
+                f"A sheet needs one column called {name!r}, but its columns are {listing(header)}. "
+                "Rename the coder's column, or name the coders' columns with --coders."
+            )
+        chosen += own
+    return chosen
+
+
+def _one_coder(first: Ratings, second: Ratings) -> Ratings:
+    """Files that differ only in their extension are one sheet, saved twice."""
+    both = Ratings.joined([first, second])
+    pairs = pd.DataFrame({"row": both.rows, "code": Cells.read(both.cells).codes})
+    is_new = ~np.isin(second.rows, first.rows)
+    known = pd.MultiIndex.from_frame(pairs[: len(first.rows)])
+    if (differs := ~is_new & ~pd.MultiIndex.from_frame(pairs[len(first.rows) :]).isin(known)).any():
+        here, there = second.cells.index[differs][0], first.cells.index[first.rows == second.rows[differs][0]][0]
+        raise InputError(
+            f"Row {here} and row {there} give one document different labels. Remove the older file, or rename one "
+            "if they are two coders' work."
+        )
+    return Ratings.joined([first, second.where(is_new)])
+
+
+def _not_drawn(path: Path, ids: pd.Series, drawn: pd.Index) -> InputError:
+    if ids.str.lstrip("0").isin(drawn.str.lstrip("0")).all():
+        remedy = "A spreadsheet seems to have dropped their leading zeros. Restore them, with the column as text."
+    else:
+        remedy = "Such a row has no known probability. Correct its id, or delete it from the sheet."
+    return InputError(f"{path} has labels for ids that were not drawn: {listing(ids)}. {remedy}")

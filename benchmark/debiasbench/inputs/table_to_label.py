@@ -1,0 +1,109 @@
+"""A user's table from which rows are to be drawn for labelling. It need not have any expert label yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.concepts.arrays import Bools, Ints
+from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.labels import Label
+from debiasbench.errors import InputError, find_name, listing
+from debiasbench.inputs.answers import likely_classes
+from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.expert_labels import Documents
+from debiasbench.inputs.labelling.folder import Folder
+from debiasbench.inputs.labels import label_with_classes
+from debiasbench.inputs.table import UserTable
+from debiasbench.limits import MAX_CLASSES
+from debiasbench.notes import spell
+from debiasbench.registry import Registry
+
+_MOST_POINTS = 20  # of a scale that coders choose from
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unlabelled(Population):
+    """A population with what a round needs to know of its table."""
+
+    documents: Documents
+    kept: Bools  # the documents that are rows of the population
+    used: list[str]  # the columns that the analysis reads
+    id: str | None
+    folder: Folder | None
+    earlier: list[str]
+    choices: dict[str, Label]  # what coders choose from
+    true_rows: Ints | None  # if gold is made up, so that the formula can be encoded: the rows on which it is not
+
+
+class TableToLabel(UserTable):
+    classes: dict[str, tuple[Any, ...]] = {}  # by label; by default, those that annotators and experts have given
+
+    @property
+    def _may_lack_labels(self) -> bool:
+        return True
+
+    def _check_first_round(self, folder: Folder) -> None:
+        if any(path.stem.startswith("round-") for path in folder.sheets):
+            super()._check_first_round(folder)
+
+    def load(self, registry: Registry | None = None, keep: Sequence[str] = ()) -> Unlabelled:
+        own, documents = self._read(registry, keep)
+        if not own.labels:
+            raise InputError("plan needs an annotator's predictions. Name them with --label.")
+        table = documents.table.copy(deep=False)
+        gold = {n: Cells.read(table[n] if n in table else pd.Series(np.nan, table.index, name=n)) for n in own.labels}
+        choices = {name: own._choices(cells, table) for name, cells in gold.items()}
+        is_labelled = np.logical_and.reduce([cells.filled for cells in gold.values()])
+        if is_made_up := any(len(cells.meanings) < 2 for cells in gold.values()):
+            for name, cells in gold.items():
+                table[name] = cells.column.astype(object).where(is_labelled, _made_up(choices[name], table, own.labels))
+            own = own.model_copy(update=dict.fromkeys(["assume_clean", "assume_perfect", "assume_random"], True))
+        population, kept = own._population(
+            replace(documents, table=table, ratings={}) if is_made_up else documents, is_labelled
+        )
+        return Unlabelled(
+            **vars(population),
+            documents=documents,
+            kept=kept,
+            used=own._used(list(table)),
+            id=own.id,
+            folder=self._folder,
+            earlier=own._earlier,
+            choices=choices,
+            true_rows=np.flatnonzero(is_labelled[kept]) if is_made_up else None,
+        )
+
+    def _choices(self, gold: Cells, table: pd.DataFrame) -> Label:
+        """A label's classes, or the points of its scale. Any other quantity has none."""
+        name = str(gold.column.name)
+        given = {find_name("label in --classes:", key, self.labels): own for key, own in self.classes.items()}
+        kind = self._outcome_kind if name == self._formula(table).outcome else None
+        if name in given:
+            return label_with_classes(Cells.read(pd.Series(list(map(spell, given[name])), name=name)))
+        answers = [table[column] for column in self.labels[name]]
+        numbers = np.concatenate([Cells.read(own).numbers for own in answers])
+        if len(numbers := numbers[np.isfinite(numbers)]) > len(table) / 2 and not self.recode:
+            is_chance = ((numbers >= 0) & (numbers <= 1)).all() and kind in (None, "binary")
+            if is_chance and len(gold.meanings) <= 2:
+                return label_with_classes(gold) if len(gold.meanings) == 2 else Label(name, (0.0, 1.0), ("0", "1"))
+            most = MAX_CLASSES if kind == "classes" or name in self._formula(table).categorical else _MOST_POINTS
+            if kind == "count" or (numbers % 1).any() or len(np.unique(numbers)) > most:
+                return Label(name)
+        names = [*gold.names, *likely_classes(answers, self.recode)]
+        if len((cells := Cells.read(pd.Series(names, name=name, dtype=object))).meanings) < 2:
+            raise InputError(
+                f"The annotators' answers do not show the classes of {name!r}: they give "
+                f"{listing(cells.names) or 'none'}. Name them with --classes."
+            )
+        return label_with_classes(cells)
+
+
+def _made_up(label: Label, table: pd.DataFrame, annotators: dict[str, tuple[str, ...]]) -> Any:
+    """Valid values on every row: each class in turn, or the first annotator's numbers."""
+    if label.classes:
+        return np.resize(np.array(label.classes if label.is_number else label.class_names, dtype=object), len(table))
+    numbers = Cells.read(table[annotators[label.name][0]]).numbers
+    return np.where(np.isfinite(numbers), numbers, np.nanmedian(numbers))

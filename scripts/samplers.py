@@ -1,0 +1,91 @@
+"""The figures of docs/labelling.md: `stacked` with each sampler at n = 300, on the real data sets.
+
+Usage: python scripts/samplers.py real|useless [DRAWS]. Results are kept in results/, so it resumes.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from intervals import HELD_OUT, TUNING, Shuffled, run
+
+from debiasbench.experiments.config import Config
+
+# For the first seven data sets and for `screening`, the target is the formula's first slope.
+TARGETS = {
+    "offensiveness": "words",
+    "implicit-offensiveness": "category[T.Diet]",
+    "partisanship": "words",
+    "misinfo": "x1",
+    "amazon": "x1",
+    "politeness": "Feature_1",
+    "sentiment": "C(domain)[T.movie]",
+    "arena": "m_claude_instant_v1",
+    "trec-relevance": "query_words",
+    "mqm-zh-en": "gpt4_system",
+    "hanna": "human_written",
+    "qa-correctness": "log_words",
+    "pandalm": "log_length_ratio",
+    "moral-foundations": "french_politics",
+    "danish-bills": "Intercept",
+    "uk-environment": "decades",
+    "fomc": "decades",
+    "iconicity": "letters",
+    "screening": "C(review)[T.melanoma]",
+}
+
+
+def measure(name: str, draws: int, is_useless: bool) -> list[dict[str, Any]]:
+    """Gains are over the better of `dsl` and `ppi++` on a uniform sample; with a useless annotator, `stacked`."""
+    designs = {"uniform": "uniform", "term": f"optimal:term={TARGETS[name]}", "all": "optimal"}
+    designs |= {} if is_useless else {"active": "active"}
+    config = Config(
+        name=f"samplers-{name}{'-useless' * is_useless}",
+        repetitions=draws,
+        datasets=[Shuffled(source=name) if is_useless else name],
+        methods=["stacked", *["dsl", "ppi++"] * (not is_useless)],
+        designs=tuple(designs.values()),
+        intervals=["guarded", "published"],
+        experiments=[{"expert-share": {"experts": [300]}}],
+    )
+
+    def is_needed(case: Any, arm: Any) -> bool:
+        terms[:] = case.about.terms
+        if arm.method.name == "stacked":
+            return bool(arm.intervals == "guarded")
+        return bool((arm.design, arm.intervals, arm.annotator) == ("uniform", "published", case.about.annotators[0]))
+
+    terms: list[str] = []
+    metrics = run(config, is_needed)[0].set_index(["method", "design"])
+    is_target = np.array([term == TARGETS[name] or term.endswith(f":{TARGETS[name]}") for term in terms])
+    rivals = metrics.loc[[(rival, "uniform") for rival in (["stacked"] if is_useless else ["dsl", "ppi++"])]]
+    records = []
+    for title, design in designs.items():
+        own = metrics.loc["stacked", design]
+        for scope, kept in ("term", is_target), ("all", np.ones(len(terms), dtype=bool)):
+            best = min(np.nansum(scores[kept]) for scores in rivals["term_interval_score"])
+            gain, covered = (best / np.nansum(own["term_interval_score"][kept])) ** 2, own["term_coverage"][kept]
+            measures = {"gain": gain, "coverage": covered.mean(), "worst": covered.min(), "failed": own["failure_rate"]}
+            records.append({"data": name, "design": title, "scored": scope, **measures})
+    return records
+
+
+if __name__ == "__main__":
+    count = int(sys.argv[2]) if sys.argv[2:] else 2_000
+    found = pd.DataFrame([row for name in TUNING + HELD_OUT for row in measure(name, count, sys.argv[1] == "useless")])
+    for values in "gain", "worst":
+        print(found.pivot(index="data", columns=["design", "scored"], values=values).round(3).to_string(), end="\n\n")
+    parts = found.assign(part=np.where(found["data"].isin(TUNING), "tuning", "held out"))
+    summary = (
+        pd.concat([parts, found.assign(part="both")])
+        .groupby(["design", "scored", "part"])
+        .agg(
+            gain=("gain", lambda gains: np.exp(np.log(gains).mean())),
+            least=("gain", "min"),
+            coverage=("coverage", "mean"),
+            worst=("worst", "min"),
+            failed=("failed", "max"),
+        )
+    )
+    print(summary.round(3).to_string())
