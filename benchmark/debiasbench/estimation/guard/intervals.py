@@ -32,7 +32,7 @@ class Guard:
         z, (low, high), centres = -ndtri(alpha / 2), self.own.interval(alpha), self.own.centres
         errors = np.maximum([centres - low, high - centres], 0) / z
         quantile = z if self.freedom is None else -stdtrit(self.freedom, alpha / 2)
-        return quantile * np.sqrt(self.factors * errors**2 + self.unseen)
+        return np.sqrt(self.factors * (quantile * errors) ** 2 + z**2 * self.unseen)
 
     def ends(self, alpha: Any) -> tuple[Floats, Floats]:
         margins = self.margins(alpha)

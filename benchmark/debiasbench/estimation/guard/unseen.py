@@ -10,6 +10,7 @@ labels. It is found apart for the moves down and up, since a share near zero can
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,9 @@ from debiasbench.concepts.sample import Sample
 from debiasbench.estimation.guard.few_clusters import rows_per_error
 from debiasbench.estimation.solving import evaluated
 
-_LEAST, _MOST = 0.75, 2.5  # unseen errors allowed for
+_LEAST, _MOST = 0.5, 2.5  # unseen errors allowed for
 _PRIOR = 2  # errors on one side, which those that were seen on the other must outweigh
+_USUAL = 2.5  # root mean square errors of a numeric label, up to which an error is no outlier
 _RIDGE = 0.01  # in rows; it settles the prediction for an answer that no expert row has
 
 
@@ -30,7 +32,7 @@ def unseen_variances(sample: Sample, theta: Floats, variances: Floats) -> Floats
     """(2, terms): what to add to the variances for the intervals' lower ends, and for their upper ends.
 
     It is 2.5 w² where no error was seen, or where those seen all point that way: their count is then like a Poisson
-    variable, whose upper bound needs that much. It falls to 0.75 w² as the moves that were seen balance out.
+    variable, whose upper bound needs that much. It falls to 0.5 w² as the moves that were seen balance out.
     """
     typical, seen = _moves(sample, theta)
     squares, excess = (rows_per_error(sample) * typical) ** 2, seen - seen[::-1]
@@ -68,12 +70,18 @@ def _moves(sample: Sample, theta: Floats) -> tuple[Floats, Floats]:
         rows, root = labelled, evaluated(labelled.gold.mean(), theta)
         root.bread = design.to_formula @ np.linalg.pinv(root.hessian, rtol=1e-10)
         weights = 1 / own_pi, 1 / own_pi**2
-    possible = map(rows.scores, _possible_labels(sample, values, theta))
+    errors = {name: _numeric_errors(sample, name, values[name], theta, bool(annotations)) for name in numbers}
+    possible = map(rows.scores, _possible_labels(sample, values, errors))
     first, second = root.moments(possible, control(rows), *weights) / [[[total]], [[total**2]]]
     own = labelled.gold if (offset := control(labelled)) is None else labelled.gold - offset
     moves = root.bread @ root.group_scores(own) / (total * own_pi)
     seen = np.square(np.maximum([-moves, moves], 0)).sum(axis=-1)
-    return second / np.maximum(first, 1e-6 * first.sum(axis=0) + 1e-300), seen
+    typical = second / np.maximum(first, 1e-6 * first.sum(axis=0) + 1e-300)
+    if len(numbers) == len(values):
+        # An outlier is known to be rare among all expert rows, so a small group is given only its part of one.
+        usual = max(own.usual_share for own in errors.values())
+        typical = np.maximum(usual * typical, np.sqrt(second / sample.n_expert))
+    return typical, seen
 
 
 def _gold_on_all_rows(sample: Sample) -> LabelValues:
@@ -98,17 +106,24 @@ def each_class(classes: int, rows: int) -> list[Floats]:
     return [np.broadcast_to(marks[:, None], (classes, rows)) for marks in np.eye(classes)]
 
 
-def _possible_labels(sample: Sample, values: LabelValues, theta: Floats) -> Iterator[LabelValues]:
+class _Errors(NamedTuple):
+    """How wrong a numeric label's prediction may be."""
+
+    largest: list[PerRow]  # down and up
+    usual_share: float  # the size of an error that is no outlier, over that of the largest
+
+
+def _possible_labels(sample: Sample, values: LabelValues, errors: dict[str, _Errors]) -> Iterator[LabelValues]:
     """Each label in turn as each of its classes, or as a number that is much lower or much higher."""
     for name, own in values.items():
         if len(own) > 1:
             options = each_class(len(own), sample.n_total)
         else:
-            options = [_in_range(sample, name, own + error) for error in _largest_errors(sample, name, own, theta)]
+            options = [_in_range(sample, name, own + error) for error in errors[name].largest]
         yield from ({**values, name: option} for option in options)
 
 
-def _largest_errors(sample: Sample, name: str, predicted: Floats, theta: Floats) -> list[PerRow]:
+def _numeric_errors(sample: Sample, name: str, predicted: Floats, theta: Floats, is_annotated: bool) -> _Errors:
     """An annotator may be wrong by as much as any gold lies below or above its fit on the covariates.
 
     That is at least the step between two values of the label. A count's errors grow with the root of its size.
@@ -116,13 +131,17 @@ def _largest_errors(sample: Sample, name: str, predicted: Floats, theta: Floats)
     design, gold = sample.design.take(sample.expert_rows), sample.gold_values[name][0]
     if design.model.outcome == "count" and isinstance(design.outcome.source, str) and design.outcome.source == name:
         fitted = design.model.predict(theta, design.regressors.average(sample.gold_values).T)
-        errors, spread = (gold - fitted) / np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
+        own_spread, spread = np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
+        errors = (gold - fitted) / own_spread
     else:
         x = standardised(design.regressors.columns(sample.gold_values)[np.logical_not(design.regressors.is_labelled)])
-        centred, spread = gold - gold.mean(), np.ones(1)
+        centred, own_spread, spread = gold - gold.mean(), np.ones(1), np.ones(1)
         errors = centred - np.linalg.solve(x @ x.T + 1e-9 * len(gold) * np.eye(len(x)), x @ centred) @ x
     step = np.diff(np.unique(gold)).min(initial=np.ptp(gold) or 1)
-    return [np.minimum(errors.min() * spread, -step), np.maximum(errors.max() * spread, step)]
+    seen = [errors, *[(gold - predicted[0, sample.expert_rows]) / own_spread] * is_annotated]
+    usual = max(_USUAL * np.sqrt(min(own @ own for own in seen) / len(gold)), step)
+    largest = [np.minimum(errors.min() * spread, -step), np.maximum(errors.max() * spread, step)]
+    return _Errors(largest, usual / max(usual, np.abs(errors).max()))
 
 
 def _in_range(sample: Sample, name: str, values: Floats) -> Floats:
