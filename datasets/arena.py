@@ -15,10 +15,13 @@ class Arena(Dataset):
     name = "arena"
     citation = "Chatzi, Straitouri, Thejaswi and Gomez Rodriguez (2024); Chatbot Arena"
 
+    ties: bool = False  # True keeps the comparisons that users called a tie, as one half
+
     def load(self) -> Population:
         votes = _votes("human")
-        votes = votes[votes["winner"].isin(["model_a", "model_b"])]
-        table = votes[["model_a", "model_b"]].assign(y=(votes["winner"] == "model_a").astype(int))
+        votes = votes if self.ties else votes[votes["winner"].isin(["model_a", "model_b"])]
+        outcomes = votes["winner"].map({"model_a": 1, "model_b": 0})
+        table = votes[["model_a", "model_b"]].assign(y=outcomes.fillna(0.5) if self.ties else outcomes.astype(int))
         for judge, file in JUDGES.items():
             table[judge] = _votes(file)["winner"].map({"model_a": 1, "tie": 0.5, "model_b": 0})
         terms = {"m_" + re.sub(r"\W", "_", model): model for model in sorted(set(votes["model_a"]) - {BASELINE})}
@@ -29,7 +32,7 @@ class Arena(Dataset):
             Question(f"y ~ {' + '.join(terms)}", "logit", labels=("y",)),
             [Annotator(judge, {"y": judge}) for judge in JUDGES],
             Provenance(
-                gold="Chatbot Arena's users, without their ties",
+                gold=f"Chatbot Arena's users, {'with' if self.ties else 'without'} their ties",
                 annotators="GPT-4, Claude 3 Opus and GPT-3.5, whose ties count as one half",
                 licence="MIT",
             ),

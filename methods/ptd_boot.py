@@ -26,7 +26,7 @@ class PTDBoot(Method):
 
     name = "ptd-boot"
     citation = "Kluger, Lu, Zrnic, Wang and Bates (2025), arXiv:2501.18577"
-    supports = EVERY_FEATURE - {Feature.MULTINOMIAL}
+    supports = EVERY_FEATURE - {Feature.MULTINOMIAL, Feature.WEIGHTS}
 
     resamples: int = Field(199, ge=39, le=100_000)
 

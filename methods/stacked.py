@@ -27,7 +27,7 @@ class Stacked(Method):
     """DSL with gold predicted from every annotator, their confidence and the covariates."""
 
     name = "stacked"
-    citation = "debiasbench"
+    citation = "debiasbench, after the design-based estimator of Egami, Hinck, Stewart and Wei (2023)"
     annotators = "all"
     supports = EVERY_FEATURE
     takes_bias_step = True

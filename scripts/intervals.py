@@ -123,9 +123,9 @@ def useless(draws: int) -> None:
     config = Config(
         name="intervals-useless", repetitions=draws, methods=["stacked"], datasets=datasets, experiments=experiments
     )
-    metrics, _ = run(config, lambda case, arm: arm.method.name == "stacked")
-    own = metrics[metrics["method"] == "stacked"]
-    print(own.pivot(index="variant", columns="n_expert", values=["interval_efficiency", "coverage"]).round(3))
+    metrics = run(config)[0].query("intervals == 'guarded'")
+    values = ["interval_efficiency", "coverage", "worst_coverage"]
+    print(metrics.pivot(index="variant", columns=["method", "n_expert"], values=values).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -58,10 +58,10 @@ def test_the_import_paths_of_the_first_manual_work():
     assert list(inspect.signature(fetch).parameters) == ["folder", "name", "url", "sha256"]
 
 
-@pytest.mark.parametrize("name", ["estimate", "diagnose", "plan", "compare", "run", "annotate"])
+@pytest.mark.parametrize("name", ["estimate", "shares", "diagnose", "plan", "compare", "run", "annotate"])
 def test_help_shows_every_keyword_of_a_command_and_an_example(name):
     command = getattr(debiasbench, name)
     parameters = inspect.signature(command).parameters
     assert not any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-    assert name == "run" or {"labels", "model", "sheet"} <= set(parameters)
+    assert name == "run" or {"labels", "weights", "sheet"} <= set(parameters)
     assert f"{name}(" in command.__doc__.partition("Example:")[2]

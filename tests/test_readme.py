@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import debiasbench
 from support import cli
 
 ROOT = Path(__file__).parents[1]
@@ -33,7 +34,7 @@ def test_the_readmes_commands(monkeypatch):
     assert set(names["estimates"]["method"]) == {"stacked", "expert-only", "llm-only", "dsl", "ppi++"}
 
 
-@pytest.mark.parametrize("page", ["docs/analysis.md", "docs/misclassification.md"])
+@pytest.mark.parametrize("page", ["docs/analysis.md", "docs/misclassification.md", "docs/questions.md"])
 def test_the_manuals_commands_on_the_example_table(page):
     cli("example")
     for arguments in (arguments for arguments in commands(page) if "simulated.csv" in arguments):
@@ -47,3 +48,31 @@ def test_the_walk_through_ppi_runs_and_names_real_files():
     exec(code, {})
     for path in re.findall(r"`(\w+/\w+\.py)`", (ROOT / "docs/ppi-in-code.md").read_text("utf-8")):
         assert (ROOT / path).exists() or (ROOT / "benchmark/debiasbench" / path).exists(), path
+
+
+def test_the_tutorial_runs_from_choosing_rows_to_the_report(monkeypatch):
+    monkeypatch.delenv("DEBIASBENCH_DATA", raising=False)
+    [label_sheets] = blocks("docs/tutorial.md", "python")
+    for arguments in commands("docs/tutorial.md"):
+        done = cli(*arguments)
+        assert done.returncode == 0, done.stderr
+        if arguments[0] == "plan":
+            exec(label_sheets, {})
+    assert "in 2 rounds, by the design optimal:term=negation and optimal" in Path("report.html").read_text("utf-8")
+    assert Path("shares.pdf").exists()
+    question = {"labels": {"positive": "smollm2"}, "quantity": "effects", "terms": "negation"}
+    truth = debiasbench.estimate("sentiment.csv", "positive ~ negation + words + domain", **question).records[
+        "estimate"
+    ][0]
+    assert f"by {-truth:.3f}." in (ROOT / "docs/tutorial.md").read_text("utf-8")
+    low, high = re.search(r"negation.*\n & {\[}\$-\$(.*?), \$-\$(.*?){\]}", done.stdout).groups()
+    assert -float(low) < truth < -float(high)
+
+
+def test_the_manuals_ranking_and_tables(mirror):
+    ranks, tables = blocks("docs/questions.md", "python")
+    exec(ranks, names := {})
+    assert (names["votes"]["y"] == 0.5).mean() > 0.01
+    assert all(f"`{term}`" in (ROOT / "docs/questions.md").read_text("utf-8") for term in names["ranking"]["term"])
+    exec(tables, names)
+    assert names["covariance"].shape == (3, 3)

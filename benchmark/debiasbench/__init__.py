@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from debiasbench.commands.results import log as log
     from debiasbench.commands.results import verify as verify
     from debiasbench.commands.run import run as run
+    from debiasbench.commands.shares import shares as shares
     from debiasbench.concepts.arrays import Floats as Floats
     from debiasbench.concepts.dataset import Dataset as Dataset
     from debiasbench.concepts.dataset import Population as Population
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from debiasbench.learners.crossfit import make_regressor as make_regressor
     from debiasbench.learners.stacking import Predictions as Predictions
     from debiasbench.learners.stacking import Stacker as Stacker
+    from debiasbench.reports.estimates import table as table
     from debiasbench.studies import encode as encode
     from debiasbench.trials.loop import forest_imputer as forest_imputer
     from debiasbench.trials.loop import least_squares_imputer as least_squares_imputer
@@ -77,6 +79,7 @@ _MODULES = {
     "commands.plan": ["plan"],
     "commands.results": ["leaderboard", "log", "verify"],
     "commands.run": ["run"],
+    "commands.shares": ["shares"],
     "concepts.arrays": ["Floats"],
     "concepts.dataset": ["Dataset", "Population", "Provenance"],
     "concepts.equation": ["Equation", "Scores"],
@@ -96,6 +99,7 @@ _MODULES = {
     "estimation.splits": ["solve_splits"],
     "learners.crossfit": ["CrossFitter", "ExtraFeature", "extra_features", "make_regressor"],
     "learners.stacking": ["Predictions", "Stacker"],
+    "reports.estimates": ["table"],
     "studies": ["encode"],
     "trials.loop": ["forest_imputer", "least_squares_imputer", "loop_estimate"],
 }

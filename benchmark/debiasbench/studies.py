@@ -8,7 +8,7 @@ from debiasbench.concepts.model import Model
 from debiasbench.concepts.question import Question
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import find_name
-from debiasbench.inputs.encoding import group_codes
+from debiasbench.inputs.groups import group_codes
 from debiasbench.inputs.study import Study
 from debiasbench.inputs.table import UserTable
 from debiasbench.registry import Registry, builtin_registry
@@ -44,5 +44,6 @@ def load(dataset: Dataset, registry: Registry, columns: Sequence[str] = ()) -> t
     sample = encode(population, columns)
     if isinstance(dataset, UserTable):
         study_of(question).check(sample)
+        population = replace(population, checks=dataset.checks(sample))
     dataset.check(sample)
     return population, sample

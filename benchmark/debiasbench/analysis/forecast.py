@@ -8,7 +8,7 @@ from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError
 from debiasbench.estimation.sandwich import by_unit
-from debiasbench.learners.beliefs import Beliefs
+from debiasbench.learners.beliefs import Beliefs, as_drawn_for
 from debiasbench.learners.stacking import Stacker
 
 
@@ -18,6 +18,7 @@ def expected_std_errors(sample: Sample, designs: list[Floats]) -> Floats:
     The variance is what would remain with every row labelled, plus Σ (1/π − 1) v, where v is the variance of a row's
     influence over what its gold might be.
     """
+    sample = as_drawn_for(sample)
     beliefs = Beliefs.assumed(sample)
     if sample.n_expert >= Beliefs.fewest_labels:
         with suppress(FitError):

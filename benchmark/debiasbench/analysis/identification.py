@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, group_sums
+from debiasbench.concepts.arrays import Floats, Ints, group_sums
 from debiasbench.concepts.design import Design
 from debiasbench.concepts.sample import Sample
 
@@ -11,7 +11,7 @@ _FEW_CLUSTERS = 30
 
 def few_labelled_clusters(sample: Sample) -> int:
     """Their number, if it is too small for clustered variances to be reliable; otherwise 0."""
-    count = 0 if sample.clusters is None else len(np.unique(sample.clusters[sample.expert_rows]))
+    count = min((len(np.unique(codes[sample.expert_rows])) for codes in sample.clusterings), default=0)
     return count if count < _FEW_CLUSTERS else 0
 
 
@@ -24,14 +24,16 @@ def unidentified_terms(sample: Sample) -> list[str]:
 
 def single_cluster_terms(sample: Sample) -> list[str]:
     """The terms that rest on one cluster, such as its fixed effect. Clustered errors do not exist for them."""
-    if sample.clusters is None:
-        return []
+    return list(dict.fromkeys(term for clusters in sample.clusterings for term in _local_terms(sample, clusters)))
+
+
+def _local_terms(sample: Sample, clusters: Ints) -> list[str]:
     regressors, values = sample.design.regressors, sample.cycled_gold
-    x, sizes = regressors.average(values), np.bincount(sample.clusters)
-    totals = group_sums(x, sample.clusters)
+    x, sizes = regressors.average(values), np.bincount(clusters)
+    totals = group_sums(x, clusters)
     fits = np.linalg.lstsq(x @ x.T, totals)[0]  # of each cluster's indicator on the regressors
     is_spanned = (sizes > 0) & ((fits * totals).sum(axis=0) > sizes * (1 - 1e-8))
-    is_local = [len(np.unique(sample.clusters[column != 0])) == 1 for column in regressors.columns(values)]
+    is_local = [len(np.unique(clusters[column != 0])) == 1 for column in regressors.columns(values)]
     local = np.linalg.inv(regressors.basis)[:, is_local]
     return _terms_along(np.hstack([fits[:, is_spanned], local / np.linalg.norm(local, axis=0)]), sample.design)
 

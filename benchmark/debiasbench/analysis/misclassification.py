@@ -15,8 +15,10 @@ class ErrorRates:
 
 
 def has_one_binary_regressor(sample: Sample) -> bool:
-    """Whether the model is linear, and its only label is a regressor with two classes."""
+    """Whether the model is a plain linear one, and its only label is a regressor with two classes."""
     labels = sample.design.regressors.labels
+    if sample.fixed_effects is not None or sample.question.unit:
+        return False
     return (
         type(sample.design.model) is Linear and len(sample.labels) == len(labels) == 1 and len(labels[0].classes) == 2
     )

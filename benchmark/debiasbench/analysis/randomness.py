@@ -1,6 +1,7 @@
 """Checking that the expert rows could have come from the declared design. If not, every method is biased."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,6 +21,7 @@ def check_design(sample: Sample) -> None:
     """Refuse probabilities that do not fit the number of expert rows."""
     if sample.unequal_probabilities is None:
         return
+    sample = _by_labelled_clusters(sample)
     pi, n = sample.probabilities, sample.n_expert
     expected, variance = pi.sum(), (pi * (1 - pi)).sum()
     if sample.clusters is not None:  # whole clusters may have been drawn, which makes the count vary more
@@ -36,8 +38,17 @@ def check_design(sample: Sample) -> None:
 def check_random(sample: Sample) -> None:
     """Refuse expert rows that differ from the other rows, or that are one block of an ordered table."""
     if not sample.is_fully_labelled:
+        sample = _by_labelled_clusters(sample)
         _check_balance(sample)
         _check_position(sample)
+
+
+def _by_labelled_clusters(sample: Sample) -> Sample:
+    """Of two clusterings, the one in which the labels gather more."""
+    if sample.second_clusters is None:
+        return sample
+    surplus = sample.is_labelled - sample.probabilities
+    return replace(sample, clusters=max(sample.clusterings, key=lambda own: np.square(np.bincount(own, surplus)).sum()))
 
 
 def _check_position(sample: Sample) -> None:

@@ -13,7 +13,9 @@ from debiasbench.cli.options import (
     Plugins,
     Settings,
     file_options,
-    question_options,
+    label_options,
+    lists_by_name,
+    model_options,
     sharing,
 )
 from debiasbench.cli.output import show
@@ -21,6 +23,11 @@ from debiasbench.defaults import CORRECTIONS
 from debiasbench.errors import InputError, once_each
 
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also write the plot, as .png, .pdf or .svg.")]
+Page = Annotated[Path | None, Option(metavar="FILE.html", help="Also write one page to hand to a co-author.")]
+By = Annotated[
+    list[str] | None, Option(metavar="COL[:PERIOD]", help="Group by a column, or by date:month and such. Repeatable.")
+]
+Hypotheses = Annotated[list[str] | None, Option(metavar="TEXT", help="A contrast, as in 'a - b = 0'. Repeatable.")]
 
 
 def inference_options(
@@ -33,20 +40,48 @@ def inference_options(
     return {"intervals": intervals, "alpha": alpha, "seed": seed}
 
 
-@sharing(file_options, question_options, inference_options)
+@sharing(file_options, model_options, label_options, inference_options)
 def estimate(
     settings: Settings,
     method: Methods = None,
     plugin: Plugins = None,
+    quantity: Annotated[
+        str, Option(metavar="ratios|effects|predictions", help="Odds or rate ratios, marginal effects or predictions.")
+    ] = "coefficients",
+    by: By = None,
+    at: Annotated[
+        list[str] | None, Option(metavar="COL=V,V…", help="Set a variable to each of these values. Repeatable.")
+    ] = None,
+    hypothesis: Hypotheses = None,
+    term: Annotated[list[str] | None, Option(metavar="NAME", help="Show this term or variable. Repeatable.")] = None,
     plot: Plot = None,
+    report: Page = None,
     form: FormatOption = Format.table,
 ) -> None:
     """Correct your regression for the LLM's errors."""
-    estimates = debiasbench.estimate(methods=method, plugins=plugin or (), **settings)
-    _present(estimates, form, plot)
+    asked = {"by": by or (), "at": lists_by_name(at, "--at takes COL=V,V…, as in age=30,60"), "terms": term or ()}
+    settings |= {"quantity": quantity, "hypotheses": hypothesis or (), **asked}
+    _present(debiasbench.estimate(methods=method, plugins=plugin or (), **settings), form, plot, report)
 
 
-@sharing(file_options, question_options, inference_options)
+@sharing(file_options, label_options, inference_options)
+def shares(
+    settings: Settings,
+    by: By = None,
+    differences: Annotated[bool, Option("--differences", help="Add each group's difference from the first.")] = False,
+    hypothesis: Hypotheses = None,
+    method: Methods = None,
+    plugin: Plugins = None,
+    plot: Plot = None,
+    report: Page = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Correct the share of every class, overall, by groups or over time."""
+    settings |= {"by": by or (), "differences": differences, "hypotheses": hypothesis or ()}
+    _present(debiasbench.shares(methods=method, plugins=plugin or (), **settings), form, plot, report)
+
+
+@sharing(file_options, model_options, label_options, inference_options)
 def diagnose(settings: Settings, plugin: Plugins = None, plot: Plot = None, form: FormatOption = Format.table) -> None:
     """Show how each annotator errs, and what that does to your regression."""
     _present(debiasbench.diagnose(plugins=plugin or (), **settings), form, plot)
@@ -93,7 +128,7 @@ def round_options(
     return {"select": select, "design": design, "show": show or (), "classes": listed.get("", listed)}
 
 
-@sharing(file_options, question_options, planning_options, round_options, inference_options)
+@sharing(file_options, model_options, label_options, planning_options, round_options, inference_options)
 def plan(
     settings: Settings,
     out: Annotated[
@@ -109,13 +144,18 @@ def plan(
     _present(debiasbench.plan(out=out, plugins=plugin or (), **settings), form, plot)
 
 
-def _present(report: Any, form: Format, plot: Path | None) -> None:
-    """The plot comes first, so that a command that fails prints no result."""
+def _present(report: Any, form: Format, plot: Path | None, page: Path | None = None) -> None:
+    """Files come first, so that a command that fails prints no result."""
     if plot:
         report.plot(plot)
+    if page:
+        report.report(page)
     show(report, form)
 
 
-def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Path("simulated.csv")) -> None:
-    """Write a simulated table to try the other commands on."""
-    debiasbench.example(path)
+def example(
+    path: Annotated[Path | None, Argument(help="The CSV file to write. Default: simulated.csv, or NAME.csv.")] = None,
+    dataset: Annotated[str | None, Option(metavar="NAME[:KEY=VALUE,…]", help="A data set from `list` instead.")] = None,
+) -> None:
+    """Write a simulated table, or a built-in data set, to try the other commands on."""
+    debiasbench.example(path or f"{(dataset or 'simulated').partition(':')[0]}.csv", dataset)

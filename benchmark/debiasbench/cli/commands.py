@@ -17,7 +17,8 @@ from debiasbench.cli.options import (
     TrackingUri,
     TrackValues,
     file_options,
-    question_options,
+    label_options,
+    model_options,
     run_options,
     sharing,
 )
@@ -43,7 +44,7 @@ def run(
 
 
 @app.command()
-@sharing(file_options, question_options, run_options)
+@sharing(file_options, model_options, label_options, run_options)
 def compare(
     settings: Settings,
     expert: Annotated[
@@ -56,7 +57,7 @@ def compare(
     show(debiasbench.compare(experts=expert or (), **settings), form)
 
 
-for command in (analysis.estimate, analysis.diagnose, analysis.plan, annotate, analysis.example):
+for command in (analysis.estimate, analysis.shares, analysis.diagnose, analysis.plan, annotate, analysis.example):
     app.command()(command)
 
 

@@ -20,6 +20,7 @@ class Format(StrEnum):
     json = "json"
     latex = "latex"
     markdown = "markdown"
+    html = "html"
 
 
 FormatOption = Annotated[Format, Option("--format", help="How to print the result.")]
@@ -49,27 +50,45 @@ def file_options(
     return {"data": data, "sheet": sheet, "split": split, "encoding": encoding}
 
 
-def question_options(
+def model_options(
     formula: Annotated[str, _option("Question", "TEXT", "The regression, as in 'offensive ~ age + C(party)'.")],
-    label: Annotated[
-        list[str] | None,
-        _option("Question", "GOLD=LLM[,LLM…]", "A variable that experts label, and its annotators. Repeatable."),
-    ] = None,
     model: Annotated[
         str | None,
         _option("Question", "NAME[:KEY=VALUE,…]", "linear, logit or another from `list`. Default: from the outcome."),
     ] = None,
-    recode: Annotated[
-        list[str] | None,
-        _option("Question", "ANSWER=CLASS,…", "Map annotators' answers to the experts' coding."),
+    unit: Annotated[
+        str | None, _option("Question", "COL", "One observation for each value, with mean(label) in the formula.")
     ] = None,
-    reference: Annotated[str | None, _option("Question", "[VARIABLE=]CLASS", "The class coded 0.")] = None,
+    treatment: Annotated[str | None, _option("Experiment", "COL", "The assignment: 1 treated, 0 control.")] = None,
+    treatment_probability: Annotated[
+        float | None, _option("Experiment", "P", "The probability of being treated.")
+    ] = None,
+    score: Annotated[
+        list[str] | None, _option("Experiment", "COL", "An LLM prediction to use as a covariate. Repeatable.")
+    ] = None,
+) -> Settings:
+    trial = {"treatment": treatment, "treatment_probability": treatment_probability, "scores": score or ()}
+    return {"formula": formula, "model": model, "unit": unit, **trial}
+
+
+def label_options(
+    label: Annotated[
+        list[str] | None,
+        _option("Question", "GOLD=LLM[,LLM…]", "A variable that experts label, and its annotators. Repeatable."),
+    ] = None,
+    cluster: Annotated[
+        list[str] | None, _option("Question", "COL", "Cluster the standard errors. Give it twice for two ways.")
+    ] = None,
+    weights: Annotated[str | None, _option("Question", "COL", "The rows' survey weights.")] = None,
+    recode: Annotated[
+        list[str] | None, _option("Labels", "ANSWER=CLASS,…", "Map annotators' answers to the experts' coding.")
+    ] = None,
+    reference: Annotated[str | None, _option("Labels", "[VARIABLE=]CLASS", "The class coded 0.")] = None,
     confidence: Annotated[
-        list[str] | None, _option("Question", "LLM=COL", "An annotator's confidence. Repeatable.")
+        list[str] | None, _option("Labels", "LLM=COL", "An annotator's confidence. Repeatable.")
     ] = None,
     probability: Annotated[
-        str | None,
-        _option("Labels", "COL", "Each row's probability of being labelled. Default: all equal."),
+        str | None, _option("Labels", "COL", "Each row's probability of being labelled. Default: all equal.")
     ] = None,
     strata: Annotated[
         list[str] | None, _option("Labels", "COL", "Experts labelled at random within each value. Repeatable.")
@@ -80,22 +99,14 @@ def question_options(
     ] = None,
     labelling: Annotated[Path | None, _option("Labels", "DIR", "The folder with the coders' sheets.")] = None,
     assume_random: Annotated[
-        bool, _option("Question", "", "Skip the check that the expert rows are a random sample.", "--assume-random")
+        bool, _option("Labels", "", "Skip the check that the expert rows are a random sample.", "--assume-random")
     ] = False,
     assume_clean: Annotated[
-        bool, _option("Question", "", "Skip the checks for typos and other scales in the labels.", "--assume-clean")
+        bool, _option("Labels", "", "Skip the checks for typos and other scales in the labels.", "--assume-clean")
     ] = False,
     assume_perfect: Annotated[
-        bool, _option("Question", "", "Accept an annotator that agrees on every expert row.", "--assume-perfect")
+        bool, _option("Labels", "", "Accept an annotator that agrees on every expert row.", "--assume-perfect")
     ] = False,
-    cluster: Annotated[str | None, _option("Question", "COL", "Cluster the standard errors.")] = None,
-    treatment: Annotated[str | None, _option("Experiment", "COL", "The assignment: 1 treated, 0 control.")] = None,
-    treatment_probability: Annotated[
-        float | None, _option("Experiment", "P", "The probability of being treated.")
-    ] = None,
-    score: Annotated[
-        list[str] | None, _option("Experiment", "COL", "An LLM prediction to use as a covariate. Repeatable.")
-    ] = None,
 ) -> Settings:
     from debiasbench.registry import split_pairs
 
@@ -103,28 +114,24 @@ def question_options(
         return once_each((pair for text in texts or () for pair in split_pairs(text, flag)), flag)
 
     return {
-        "formula": formula,
-        "labels": _columns(label, "--label takes GOLD=LLM[,LLM…], as in offensive=gpt4"),
-        "model": model,
+        "labels": lists_by_name(label, "--label takes GOLD=LLM[,LLM…], as in offensive=gpt4"),
+        "cluster": cluster[0] if cluster and len(cluster) == 1 else cluster or None,
+        "weights": weights,
         "recode": pairs(recode, "--recode"),
         "reference": reference,
         "confidence": pairs(confidence, "--confidence"),
         "probability": probability,
         "strata": strata or (),
         "id": id,
-        "coders": _columns(coders, "--coders takes GOLD=COL,COL…, as in offensive=first,second"),
+        "coders": lists_by_name(coders, "--coders takes GOLD=COL,COL…, as in offensive=first,second"),
         "labelling": labelling,
         "assume_random": assume_random,
         "assume_clean": assume_clean,
         "assume_perfect": assume_perfect,
-        "cluster": cluster,
-        "treatment": treatment,
-        "treatment_probability": treatment_probability,
-        "scores": score or (),
     }
 
 
-def _columns(texts: list[str] | None, usage: str) -> dict[str, list[str]]:
+def lists_by_name(texts: list[str] | None, usage: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for text in texts or ():
         gold, _, columns = text.partition("=")

@@ -13,7 +13,7 @@ def show(report: "Report", form: Format) -> None:
     from rich.console import Console
 
     from debiasbench.reports import formats
-    from debiasbench.reports.render import to_markdown, to_terminal
+    from debiasbench.reports.render import to_terminal
 
     def console(stream: TextIO) -> Console:
         return Console(file=stream, width=None if stream.isatty() else 160)
@@ -21,9 +21,8 @@ def show(report: "Report", form: Format) -> None:
     to_terminal(report.context, console(sys.stderr))
     if form == Format.table:
         to_terminal(report.results, console(sys.stdout))
-    elif form == Format.markdown:
-        sys.stdout.write(to_markdown(report.results))
+    elif form in (Format.csv, Format.json):
+        sys.stdout.write((formats.to_csv if form == Format.csv else formats.to_json)(report.to_frame()))
     else:
-        write = {Format.csv: formats.to_csv, Format.json: formats.to_json, Format.latex: formats.to_latex}[form]
-        sys.stdout.write(write(report.to_frame()))
+        sys.stdout.write(getattr(report, f"to_{form}")())
     to_terminal(report.conclusions, console(sys.stdout if form == Format.table else sys.stderr))

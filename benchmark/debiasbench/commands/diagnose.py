@@ -10,13 +10,14 @@ import pandas as pd
 
 from debiasbench.analysis.diagnosis import ErrorProfile, profile_errors
 from debiasbench.analysis.misclassification import has_one_binary_regressor
-from debiasbench.commands.analysis import Fit, check_intervals, check_share, find_methods, fit_all, load
+from debiasbench.commands.analysis import check_intervals, check_share, find_methods, fit_all, load
 from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sample import Sample
 from debiasbench.defaults import CORRECTIONS, MISCLASSIFICATION, UNCORRECTED
 from debiasbench.errors import InputError
+from debiasbench.estimation.attempts import Fit
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
 from debiasbench.registry import Registry

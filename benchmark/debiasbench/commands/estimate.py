@@ -1,89 +1,31 @@
-"""`estimate`: the corrected coefficients for a user's partly labelled table."""
+"""`estimate`: the corrected coefficients of a user's partly labelled table, or quantities derived from them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from debiasbench.analysis.identification import single_cluster_terms, unidentified_terms
-from debiasbench.commands.analysis import Fit, check_intervals, check_share, find_methods, fit_all, load
+from debiasbench.commands.analysis import check_intervals, check_share, fit_all, listed, load, methods_to_show
 from debiasbench.commands.keywords import QUESTION, passing_on
+from debiasbench.commands.records import MEASURES, failures, qualify, records_of
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sample import Sample
-from debiasbench.defaults import RECOMMENDED, UNCORRECTED
-from debiasbench.errors import InputError, SingularError, listing
-from debiasbench.inputs.documents import reliabilities
+from debiasbench.defaults import UNCORRECTED
+from debiasbench.errors import InputError, SingularError, find_name, listing, unknown
+from debiasbench.estimation.attempts import Fit
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
+from debiasbench.quantities.averages import averages
+from debiasbench.quantities.counterfactuals import Counterfactuals
+from debiasbench.quantities.groups import Groups, columns_of
+from debiasbench.quantities.hypotheses import Contrasts, joint_p_value
 from debiasbench.registry import MethodSpec, Registry
-from debiasbench.reports.blocks import Row, Section, Table, Text, interval, number, p_value, unbounded
-from debiasbench.reports.facts import sample_section
-from debiasbench.reports.render import Report
-from debiasbench.studies import study_of
-
-_MEASURES = ["estimate", "std_error", "ci_low", "ci_high", "p_value"]
-
-
-@dataclass(frozen=True, repr=False)
-class Estimates(Report):
-    population: Population
-    sample: Sample
-    fits: list[Fit]
-    alpha: float
-    intervals: Intervals
-    records: pd.DataFrame
-    notes: list[str]
-
-    def to_frame(self) -> pd.DataFrame:
-        """One record per method, annotator and term."""
-        return self.records.copy()
-
-    @property
-    def reliability(self) -> dict[str, float | None]:
-        """Krippendorff's alpha for each label that has several coders."""
-        return {found.label: found.alpha for found in reliabilities(self.population, self.sample)}
-
-    @property
-    def context(self) -> list[Section]:
-        notes = [Text(text, lead="Note:") for text in self.notes]
-        return [sample_section(self.population, self.sample, self.intervals, notes)]
-
-    @property
-    def results(self) -> list[Section]:
-        rows = []
-        for term, own in self.records.groupby("term", sort=False):
-            for i, r in enumerate(own.itertuples()):
-                names = ["" if i else str(term), r.method, "" if r.annotator == "none" else r.annotator]
-                numbers = [
-                    number(r.estimate, 4),
-                    unbounded(r.std_error, 3),
-                    interval(r.ci_low, r.ci_high),
-                    p_value(r.p_value),
-                ]
-                rows.append(Row([*names, *numbers], starts_block=not i))
-        columns = [
-            "Term",
-            "Method",
-            "Annotator",
-            "Estimate",
-            "Std. error",
-            f"{100 - 100 * self.alpha:g}% interval",
-            "p",
-        ]
-        caption = f"Report {RECOMMENDED}. The others are for comparison." * (self.records["method"][0] == RECOMMENDED)
-        return [Section("", [Table("Estimates", columns, rows, caption)])]
-
-    def plot(self, path: str | Path) -> None:
-        """Write the coefficient plot as PNG, PDF or SVG."""
-        from debiasbench.reports.coefficient_plot import coefficients
-        from debiasbench.reports.plotting import palette, save
-
-        title = f"Estimates with {100 - 100 * self.alpha:g}% intervals"
-        save(path, lambda kind: coefficients(self.records, title, palette(self.records["method"].unique()), kind=kind))
+from debiasbench.reports.estimates import JOINT_TEST, Estimates, Quantity
 
 
 @passing_on(UserTable, described=QUESTION)
@@ -93,6 +35,11 @@ def estimate(
     *,
     methods: Sequence[MethodSpec] | None = None,
     plugins: Sequence[str | Path] = (),
+    quantity: Quantity = "coefficients",
+    by: Sequence[str] = (),
+    at: Mapping[str, Any] | None = None,
+    hypotheses: Sequence[str] = (),
+    terms: Sequence[str] = (),
     intervals: Intervals = "guarded",
     alpha: float = 0.05,
     seed: int = 0,
@@ -101,85 +48,121 @@ def estimate(
     """Correct a regression for the LLM's errors, and show it beside the uncorrected and the experts' fits.
 
     Example:
-        estimate("posts.csv", "offensive ~ age + party", labels={"offensive": "gpt4"}).to_frame()
+        estimate("posts.csv", "offensive ~ age + party", labels={"offensive": "gpt4"}, quantity="effects").to_frame()
 
     Args:
         data: A DataFrame, a file or a Hugging Face data set, with one row for each text.
         formula: The regression, written with the experts' columns.
         methods: Names such as "dsl:folds=10", or `Method` objects, in place of the default ones.
         plugins: Python files with more methods or models.
+        quantity: "coefficients", their "ratios", average marginal "effects" or average "predictions".
+        by, at: For effects and predictions: columns to average within, and values to set, as {"age": [30, 60]}.
+        hypotheses: Contrasts of the quantity's terms, such as "a - b = 0". Several also get a joint test.
+        terms: The terms or variables to show. By default, all.
         intervals: "guarded" allows for errors that the expert rows lack; "published" gives each method's own.
         alpha: The intervals have the level 1 − alpha.
         seed: Seeds the cross-fitting.
     """
     check_share("alpha", alpha)
     check_intervals(intervals)
+    by, hypotheses, terms = map(listed, (by, hypotheses, terms))
+    is_average = quantity in ("effects", "predictions")
+    if quantity not in get_args(Quantity):
+        raise unknown("quantity", quantity, get_args(Quantity))
+    if (by or at) and not is_average:
+        raise InputError("--by and --at need --quantity effects or --quantity predictions.")
+    if hypotheses and quantity == "ratios":
+        raise InputError("A hypothesis is about coefficients, effects or predictions. Leave out --quantity ratios.")
     registry = Registry(plugins)
-    asked = find_methods([methods] if isinstance(methods, str) else methods or (), registry)[1:]
-    population, sample = load(data, formula, question, registry)
-    beside = [UNCORRECTED] * bool(sample.annotation_with_answers)
-    chosen = find_methods(
-        [*beside, *(asked if methods else study_of(sample.question).default_methods(sample))], registry
-    )
-    return tabulate(population, sample, fit_all(sample, chosen, seed, intervals), alpha, intervals)
+    choose = methods_to_show(methods, registry)
+    population, sample = load(data, formula, question, registry, columns_of(by))
+    design = sample.design
+    if quantity == "ratios" and not design.model.ratio:
+        raise InputError(f"A {design.model.name} model's coefficients are no logarithms, so they give no ratios.")
+    shown = [] if is_average else design.find_terms(terms) or list(design.targets)
+    contrasts = Contrasts.read(hypotheses, design.targets) if hypotheses and not is_average else None
 
-
-def tabulate(population: Population, sample: Sample, fits: list[Fit], alpha: float, intervals: Intervals) -> Estimates:
-    problems = _problems(fits)
-    corrections = [fit for fit in fits[1:] if fit.method.uses_gold] or fits
-    if not any(fit.estimate for fit in corrections):
-        raise InputError(" ".join(problems))
-    in_order = sorted(fits, key=lambda fit: fit.method.title != RECOMMENDED)
-    records = pd.concat([_records(fit, alpha) for fit in in_order if fit.estimate], ignore_index=True)
-    records = records[~records["term"].isin(set(sample.design.terms) - set(sample.design.targets))]
-    scales = dict(zip(sample.design.terms, sample.design.scales, strict=True))
-    # A number that only looks like a result is left out.
+    fits = fit_all(sample, choose(sample), seed, intervals)
+    notes, local, blind = failures(fits), single_cluster_terms(sample), []
     if (failure := fits[0].failure) and failure.kind == SingularError.kind and (blind := unidentified_terms(sample)):
-        uses_gold = records["method"].isin([fit.method.title for fit in fits if fit.method.uses_gold])
-        is_blind = records["term"].isin(blind) & uses_gold
-        if is_blind[uses_gold].all():
-            raise InputError(f"{problems[0]} Label more rows, or simplify the formula.")
-        records = records[~is_blind]
-        problems.append(f"The expert rows cannot correct {listing(blind)}, so only {UNCORRECTED} is shown for them.")
-    if local := single_cluster_terms(sample):
-        records.loc[records["term"].isin(local), _MEASURES[1:]] = np.nan
-        problems.append(f"There is no clustered standard error for {listing(local)}: each rests on one cluster.")
-    scaled = records[["estimate", "std_error"]].abs().mul(records["term"].map(scales), axis="index")
-    if (is_exact := scaled["std_error"] <= 1e-11 * scaled.max(axis=None)).any():
-        records.loc[is_exact, _MEASURES[1:]] = np.nan
-        terms = listing(records.loc[is_exact, "term"].unique())
-        problems.append(f"The outcome never varies in the rows behind {terms}, so some intervals are left out.")
-    if (is_open := np.isinf(records[["ci_low", "ci_high"]]).any(axis="columns")).any():
-        records.loc[is_open, "std_error"] = np.inf
-        problems.append(
-            f"The intervals of {listing(records.loc[is_open, 'term'].unique())} are open on one side: the expert rows "
-            "cannot tell a group's share or count from its boundary. Label more of its rows."
-        )
-    overshoot = records["estimate"] - records["estimate"].clip(records["ci_low"], records["ci_high"])
-    is_unbiased = records["method"].isin([fit.method.title for fit in fits if not fit.method.biased])
-    if titles := list(records.loc[(overshoot.abs() > 1e-9) & is_unbiased, "method"].unique()):
-        problems.append(
-            f"An estimate of {listing(titles)} is outside its interval, which keeps to what a share can be."
-        )
-    for method in {fit.method.title: fit.method for fit in corrections if fit.estimate}.values():
-        if method.biased:
-            problems.append(f"{method.title} is biased by design. Its intervals and p-values are the unbiased fit's.")
-        elif method.debiases and method.known_failures:
-            problems.append(f"{method.title} may be wrong: {next(iter(method.known_failures.values()))}.")
-    return Estimates(population, sample, fits, alpha, intervals, records.reset_index(drop=True), problems)
+        if set(design.targets) <= set(blind):
+            raise InputError(f"{notes[0]} Label more rows, or simplify the formula.")
+        if not is_average:
+            notes.append(f"The expert rows cannot correct {listing(blind)}, so only {UNCORRECTED} is shown for them.")
+    results, scales = fits, dict(zip(design.terms, design.scales, strict=True))
+    if is_average:
+        results, shown = _averaged(population, sample, fits, quantity, by, at or {}, terms, bool(hypotheses))
+        notes, local, blind, scales = failures(results), [], [], {}
+        if hypotheses:
+            contrasts = Contrasts.read(hypotheses, next(fit.estimate.terms for fit in results if fit.estimate))
+    records = records_of(results, alpha)
+    records = records[records["term"].isin(shown)].dropna(subset="estimate")
+    if contrasts:
+        tested = [replace(fit, estimate=contrasts.of(fit.estimate)) for fit in results if fit.estimate]
+        local, blind = ([*own, *_resting_on(contrasts, own)] for own in (local, blind))
+        records = pd.concat([records, records_of(tested, alpha)], ignore_index=True)
+    uses_gold = records["method"].isin([fit.method.title for fit in fits if fit.method.uses_gold])
+    records = records[~(records["term"].isin(blind) & uses_gold)].copy()
+    notes += qualify(records, fits, local, scales)
+    if contrasts and len(contrasts.names) > 1:
+        records = pd.concat([records, _joint_tests(tested, contrasts, records)], ignore_index=True)
+    if quantity == "ratios":
+        with np.errstate(over="ignore"):
+            records[["estimate", "ci_low", "ci_high"]] = np.exp(records[["estimate", "ci_low", "ci_high"]])
+        records["std_error"] *= records["estimate"]
+    records = records.reset_index(drop=True)
+    return Estimates(population, sample, results, alpha, intervals, seed, records, notes, quantity, bool(terms))
 
 
-def _problems(fits: list[Fit]) -> list[str]:
-    titles: dict[str, list[str]] = {}
+def _averaged(
+    population: Population,
+    sample: Sample,
+    fits: list[Fit],
+    quantity: Quantity,
+    by: Sequence[str],
+    at: Mapping[str, Any],
+    terms: Sequence[str],
+    needs_all: bool,
+) -> tuple[list[Fit], list[str]]:
+    """The fits with their effects or predictions as their terms, and those to show."""
+    if sample.trial or sample.question.unit or (sample.fixed_effects is not None and quantity == "predictions"):
+        raise InputError(
+            f"--quantity {quantity} is not given for an experiment, with --unit, or as predictions with absorbed "
+            "effects. Their coefficients are differences in the outcome already."
+        )
+    if labels := {name.casefold() for name in columns_of(by)} & {name.casefold() for name in sample.question.labels}:
+        raise InputError(f"--by needs a column that is known on every row. For the label {listing(labels)}, use --at.")
+    changes, variables = Counterfactuals.of(sample, population.table), None
+    if quantity == "effects":
+        variables = [find_name("variable", term, changes.variables) for term in terms] or list(changes.variables)
+        if needs_all and terms:
+            raise InputError("A hypothesis about effects needs them all. Leave out --term.")
+    usable = [fit for fit in fits if (own := fit.estimate) and own.terms == sample.design.terms and own.has_covariances]
+    values = {name: own if np.ndim(own) else [own] for name, own in at.items()}
+    found = dict(
+        zip(map(id, usable), averages(usable, changes, Groups.of(population.table, by), values, variables), strict=True)
+    )
+    results = []
     for fit in fits:
-        if fit.problem:
-            titles.setdefault(fit.problem, []).append(fit.title)
-    return [f"{' / '.join(names)} {problem}." for problem, names in titles.items()]
+        if fit.estimate and id(fit) in found:
+            results.append(replace(fit, estimate=fit.estimate.derived(found[id(fit)])))
+        else:
+            lacks = "gives no covariance of all the model's terms" if fit.estimate else fit.obstacle
+            results.append(replace(fit, estimate=None, obstacle=lacks))
+    names = list(next((own.names for own in found.values()), ()))
+    return results, names if variables or not terms else [find_name("prediction", term, names) for term in terms]
 
 
-def _records(fit: Fit, alpha: float) -> pd.DataFrame:
-    estimate = fit.estimate
-    assert estimate
-    measures = estimate.coefficients, estimate.std_errors, *estimate.interval(alpha), estimate.p_values
-    names = {"method": fit.method.title, "annotator": fit.annotator, "term": estimate.terms}
-    return pd.DataFrame(names | dict(zip(_MEASURES, measures, strict=True)))
+def _resting_on(contrasts: Contrasts, terms: Sequence[str]) -> list[str]:
+    return np.compress(contrasts.matrix[:, np.isin(contrasts.terms, terms)].any(axis=1), contrasts.names).tolist()
+
+
+def _joint_tests(tested: list[Fit], contrasts: Contrasts, records: pd.DataFrame) -> pd.DataFrame:
+    """For the fits that have a p-value for each contrast."""
+    counts = records[records["term"].isin(contrasts.names)].groupby(["method", "annotator"])["p_value"].count()
+    rows = [
+        (fit.method.title, fit.annotator, JOINT_TEST, joint_p_value(fit.estimate))
+        for fit in tested
+        if fit.estimate and counts.get((fit.method.title, fit.annotator)) == len(contrasts.names)
+    ]
+    return pd.DataFrame(rows, columns=["method", "annotator", "term", MEASURES[-1]])

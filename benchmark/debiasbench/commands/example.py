@@ -1,18 +1,47 @@
-"""`example`: a simulated table to try the commands on."""
+"""`example`: a table to try the commands on."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from debiasbench.concepts.dataset import Dataset
 from debiasbench.errors import InputError
 from debiasbench.files import write_file
 from debiasbench.notes import note
+from debiasbench.registry import builtin_registry
 
 ROWS, EXPERTS = 10_000, 600
 
 
-def example(path: str | Path | None = None) -> pd.DataFrame:
+def example(path: str | Path | None = None, dataset: str | None = None) -> pd.DataFrame:
+    """A table to try the commands on, which is also written to `path`.
+
+    Args:
+        path: A CSV file.
+        dataset: A built-in data set, such as "sentiment", with gold on every row. By default, the table is simulated.
+
+    Example:
+        example(dataset="sentiment").head()
+    """
+    if path and Path(path).suffix != ".csv":
+        raise InputError(f"The example is a CSV file, so its name must end in .csv, not {Path(path).name!r}.")
+    if dataset:
+        population = builtin_registry().resolve(Dataset, dataset).load()
+        table = population.table
+        held = f"{len(table):,} rows of {dataset}, with gold from {population.provenance.gold},"
+    else:
+        table, held = _simulated(), f"{ROWS:,} simulated posts, {EXPERTS} of them with a simulated expert label,"
+    if path:
+        text, path = table.to_csv(index=False, lineterminator="\n"), Path(path)
+        if path.exists() and path.read_bytes() != text.encode():
+            raise InputError(f"{path} exists already. Choose another name.")
+        write_file(path, text)
+        note(f"Wrote {held} to {path}.")
+    return table
+
+
+def _simulated() -> pd.DataFrame:
     """Simulated posts, with two simulated LLMs' labels on every row and simulated expert labels on a few.
 
     The true log-odds of an offensive post are −1.2 + 0.5 · followers + 0.4 · [party is right].
@@ -27,12 +56,4 @@ def example(path: str | Path | None = None) -> pd.DataFrame:
     for name, misses, false_alarms in ("llm_a", 0.1, 0.02 + 0.1 * is_right), ("llm_b", 0.25, 0.12):
         errs = rng.random(ROWS) < np.where(offensive, misses, false_alarms)
         table[name] = np.where(offensive ^ errs, "yes", "no")
-    if path:
-        text, path = table.to_csv(index=False, lineterminator="\n"), Path(path)
-        if path.suffix != ".csv":
-            raise InputError(f"The example is a CSV file, so its name must end in .csv, not {path.name!r}.")
-        if path.exists() and path.read_bytes() != text.encode():
-            raise InputError(f"{path} exists already. Choose another name.")
-        write_file(path, text)
-        note(f"Wrote {ROWS:,} simulated posts, {EXPERTS} of them with a simulated expert label, to {path}.")
     return table

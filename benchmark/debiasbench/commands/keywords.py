@@ -1,6 +1,7 @@
 """Showing in `help()` the keywords that a command passes on, while each is defined only once."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from inspect import Parameter, signature
 from typing import Any, TypeVar
 
@@ -20,23 +21,28 @@ QUESTION = """
         id: The column of the documents' ids. Rows that share one are one document, coded several times.
         coders: Each label's columns, one for each coder, as {"offensive": ["first", "second"]}.
         labelling: The folder with the sheets that `plan` wrote and coders filled in.
-        cluster: The column by which standard errors are clustered.
+        cluster: The column by which standard errors are clustered, or two of them.
+        weights: The column of survey weights.
+        unit: The column whose values are the observations. The formula's mean() then averages over their documents.
         treatment, treatment_probability, scores: A trial's assignment, its chance, and LLM predictions to adjust for.
         assume_random, assume_clean, assume_perfect: Each skips one check of the labels.
         sheet, split, encoding: Which part of the file to read, and how.
 """
 
 
-def passing_on(*receivers: Callable[..., Any], described: str = "") -> Callable[[Command], Command]:
+def passing_on(
+    *receivers: Callable[..., Any], described: str = "", without: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Replace a command's `**options`, in its signature, by the optional keywords of those that receive them."""
 
     def decorate(command: Command) -> Command:
         own = signature(command)
         shown = {name: p for name, p in own.parameters.items() if p.kind != p.VAR_KEYWORD}
         for receiver in receivers:
-            shown |= {p.name: p for p in _keywords(receiver) if p.name not in shown}
+            shown |= {p.name: p for p in _keywords(receiver) if p.name not in (*shown, *without)}
         vars(command)["__signature__"] = own.replace(parameters=list(shown.values()))
-        command.__doc__ = (command.__doc__ or "").rstrip(" ") + described
+        lines = [line for line in described.splitlines(True) if re.split("[:,]", line.strip())[0] not in without]
+        command.__doc__ = (command.__doc__ or "").rstrip(" ") + "".join(lines)
         return command
 
     return decorate

@@ -12,7 +12,7 @@ from debiasbench.analysis import projection as precision
 from debiasbench.analysis.identification import single_cluster_terms
 from debiasbench.analysis.projection import Projection
 from debiasbench.annotation.output import check_destination
-from debiasbench.commands.analysis import Fit, check_intervals, check_share, find_methods, fit_all, load
+from debiasbench.commands.analysis import check_intervals, check_share, find_methods, fit_all, listed, load
 from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.commands.selection import Round, draw_round, load_to_label
 from debiasbench.concepts.arrays import Floats
@@ -23,6 +23,8 @@ from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Sampler, choose
 from debiasbench.defaults import CORRECTIONS, NEXT_ROUND
 from debiasbench.errors import FitError, InputError, find_name, once_each
+from debiasbench.estimation.attempts import Fit
+from debiasbench.estimation.groups import regrouped
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
@@ -192,7 +194,7 @@ def plan(
     if not _is_projectable(chosen):
         suitable = [name for name, method in registry.all(Method).items() if _is_projectable(method)]
         raise InputError(f"plan cannot project the variance of {chosen.name}. Use one of {', '.join(suitable)}.")
-    terms, show = ([own] if isinstance(own, str) else own for own in (terms, show))
+    terms, show = listed(terms), listed(show)
 
     def project(population: Population, sample: Sample) -> Plan:
         shown, sizes, fit, projection = _projection(sample, chosen, terms, effects or {}, seed, intervals)
@@ -257,7 +259,7 @@ def _projection(
         raise InputError(f"plan cannot project the variance of {method.name}, which estimates only some terms.")
     effects = once_each(((find_name("term", term, known), size) for term, size in effects.items()), "--effect")
     try:
-        whole = Projection.from_pilot(pilot, fit.estimate)
+        whole = Projection.from_pilot(regrouped(pilot), fit.estimate)
     except FitError as failure:
         raise _SmallPilotError(f"The pilot is too small for this model ({failure}). Label more rows.") from failure
     local = single_cluster_terms(sample)

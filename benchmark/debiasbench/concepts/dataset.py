@@ -39,6 +39,7 @@ class Population:
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out for a missing value, by column
     strata: str | None = None  # the column with each row's stratum, if a fixed number of rows was labelled in each
     drawn: str = ""  # how the expert rows were drawn, in words, if not uniformly
+    checks: Sequence[str] = ()  # in words, those that a user's table has passed
     ratings: Mapping[str, Ratings] = field(default_factory=dict)  # if coders may be several; they replace the column
 
 

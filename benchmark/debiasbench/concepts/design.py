@@ -69,8 +69,12 @@ class Expansion:
 
     def in_basis(self, basis: Floats) -> "Expansion":
         """The same with each row x replaced by basis′x. Drops matrices that numeric labels went into."""
-        kept = self.matrices if self.evaluator is None else ()
-        return replace(self, basis=basis, matrices=tuple(Matrix(basis.T @ m.distinct, m.index) for m in kept))
+        return replace(self, matrices=self.matrices if self.evaluator is None else ()).turned(basis)
+
+    def turned(self, turn: Floats) -> "Expansion":
+        """The same in another basis, with each row x replaced by turn′x."""
+        matrices = tuple(Matrix(turn.T @ matrix.distinct, matrix.index) for matrix in self.matrices)
+        return replace(self, basis=self.basis @ turn, matrices=matrices)
 
     def take(self, rows: Ints | None) -> "Expansion":
         evaluator = self.evaluator if self.evaluator is None or rows is None else self.evaluator.take(rows)
@@ -118,20 +122,26 @@ class Outcome:
     source: str | Floats | Expansion  # a label's name, known values, or an expression
     classes: tuple[str, ...] = ()
     coding: Floats | None = None  # the number that each class stands for, where y is that number
+    offset: Floats | None = None  # what fixed effects take from y
 
     def take(self, rows: Ints | None) -> "Outcome":
-        if isinstance(self.source, str):
-            return self
-        source = self.source.take(rows) if isinstance(self.source, Expansion) else take(self.source, rows)
-        return replace(self, source=source)
+        source = self.source
+        if not isinstance(source, str):
+            source = source.take(rows) if isinstance(source, Expansion) else take(source, rows)
+        return Outcome(source, self.classes, self.coding, take(self.offset, rows))
 
     def values(self, labels: LabelValues) -> Floats:
         if isinstance(self.source, Expansion):
-            return self.source.average(labels)
-        values = labels[self.source] if isinstance(self.source, str) else self.source
-        if self.coding is not None:
-            return self.coding @ values
-        return values[..., 1:, :] if self.classes else values
+            values = self.source.average(labels)
+        else:
+            values = labels[self.source] if isinstance(self.source, str) else self.source
+            values = self.coding @ values if self.coding is not None else values[..., bool(self.classes) :, :]
+        return values if self.offset is None else values - self.offset
+
+    @property
+    def is_one_of_several(self) -> bool:
+        """Whether y stands for one class of a label that has more than two."""
+        return self.coding is not None and self.coding.size > 2 and isinstance(self.source, str)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -151,18 +161,24 @@ class Design:
     targets: tuple[str, ...]  # the terms that the question is about; in a trial, the treatment alone
     to_formula: Floats  # turns the solver's coefficients θ into the terms' values
     scales: Floats  # root mean square of each term's column
+    weights: Floats | None = None  # (1, rows): survey weights, with a mean of one. They multiply every score.
 
     def take(self, rows: Ints | None) -> "Design":
         outcome, regressors = self.outcome.take(rows), self.regressors.take(rows)
-        return Design(self.model, outcome, regressors, self.terms, self.targets, self.to_formula, self.scales)
+        weights = take(self.weights, rows)
+        return Design(self.model, outcome, regressors, self.terms, self.targets, self.to_formula, self.scales, weights)
 
     def observations(self, values: LabelValues, on_experts: bool = False) -> Observations:
         """Every row's x and y with these values in place of the labels."""
-        return Observations(self.regressors.weighted(values), self.outcome.values(values), on_experts)
+        return Observations(self._matrices(values), self.outcome.values(values), on_experts)
 
     def without_outcome(self, rows: int) -> Observations:
         """Every row's x, with zeros for y. No label may be among the regressors."""
-        return Observations(self.regressors.weighted({}), np.zeros((max(1, len(self.outcome.classes) - 1), rows)))
+        return Observations(self._matrices({}), np.zeros((max(1, len(self.outcome.classes) - 1), rows)))
+
+    def _matrices(self, values: LabelValues) -> list[WeightedMatrix]:
+        matrices, weights = self.regressors.weighted(values), self.weights
+        return matrices if weights is None else [(weights if p is None else p * weights, m) for p, m in matrices]
 
     def model_outcome(self, y: Floats) -> Floats:
         """The outcome in the shape that a `Model` takes: (rows,), or (rows, classes) with the first class."""
@@ -184,15 +200,21 @@ class Design:
 
     def find_terms(self, names: Iterable[str]) -> list[str]:
         """The terms that these names mean. A variable's name stands for its dummies, and for each class's term."""
+        meanings = self.term_names()
+        return list(dict.fromkeys(term for name in names for term in meanings[find_name("term", name, meanings)]))
+
+    def term_names(self) -> dict[str, list[str]]:
+        """Every name for one term or for several."""
         columns, meanings = set(self.regressors.names), {term: [term] for term in self.terms}
         for term in self.terms:
             after_class = (term[colon.end() :] for colon in re.finditer(":", term))
             column = term if term in columns else next((rest for rest in after_class if rest in columns), term)
             factor = re.sub(r"\[[^]]*\]", "", column)
             variable = re.sub(r"\b(?:C|factor|as\.factor)\(([^(),]+)(?:,.*)?\)", r"\1", factor)
-            for name in {column, factor, variable} - set(self.terms):
-                meanings.setdefault(name, []).append(term)
-        return list(dict.fromkeys(term for name in names for term in meanings[find_name("term", name, meanings)]))
+            for name in dict.fromkeys([factor, variable, column]):
+                if meanings.get(name) != [name]:
+                    meanings.setdefault(name, []).append(term)
+        return meanings
 
     def terms_along(self, direction: Floats) -> list[str]:
         """The terms that move most along a direction of θ."""

@@ -30,6 +30,24 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Quantities:
+    """Functions of one fit's coefficients, such as contrasts or marginal effects, with their values at that fit."""
+
+    names: tuple[str, ...]
+    values: Floats
+    jacobian: Floats  # (quantities, the fit's terms)
+    limits: Floats | None = None  # (2, quantities): the least and the most that they can be; None for contrasts
+    influence: Floats | None = None  # (quantities, units): noise of their own, beside that of the coefficients
+
+    def then(self, contrasts: "Quantities") -> "Quantities":
+        """Contrasts of these quantities, as functions of the fit's coefficients."""
+        matrix = contrasts.jacobian
+        limits = None if self.limits is None else np.outer([-np.inf, np.inf], np.ones(len(matrix)))
+        influence = None if self.influence is None else matrix @ self.influence
+        return Quantities(contrasts.names, contrasts.values, matrix @ self.jacobian, limits, influence)
+
+
+@dataclass(frozen=True)
 class Estimate:
     """Coefficients and their uncertainty. Give a covariance, influences, draws or the intervals' ends.
 
@@ -80,6 +98,12 @@ class Estimate:
     def influences(self) -> Floats | None:
         """Each unit's influence, as (terms, units). It is computed on request, being as large as the table."""
         return self.influence() if callable(self.influence) else self.influence
+
+    @property
+    def has_covariances(self) -> bool:
+        """False if it was given by its intervals' ends alone, which do not say how its terms covary."""
+        is_diagonal = len(self.terms) > 1 and np.count_nonzero(self.covariance) <= len(self.terms)
+        return self.ends is None or self.influence is not None or not is_diagonal
 
     @property
     def centres(self) -> Floats:
@@ -134,6 +158,33 @@ class Estimate:
         if ends := self.ends:
             changes["ends"] = lambda alpha: tuple(end + shift for end in ends(alpha))
         return self._with(changes)
+
+    def derived(self, quantities: Quantities) -> "Estimate":
+        """The estimate of these quantities, by the delta method. It has the same kind of intervals."""
+        jacobian, extra, freedom = quantities.jacobian, quantities.influence, self.degrees_of_freedom
+        covariance = jacobian @ self.covariance @ jacobian.T
+        if extra is not None:
+            shared = 0 * covariance if (own := self.influences) is None else jacobian @ own @ extra.T
+            covariance += extra @ extra.T + shared + shared.T
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
+
+        def mapped(coefficients: Floats | None) -> Floats | None:
+            return None if coefficients is None else quantities.values + (coefficients - self.coefficients) @ jacobian.T
+
+        def influence() -> Floats:
+            return jacobian @ np.asarray(self.influences) + (0 if extra is None else extra)
+
+        return Estimate(
+            quantities.names,
+            quantities.values,
+            covariance,
+            self.diagnostics,
+            mapped(self.interval_centres),
+            None if self.influence is None else influence,
+            mapped(self.draws if extra is None else None),
+            None if freedom is None else np.where(jacobian != 0, freedom, 1e9).min(axis=1),
+            tuned_weights=self.tuned_weights,
+        )
 
     def with_diagnostics(self, **diagnostics: float) -> Self:
         """The same estimate, with these numbers added to its diagnostics."""

@@ -33,6 +33,7 @@ class Model(Adapter):
     kind = "model"
     outcome: ClassVar[OutcomeKind] = "number"
     reading: ClassVar[str] = ""  # a sentence on how to read the coefficients
+    ratio: ClassVar[str] = ""  # what exp(coefficient) is called, on a log scale
     is_canonical: ClassVar[bool] = False  # True if the Jacobian does not depend on y
 
     @property

@@ -22,6 +22,9 @@ class Question:
     cluster: str | None = None
     treatment: str | None = None
     treatment_probability: float | None = None
+    second_cluster: str | None = None  # for two-way clustered errors
+    weights: str | None = None  # the column of survey weights
+    unit: str | None = None  # the column whose values are the observations, with mean() over each one's documents
 
     def __post_init__(self) -> None:
         if (self.treatment is None) != (self.treatment_probability is None):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from debiasbench.concepts.equation import Frame
 from debiasbench.concepts.labels import Answers, Label
 from debiasbench.concepts.question import Question
 from debiasbench.concepts.rows import LabelledRows, RowGroups, Rows
+from debiasbench.errors import FitError
 
 
 class Feature(Enum):
@@ -23,6 +24,7 @@ class Feature(Enum):
     MULTINOMIAL = "an outcome with several classes"
     UNEQUAL_PROBABILITIES = "unequal labelling probabilities"
     CLUSTERS = "clusters"
+    WEIGHTS = "survey weights"
     EXPERIMENT = "a randomised experiment"
 
 
@@ -92,6 +94,15 @@ class Sample:
     groups: Mapping[str, Ints] = field(default_factory=dict)  # the columns that a sampler asked for, as codes
     origins: Ints | None = None  # in a resampled table, the row that each row is a copy of
     trial: Trial | None = None
+    second_clusters: Ints | None = None  # allowed for after a method's fit, from its influences
+    fixed_effects: Ints | None = None  # (effects, rows); they are absorbed before a method sees the sample
+    units: Ints | None = None  # if a label's mean over each unit's documents is a regressor
+    recipe: Any = None  # the formula's right side and its coding, to compute it again for other values
+
+    @property
+    def clusterings(self) -> list[Ints]:
+        """None, one or two ways in which the rows are clustered."""
+        return [codes for codes in (self.clusters, self.second_clusters) if codes is not None]
 
     @property
     def n_expert(self) -> int:
@@ -174,6 +185,8 @@ class Sample:
         Example:
             X, y, X_predicted, y_predicted, is_labelled, columns = sample.arrays()
         """
+        if self.design.weights is not None or (self.fixed_effects is not None and self.design.regressors.labels):
+            raise FitError("plain arrays cannot hold weights, units' shares or a label among absorbed effects")
         found = []
         for design, values in (
             (self.design.take(self.expert_rows), self.gold_values),
@@ -198,6 +211,7 @@ class Sample:
             Feature.MULTINOMIAL: self.design.model.has_classes,
             Feature.UNEQUAL_PROBABILITIES: self.unequal_probabilities is not None,
             Feature.CLUSTERS: self.clusters is not None,
+            Feature.WEIGHTS: self.design.weights is not None,
             Feature.EXPERIMENT: self.trial is not None,
         }
         return {feature for feature, is_present in present.items() if is_present}
@@ -227,4 +241,7 @@ class Sample:
             groups={name: take(codes, rows) for name, codes in self.groups.items()},
             origins=take(self.origins, rows),
             trial=self.trial and self.trial.take(rows),
+            second_clusters=take(self.second_clusters, rows),
+            fixed_effects=take(self.fixed_effects, rows),
+            units=take(self.units, rows),
         )

@@ -35,10 +35,12 @@ class Scenario:
     is_unequal: bool = False
 
     def with_feature(self, feature: Feature) -> "Scenario":
-        """The same study with clusters, or with unequal labelling probabilities."""
+        """The same study with clusters, weights or unequal labelling probabilities."""
         title = f"{self.title} and {feature.value}"
         if feature is Feature.CLUSTERS:
             return replace(self, title=title, question=replace(self.question, cluster="cluster"))
+        if feature is Feature.WEIGHTS:
+            return replace(self, title=title, question=replace(self.question, weights="weight"))
         return replace(self, title=title, is_unequal=True)
 
     def encode(self, table: pd.DataFrame, columns: tuple[str, ...] = ()) -> Sample:
@@ -74,7 +76,11 @@ class Scenario:
         def normal() -> Floats:
             return np.sqrt(shared) * rng.normal(size=rows)[cluster] + np.sqrt(1 - shared) * rng.normal(size=rows)
 
-        return self.generate(normal).assign(cluster=cluster, confidence=rng.uniform(0.5, 1, rows))
+        table = self.generate(normal).assign(cluster=cluster, confidence=rng.uniform(0.5, 1, rows))
+        if not self.question.weights:
+            return table
+        is_stray = rng.random(rows) < 0.15  # these rows have the opposite slope, and next to no weight
+        return table.assign(x=table["x"].mask(is_stray, -table["x"]), weight=np.where(is_stray, 0.001, 1))
 
 
 @cache
@@ -165,6 +171,6 @@ def scenarios(applies: Callable[[Scenario], bool]) -> Iterator[Scenario]:
     """Every study that applies, and then the first of them with each way of drawing rows that applies."""
     studies = list(filter(applies, _STUDIES))
     yield from studies
-    for feature in (Feature.UNEQUAL_PROBABILITIES, Feature.CLUSTERS) if studies else ():
+    for feature in (Feature.UNEQUAL_PROBABILITIES, Feature.CLUSTERS, Feature.WEIGHTS) if studies else ():
         if applies(scenario := studies[0].with_feature(feature)):
             yield scenario

@@ -1,5 +1,7 @@
 """Running a method: its own fit, and then what is done for every method alike."""
 
+from dataclasses import dataclass
+from functools import partial
 from math import isfinite
 
 import numpy as np
@@ -10,21 +12,38 @@ from debiasbench.concepts.sample import Sample
 from debiasbench.containment import describe, watched
 from debiasbench.errors import FitError, NoRootError
 from debiasbench.estimation.bias_step import with_bias_step
+from debiasbench.estimation.groups import regrouped
 from debiasbench.estimation.guard.intervals import guarded
+from debiasbench.estimation.two_way import with_two_way_errors
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What came of one method with one annotator, on a user's table."""
+
+    method: Method
+    annotator: str
+    estimate: Estimate | None = None
+    failure: Failure | None = None  # why there is no estimate, although the method applies
+    obstacle: str | None = None  # why the method does not apply
+
+    @property
+    def problem(self) -> str:
+        if self.obstacle:
+            return f"is not applicable: it {self.obstacle}"
+        return f"has no estimate ({self.failure})" if self.failure else ""
+
+    @property
+    def title(self) -> str:
+        return self.method.title + (f" ({self.annotator})" if self.annotator not in ("none", "all") else "")
 
 
 def attempt(method: Method, sample: Sample, rng: np.random.Generator, intervals: Intervals) -> Estimate | Failure:
     """The estimate, or the reason why there is none. A method's fault costs only this result."""
     try:
         with watched(f"One fit of the method {method.name!r}"):
-            estimate = method.fit(sample, rng)
-        size = len(estimate.terms)
-        if estimate.coefficients.shape != (size,) or estimate.covariance.shape != (size, size):
-            raise ValueError("the estimate's terms, coefficients and covariance differ in size")
-        if not _is_finite(estimate):
-            raise ValueError("the estimate or its standard error is not finite")
-        if method.bias_step and not method.takes_bias_step:
-            estimate = with_bias_step(estimate, sample)
+            sample = regrouped(sample, method.uses_gold)
+            estimate = with_two_way_errors(partial(_checked_fit, method, rng), sample)
         if intervals == "guarded" and not _is_finite(estimate := guarded(estimate, sample, method.uses_gold)):
             raise NoRootError("the fit predicts an impossibly large outcome for a row with extreme covariates")
     except FitError as failure:
@@ -34,6 +53,16 @@ def attempt(method: Method, sample: Sample, rng: np.random.Generator, intervals:
     except BaseException as error:
         return Failure(ERROR, describe(error))
     return estimate
+
+
+def _checked_fit(method: Method, rng: np.random.Generator, sample: Sample) -> Estimate:
+    estimate = method.fit(sample, rng)
+    size = len(estimate.terms)
+    if estimate.coefficients.shape != (size,) or estimate.covariance.shape != (size, size):
+        raise ValueError("the estimate's terms, coefficients and covariance differ in size")
+    if not _is_finite(estimate):
+        raise ValueError("the estimate or its standard error is not finite")
+    return with_bias_step(estimate, sample) if method.bias_step and not method.takes_bias_step else estimate
 
 
 def _is_finite(estimate: Estimate) -> bool:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from debiasbench.concepts.arrays import Floats
-from debiasbench.concepts.design import Design, Observations
+from debiasbench.concepts.design import Design
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError
 from debiasbench.estimation.glm.families import family_of
-from debiasbench.estimation.glm.products import quadratic
+from debiasbench.estimation.glm.products import collapse, quadratic
 from debiasbench.estimation.glm.root import GLMRoot
 from debiasbench.estimation.sandwich import Root
 from debiasbench.estimation.solving import find_root
@@ -40,9 +40,10 @@ def without_curvature_bias(root: Root, sample: Sample, covariance: Floats | None
     bias = noise_bias(mu, quadratic(matrix, (blocks + blocks.mT) / 2))
     # The corrected share of a class is unbiased as it is, and a rare one would be pushed up. So the intercept keeps it.
     slope = mu if design.model.outcome == "count" else mu * (1 - mu)
-    bias = matrix.expand(bias - slope * (bias @ matrix.counts.T) / (slope @ matrix.counts.T))
+    counts = matrix.counts if design.weights is None else collapse(matrix, design.weights)
+    bias = matrix.expand(bias - slope * (bias @ counts.T) / (slope @ counts.T))
     # The scores on the outcome `bias`, less those on an outcome of zero, add the bias to every row's outcome.
-    raised, zero = Observations([(None, matrix)], bias), design.without_outcome(sample.n_total)
+    raised = replace(zero := design.without_outcome(sample.n_total), y=bias)
     return find_root(root.equation + (sample.all.observed(raised) - sample.all.observed(zero)).mean(), start=root)
 
 
@@ -53,8 +54,8 @@ def with_bias_step(estimate: Estimate, sample: Sample) -> Estimate:
         return estimate
     # The estimate is the root of the equation whose outcomes are its own fitted values.
     [matrix], theta = design.regressors.matrices, np.linalg.solve(design.to_formula, estimate.coefficients)
-    fitted = GLMRoot.at(sample.all.observed(design.without_outcome(sample.n_total)).mean(), theta).mean(matrix)
-    before = GLMRoot.at(sample.all.observed(Observations([(None, matrix)], matrix.expand(fitted))).mean(), theta)
+    fitted = GLMRoot.at(sample.all.observed(zero := design.without_outcome(sample.n_total)).mean(), theta).mean(matrix)
+    before = GLMRoot.at(sample.all.observed(replace(zero, y=matrix.expand(fitted))).mean(), theta)
     try:
         after = without_curvature_bias(before, sample, estimate.covariance)
     except FitError:

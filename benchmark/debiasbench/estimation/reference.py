@@ -6,13 +6,15 @@ from typing import Any
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, InputError
+from debiasbench.estimation.groups import regrouped
 from debiasbench.estimation.sandwich import Root
 from debiasbench.estimation.solving import find_root
+from debiasbench.estimation.two_way import with_two_way_errors
 
 
 def full_root(population: Sample) -> Root:
     try:
-        return find_root(population.labelled.gold.mean())
+        return find_root(regrouped(population).labelled.gold.mean())
     except FitError as failure:
         raise InputError(f"The model cannot be fitted even with every row labelled ({failure}).") from failure
 
@@ -20,6 +22,9 @@ def full_root(population: Sample) -> Root:
 def fit_reference(population: Sample) -> Estimate:
     """The unpenalised fit on a fully labelled sample, with robust or clustered errors."""
     root = full_root(population)  # where there is none, statsmodels would return large numbers
+    extras = population.design.weights, population.fixed_effects, population.second_clusters
+    if any(extra is not None for extra in extras):  # the tests hold these fits to statsmodels and pyfixest
+        return with_two_way_errors(lambda sample: full_root(sample).estimate(), population)
     design, gold = population.design, population.gold_values
     x, y = design.regressors.average(gold).T, design.model_outcome(design.outcome.values(gold))
     robust: dict[str, Any] = {"cov_type": "HC0"}

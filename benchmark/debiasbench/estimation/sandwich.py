@@ -103,7 +103,7 @@ class Root:
         u is H⁻¹ times one of the scores less the control. The weights have a value for each row of the scores' group.
         The result is (2 powers, 2 signs, terms).
         """
-        sums, offset = np.zeros((2, 2, len(self.theta))), self.group_scores(control) if control else 0
+        sums, offset = np.zeros((2, 2, len(self.bread))), self.group_scores(control) if control else 0
         for own in scores:
             influence = self.bread @ (self.group_scores(own) - offset)
             for sign, size in enumerate((np.maximum(-influence, 0), np.maximum(influence, 0, out=influence))):

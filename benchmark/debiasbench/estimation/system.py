@@ -75,5 +75,6 @@ class PlainSystem:
         frame = self.equation.frame
         rows, design = frame.expert_rows, frame.design.take(frame.expert_rows)
         weights = np.ones(len(rows)) if frame.probabilities is None else 1 / frame.probabilities[rows]
+        weights = weights if design.weights is None else weights * design.weights[0]
         y = design.model_outcome(design.outcome.values(frame.gold_values))
         return design.regressors.average(frame.gold_values).T, y, weights / weights.sum()

@@ -102,6 +102,8 @@ def prepare_case(
     with contained(f"Fitting the reference model of {dataset.name!r}"):
         reference = _reference(tables, sample)
     grids = _grids(entry, sample.n_total)
+    if question.unit and any(cell.n_total < sample.n_total for cells in grids.values() for cell in cells):
+        raise InputError("With --unit, fewer documents would change the units' shares. Leave out llm-size.")
     data = _table_checksum(population.table)
     if population.ratings:
         data = checksum(data, [(own.rows.tolist(), own.cells.tolist()) for own in population.ratings.values()])
@@ -160,7 +162,9 @@ def _tables(population: Population, sample: Sample) -> Tables:
 
 def _default_experiments(sample: Sample) -> list[Experiment]:
     """The whole protocol, or a partly labelled table's own sizes."""
-    return [ExpertShare(), LLMSize()] if sample.is_fully_labelled else [ExpertShare(experts=(sample.n_expert,))]
+    if not sample.is_fully_labelled:
+        return [ExpertShare(experts=(sample.n_expert,))]
+    return [ExpertShare()] if sample.question.unit else [ExpertShare(), LLMSize()]
 
 
 def _reference(tables: Tables, sample: Sample) -> Reference:
@@ -169,7 +173,7 @@ def _reference(tables: Tables, sample: Sample) -> Reference:
         if term not in fit.terms:
             raise unknown("term in the data set's truth:", term, fit.terms)
     local = single_cluster_terms(sample)
-    scored = [fit.terms.index(term) for term in truth or fit.terms if term not in local]
+    scored = [fit.terms.index(term) for term in truth or sample.design.targets if term not in local]
     if not scored:
         raise InputError("Every term rests on a single cluster, so none has a clustered error to compare methods on.")
     if local:

@@ -10,6 +10,7 @@ from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Sampler, choose
 from debiasbench.errors import FitError, InputError
+from debiasbench.estimation.groups import regrouped
 from debiasbench.estimation.reference import full_root
 from debiasbench.estimation.sandwich import Root, by_unit
 from debiasbench.estimation.solving import find_root
@@ -31,8 +32,10 @@ class Resampled(Tables):
 
     @classmethod
     def of(cls, sample: Sample) -> "Resampled":
+        if sample.second_clusters is not None or sample.question.unit:
+            raise InputError("With two-way clusters or --unit, methods can be compared on a fully labelled table only.")
         try:
-            root = find_root(sample.labelled.gold.mean())
+            root = find_root(regrouped(sample.with_annotations(())).labelled.gold.mean())
         except FitError as failure:
             raise InputError(
                 f"The expert rows alone cannot fit this model ({failure}), so they cannot stand for the table. "

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from debiasbench.concepts.arrays import Floats, Ints
 from debiasbench.concepts.dataset import Population
@@ -20,7 +19,16 @@ from debiasbench.inputs.formula.matrices import Evaluator
 from debiasbench.inputs.formula.reader import quote
 from debiasbench.inputs.formula.terms import ParsedFormula, parse_formula
 from debiasbench.inputs.formula.thresholds import split_thresholds
-from debiasbench.inputs.labels import label_with_classes, read_answers, read_gold, with_reference, with_unseen_class
+from debiasbench.inputs.formula.unit_means import by_unit
+from debiasbench.inputs.groups import cluster_codes, group_codes, with_groups
+from debiasbench.inputs.labels import (
+    has_ties,
+    label_with_classes,
+    read_answers,
+    read_gold,
+    with_reference,
+    with_unseen_class,
+)
 from debiasbench.inputs.validation import check_covariates, check_roles, check_values
 from debiasbench.limits import check_size
 
@@ -29,9 +37,11 @@ def encode_table(population: Population, model: Model) -> Sample:
     """The rows on which the question's labels are filled in become the expert rows."""
     table, question, annotators = population.table, population.question, population.annotators
     formula = parse_formula(question.formula, list(map(str, table.columns)))
-    check_roles(question, formula)
     frame = table[[name for name in formula.columns if name not in question.labels]]
     check_covariates(frame)
+    if question.unit:
+        formula, frame = by_unit(formula, frame, question.labels, cluster_codes(table, question.unit), question.unit)
+    check_roles(question, formula)
 
     def read(column: str) -> Cells:
         if column not in table:
@@ -81,8 +91,9 @@ def encode_table(population: Population, model: Model) -> Sample:
         expert_rows=expert_rows,
         gold_values=gold,
         annotations=tuple(annotations),
-        clusters=_clusters(table, question.cluster) if question.cluster else None,
+        recipe=(formula.right, evaluator.spec),
     )
+    sample = with_groups(sample, table, formula)
     check_values(sample)
     probabilities = _probabilities(read(population.probability), expert_rows) if population.probability else None
     strata = group_codes(table, population.strata) if population.strata else None
@@ -103,6 +114,8 @@ def _coding(cells: Cells, model: Model, formula: ParsedFormula, answers: Iterabl
         )
     cells.refuse(np.isinf(cells.numbers), "Correct or empty the cell.")
     kind = model.outcome if name == formula.outcome else None
+    if kind == "binary" and has_ties(cells):
+        return Label(name, (0.0, 1.0), ("0", "1"))
     if kind == "count":
         cells.refuse(words, f"A {model.name} model needs counts.")
         return Label(name)
@@ -194,25 +207,6 @@ def _filled_with_mean(cells: Cells) -> Floats:
     if not cells.filled.any():
         raise InputError(f"Column {cells.column.name!r} is empty.")
     return np.where(cells.filled, numbers, numbers[cells.filled].mean())
-
-
-def _clusters(table: pd.DataFrame, name: str) -> Ints:
-    if name not in table:
-        raise unknown("column", name, table.columns)
-    cells = Cells.read(table[name])
-    cells.refuse(~cells.filled, "Every row needs a cluster id.")
-    if (ids := group_codes(table, name)).max() < 1:
-        raise InputError(f"Column {name!r} holds one cluster only; clustered errors need many.")
-    return ids
-
-
-def group_codes(table: pd.DataFrame, name: str) -> Ints:
-    """A column's distinct cells, numbered from zero. Empty cells are one more group."""
-    column = table[name]
-    # Ids are compared as typed, but for a trailing .0: case may matter, and long numbers do not fit a float.
-    if not pd.api.types.is_numeric_dtype(column):
-        column = column.astype(str).str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    return pd.factorize(column, use_na_sentinel=False)[0]
 
 
 def _probabilities(cells: Cells, expert_rows: Ints) -> Floats | None:

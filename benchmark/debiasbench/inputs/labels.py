@@ -48,9 +48,16 @@ def with_reference(label: Label, reference: str) -> Label:
 
 def read_gold(label: Label, cells: Cells) -> Floats:
     """The values of the filled cells."""
+    if label.classes and has_ties(cells) and len(label.classes) == 2:
+        return read_answers(label, cells).given[:, cells.filled].copy()
     return np.ascontiguousarray(
         (read_classes(label, cells).given if label.classes else cells.numbers[None])[:, cells.filled]
     )
+
+
+def has_ties(cells: Cells) -> bool:
+    """Whether the cells are wins, losses and ties, coded 1, 0 and 0.5."""
+    return 0.5 in cells.meanings and len(cells.meanings) == 3 and set(cells.meanings) == {0, 0.5, 1}
 
 
 def read_answers(label: Label, cells: Cells) -> Answers:

@@ -1,21 +1,19 @@
-"""A user's own table and question, spelt the same way in every command."""
+"""Loading a user's own table: from its file and options to a checked population."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import pandas as pd
-from pydantic import field_validator
 
 from debiasbench.analysis.randomness import check_design, check_random
 from debiasbench.concepts.arrays import Bools
-from debiasbench.concepts.dataset import Dataset, Population, Provenance
+from debiasbench.concepts.dataset import Population, Provenance
 from debiasbench.concepts.model import Model
-from debiasbench.concepts.question import Annotator, Question
+from debiasbench.concepts.question import Question
 from debiasbench.concepts.ratings import Ratings
 from debiasbench.concepts.sample import Sample
-from debiasbench.errors import InputError, find_name, listing
+from debiasbench.errors import InputError, listing
 from debiasbench.inputs import plausibility
 from debiasbench.inputs.answers import read_answers
 from debiasbench.inputs.cells import Cells
@@ -23,70 +21,18 @@ from debiasbench.inputs.covariates import complete_rows
 from debiasbench.inputs.documents import check_copies, counted, likely_ids
 from debiasbench.inputs.expert_labels import PROBABILITY, STRATUM, Documents, recorded_draw, stratify
 from debiasbench.inputs.formula.reader import quote
-from debiasbench.inputs.formula.terms import ParsedFormula, parse_formula
-from debiasbench.inputs.labelling.folder import Folder
+from debiasbench.inputs.formula.terms import ParsedFormula
 from debiasbench.inputs.reader import read_table
+from debiasbench.inputs.table_options import TableOptions
 from debiasbench.inputs.value_labels import coded_as, match_codings
-from debiasbench.notes import series, spell
+from debiasbench.notes import series
 from debiasbench.registry import Registry, builtin_registry
 
 
-class UserTable(Dataset):
+class UserTable(TableOptions):
     """Your own table, with its formula and labels."""
 
     name = "table"
-
-    path: Any  # a file, a Hugging Face data set or a DataFrame
-    formula: str
-    labels: dict[str, tuple[str, ...]] = {}  # each expert column's annotator columns
-    model: str | Model | dict[str, Any] | None = None  # by default, the one that suits the outcome
-    confidence: dict[str, str] = {}  # each annotator column's confidence column
-    recode: dict[str, str] = {}
-    reference: str | None = None
-    probability: str | None = None
-    strata: tuple[str, ...] = ()
-    id: str | None = None
-    coders: dict[str, tuple[str, ...]] = {}  # each label's columns, one for each coder
-    labelling: str | None = None
-    assume_random: bool = False
-    assume_clean: bool = False
-    assume_perfect: bool = False
-    cluster: str | None = None
-    treatment: str | None = None
-    treatment_probability: float | None = None
-    scores: tuple[str, ...] = ()
-    sheet: str | None = None
-    split: str | None = None
-    encoding: str | None = None
-
-    @field_validator("labels", "coders", mode="before")
-    @classmethod
-    def _as_lists(cls, labels: Any) -> Any:
-        if not isinstance(labels, Mapping):
-            return labels
-        return {gold: [columns] if isinstance(columns, str) else columns for gold, columns in labels.items()}
-
-    @field_validator("reference", mode="before")
-    @classmethod
-    def _as_pairs(cls, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return ",".join(f"{name}={spell(reference)}" for name, reference in value.items())
-        return value if value is None else spell(value)
-
-    @field_validator("recode", "sheet", "labelling", mode="before")
-    @classmethod
-    def _as_text(cls, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {spell(key): "" if item is None else spell(item) for key, item in value.items()}
-        return value if value is None else spell(value)
-
-    @property
-    def title(self) -> str:
-        return Path(self.path).stem if isinstance(self.path, str | Path) else self.name
-
-    @property
-    def variant(self) -> str:
-        return ""
 
     def load(self, registry: Registry | None = None, keep: Sequence[str] = ()) -> Population:
         """`registry` knows any model from a plug-in, and `keep` names further columns to read."""
@@ -110,17 +56,6 @@ class UserTable(Dataset):
         coders = {name: own.coders.get(name, (name,)) for name in own.labels or own._formula(table).left.columns}
         return own, Documents.gather(table.copy(deep=False), coders, own.id, self._folder)
 
-    @cached_property
-    def _folder(self) -> Folder | None:
-        return Folder.open(Path(self.labelling).expanduser(), self.path) if self.labelling else None
-
-    @property
-    def _outcome_kind(self) -> str | None:
-        return self.model.outcome if isinstance(self.model, Model) else None
-
-    def _formula(self, columns: Iterable[str]) -> ParsedFormula:
-        return parse_formula(self.formula, list(dict.fromkeys([*columns, *self.labels])))
-
     def _population(self, documents: Documents, is_labelled: Bools | None = None) -> tuple[Population, Bools]:
         """The population, and which of the documents it keeps. `is_labelled` is given if other gold is made up."""
         table = documents.table.copy(deep=False)
@@ -131,6 +66,7 @@ class UserTable(Dataset):
         if not (self.id or self.cluster or self.assume_random or self.labelling):
             answers = [column for own in self.labels.values() for column in own]
             check_copies(table, is_labelled, likely_ids(list(table)), [*known, *answers])
+        known += [self.weights] if self.weights and self.weights not in known else []
         if self._folder and documents.places is not None:
             recorded_draw(table, self._folder, documents.places)
             known.append(PROBABILITY)
@@ -150,7 +86,9 @@ class UserTable(Dataset):
             gold, *annotators = cells.get(outcome) or [Cells.read(table[outcome])]
             model = plausibility.infer_model(gold, annotators, outcome in formula.categorical)
         trial = self.treatment, self.treatment_probability
-        question = Question(self.formula, model or "linear", labels, self.reference, self.cluster, *trial)
+        first, second, *_ = *self._clusters, None, None
+        asked = self.formula, model or "linear", labels, self.reference, first, *trial
+        question = Question(*asked, second, self.weights, self.unit)
         provenance = Provenance(gold="the table's own labels", annotators="the table's own columns", licence="")
         return Population(
             table, question, self._annotators(), provenance, dropped=dropped, ratings=ratings, **drawn
@@ -200,125 +138,18 @@ class UserTable(Dataset):
         if not self.assume_random:
             check_random(sample)
 
-    def _check_options(self) -> None:
-        self._annotators()
-        if self.probability and self.strata:
-            raise InputError("--strata gives every row its probability. Leave out --probability, or --strata.")
-        for name, columns in self.coders.items():
-            find_name("label in --coders:", name, self.labels or [name])
-            if len(set(columns)) < len(columns) or set(columns) & {c for own in self.labels.values() for c in own}:
-                raise InputError(f"--coders takes the experts' columns, each once, but has {listing(columns)}.")
-        if not self._folder:
-            return
-        if not (record := self._folder.record):
-            self._check_first_round(self._folder)
-        elif self.id and self.id.casefold() != str(record.settings.id).casefold():
-            used = f"by {record.settings.id!r}" if record.settings.id else "by their order"
-            raise InputError(f"The rows in {self.labelling} are known {used}, not by {self.id!r}. Leave out --id.")
-        elif self._earlier and self._earlier != record.settings.earlier:
-            raise InputError(f"{self.labelling} holds every row's probability. Leave out --probability and --strata.")
-
-    def _check_first_round(self, folder: Folder) -> None:
-        raise InputError(
-            f"{folder.path} has no record of a round, such as round-1.record.parquet, which holds the rows' "
-            "probabilities. Check the path, or draw the rows with plan --select."
-        )
-
-    @property
-    def _earlier(self) -> list[str]:
-        return [name.casefold() for name in (*filter(None, [self.probability]), *self.strata)]
-
-    def _annotators(self) -> list[Annotator]:
-        """Several labels' annotators pair by position."""
-        if not self.labels and not self.treatment:
-            raise InputError("Name the expert column and its annotators, as in --label offensive=gpt4.")
-        if self.scores and not self.treatment:
-            raise InputError("--score is for experiments. Add --treatment and --treatment-probability.")
-        if len({len(columns) for columns in self.labels.values()}) > 1 or not all(self.labels.values()):
-            raise InputError("Each --label needs the same number of annotators; they pair by position.")
-        named = [column for columns in self.labels.values() for column in columns]
-        if own := set(named) & set(self.labels):
-            raise InputError(f"{listing(own)} cannot be both the experts' column and an annotator's.")
-        for column in self.confidence:
-            find_name("annotator in --confidence:", column, named)
-        annotators = [
-            Annotator(
-                "+".join(columns),
-                dict(zip(self.labels, columns, strict=True)),
-                next((self.confidence[column] for column in columns if column in self.confidence), None),
-                self.scores,
-            )
-            for columns in dict.fromkeys(zip(*self.labels.values(), strict=True))
-        ]
-        return annotators or ([Annotator("+".join(self.scores), scores=self.scores)] if self.scores else [])
-
-    @property
-    def _may_lack_labels(self) -> bool:
-        """Whether the table need not have the labels' columns."""
-        return bool(self.labelling)
-
-    def _spelt_as(self, columns: list[str]) -> Self:
-        """The same options, with every column's name in the case that the table has it in."""
-        folded, coded = {name.casefold() for name in columns}, {name.casefold() for name in self.coders}
-
-        def find(name: str, is_optional: bool = False) -> str:
-            return name if is_optional and name.casefold() not in folded else find_name("column", name, columns)
-
-        labels: dict[str, tuple[str, ...]] = {}
-        for name, annotators in self.labels.items():
-            gold = find(name, self._may_lack_labels or name.casefold() in coded)
-            labels[gold] = (*labels.get(gold, ()), *map(find, annotators))
-        coders = {
-            find_name("label in --coders:", name, labels or [name]): tuple(find(c, bool(self.labelling)) for c in own)
-            for name, own in self.coders.items()
+    def checks(self, sample: Sample) -> list[str]:
+        """In words, the checks that a sample has passed once it is loaded, and those that were skipped."""
+        drawn = "The expert rows' answers, covariates and places in the table fit the declared design."
+        if self._folder and self._folder.record:
+            drawn = "Every drawn row has a label, no other row has one, and the table is as it was at the draw."
+        said = {
+            "random": drawn * (not sample.is_fully_labelled),
+            "clean": "No expert label looks like a typo or a placeholder, and the annotators use the experts' scale.",
+            "perfect": "No annotator's column looks overwritten with the experts' labels.",
         }
-        update: dict[str, Any] = {"labels": labels, "coders": coders}
-        update["confidence"] = {find(annotator): find(column) for annotator, column in self.confidence.items()}
-        update |= {key: tuple(map(find, getattr(self, key))) for key in ("scores", "strata")}
-        single = "probability", "cluster", "treatment", "id"
-        return self.model_copy(update=update | {key: find(name) for key in single if (name := getattr(self, key))})
-
-    def _used(self, columns: list[str]) -> list[str]:
-        """The columns that the analysis reads, apart from the experts' labels."""
-        own = self._spelt_as(columns)
-        named = [
-            *own._formula(columns).columns,
-            *(column for annotators in own.labels.values() for column in annotators),
-            *own.confidence.values(),
-            *own.scores,
-            *own.strata,
-            *filter(None, (own.probability, own.cluster, own.treatment)),
-        ]
-        return [name for name in dict.fromkeys(named) if name not in own.labels]
-
-    def _choose(self, columns: list[str], keep: Sequence[str]) -> list[str]:
-        own, record = self._spelt_as(columns), self._folder and self._folder.record
-        optional = [*own.labels, *(column for coders in own.coders.values() for column in coders)]
-        optional += [*record.settings.digests, *record.settings.shown] if record else []
-        optional += [] if own.id or own.cluster or own.assume_random or own.labelling else likely_ids(columns)
-        needed = [*self._used(columns), *filter(None, [own.id]), *(find_name("column", c, columns) for c in keep)]
-        chosen = list(dict.fromkeys([*needed, *(name for name in optional if name in columns)]))
-        for column in chosen:
-            if columns.count(column) > 1:
-                raise InputError(f"The table has {columns.count(column)} columns called {column!r}. Rename them.")
-        return chosen
-
-    def _codes(self, columns: list[str]) -> list[str]:
-        """The columns whose digits are ids, class codes or mere text, which the reader must leave as typed."""
-        own = self._spelt_as(columns)
-        formula = own._formula(columns)
-        classes = formula.outcome if self._outcome_kind == "classes" else None
-        labels = {*own.labels, *(column for coders in own.coders.values() for column in coders)}
-        others = set(columns) - labels - set(self._used(columns))
-        return [name for name in columns if name in formula.coded or name in (own.cluster, classes, *others)]
-
-    def _quantities(self, formula: ParsedFormula) -> list[str]:
-        """The columns whose codes are needed, where a file gives both codes and value labels."""
-        is_quantity = self.treatment or self._outcome_kind in ("number", "count") or formula.outcome is None
         return [
-            *(name for name in formula.left.columns if is_quantity and name not in formula.worded),
-            *formula.right.arguments_of({"I"}),
-            *self.confidence.values(),
-            *self.scores,
-            *filter(None, (self.probability, self.treatment)),
+            f"Not checked, because of --assume-{key}: {text}" if getattr(self, f"assume_{key}") else text
+            for key, text in said.items()
+            if text
         ]

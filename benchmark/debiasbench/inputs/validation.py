@@ -22,7 +22,8 @@ def check_roles(question: Question, formula: ParsedFormula) -> None:
         if part.operation in STATISTICS and (own := [c for c in part.columns if c in question.labels]):
             raise InputError(
                 f"The formula uses a statistic of all of {own[0]!r}, such as its mean or rank, which experts know "
-                f"for some rows only. Use fixed numbers instead, as in I(({quote(own[0])} - 3) / 2)."
+                f"for some rows only. Use fixed numbers instead, as in I(({quote(own[0])} - 3) / 2). For its "
+                "mean within each politician, firm or other unit, add --unit."
             )
 
 

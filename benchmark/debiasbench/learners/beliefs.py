@@ -10,6 +10,7 @@ import pandas as pd
 from debiasbench.concepts.arrays import Floats, Ints, standardised
 from debiasbench.concepts.design import LabelValues
 from debiasbench.concepts.sample import Sample
+from debiasbench.estimation.groups import regrouped
 from debiasbench.estimation.guard.unseen import each_class
 from debiasbench.estimation.sandwich import Root
 from debiasbench.estimation.solving import find_root
@@ -96,6 +97,13 @@ class Beliefs:
         for point in points:
             outcome = values + point * self.spreads[name]
             yield 1 / len(points), outcome.clip(known.min(), known.max()) if sample.design.reevaluates else outcome
+
+
+def as_drawn_for(sample: Sample) -> Sample:
+    """With any fixed effects or units' shares worked in from the annotators alone, since a draw must read no gold."""
+    if sample.fixed_effects is None and sample.units is None:
+        return sample
+    return replace(sample, design=regrouped(sample.draw(None, np.arange(0))).design)
 
 
 def _ranks(values: Floats) -> Floats:

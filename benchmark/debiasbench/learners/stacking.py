@@ -9,6 +9,7 @@ from debiasbench.concepts.arrays import Floats, Ints, standardised
 from debiasbench.concepts.design import LabelValues
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError
+from debiasbench.estimation.calibration import consensus
 from debiasbench.estimation.glm.families import LINEAR, LOGISTIC
 from debiasbench.estimation.sandwich import Root
 from debiasbench.estimation.solving import find_root
@@ -18,7 +19,8 @@ from debiasbench.learners.ridge import Ridge
 # Penalties on standardised features. The constant, the consensus and the annotators' own regression are nearly
 # free. All else is shrunk by each of the tuned penalties, and the fits are averaged by their leave-one-out loss.
 _CONSTANT, _CONSENSUS, _REGRESSION = 0.05, 0.3, 1.0
-_TUNED = (8, 40, 200, 4000)
+_TUNED = (0.5, 8, 40, 200, 4000)
+_DOUBTS = np.array([3, 0, 0, 0, 0])  # added to those losses: the least penalty is for covariates that clearly matter
 _OFF = 1e9
 _FURTHEST = 3.0  # standard deviations, beyond which a covariate predicts no more
 _GROUP_FOLDS = 10
@@ -48,11 +50,14 @@ class Stacker:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         annotations = [annotation for annotation in sample.annotations if annotation.answers]
-        self.consensus = {name: np.mean([a.values[name] for a in annotations], axis=0) for name in sample.labels}
+        self.consensus = consensus(sample)
         self.own_fit = _own_fit(sample, self.consensus)
         x = sample.design.regressors.average(self.consensus)
         model, theta = sample.design.model, self.own_fit.theta
-        if model.outcome == "count":
+        if sample.design.outcome.is_one_of_several:  # every class's fit has the same features, so that shares add up
+            shares = self.consensus[sample.design.outcome.labels[0]]
+            regression = np.linalg.solve(x @ x.T, x @ shares.T).T @ x
+        elif model.outcome == "count":
             regression = model.predict(theta, x.T)[None]
         else:
             regression = theta[: sample.design.predictors * len(x)].reshape(-1, len(x)) @ x
@@ -125,6 +130,7 @@ class _Scale:
             loss = y.shape[-1] / 2 * np.log(((y - eta) ** 2).sum(axis=-1) + 1e-12)
         else:
             loss = np.log1p(np.exp(((1 - 2 * y) * eta).clip(max=50))).sum(axis=-1)
+        loss += _DOUBTS
         weights = np.exp(loss.min(axis=-1, keepdims=True) - loss)
         return weights / weights.sum(axis=-1, keepdims=True)
 
@@ -136,12 +142,12 @@ class _Scale:
         return np.vstack([1 - shares, shares]) if len(shares) == 1 else shares / shares.sum(axis=0)
 
 
-def _own_fit(sample: Sample, consensus: LabelValues) -> Root:
+def _own_fit(sample: Sample, answers: LabelValues) -> Root:
     """The regression on the annotators' consensus, pulled toward even shares if it has no root."""
     try:
-        return find_root(sample.all.scores(consensus).mean())
+        return find_root(sample.all.scores(answers).mean())
     except FitError:
-        softened = {name: 0.9 * v + 0.1 / len(v) if len(v) > 1 else v + 0.1 for name, v in consensus.items()}
+        softened = {name: 0.9 * v + 0.1 / len(v) if len(v) > 1 else v + 0.1 for name, v in answers.items()}
         return find_root(sample.all.scores(softened).mean())
 
 

@@ -11,6 +11,7 @@ class Logit(Model):
 
     name = "logit"
     outcome = "binary"
+    ratio = "odds ratio"
     reading = "Coefficients are log-odds; for shares, use --model linear"
     is_canonical = True
 

@@ -13,6 +13,7 @@ class Multinomial(Model):
 
     name = "multinomial"
     outcome = "classes"
+    ratio = "odds ratio"
     is_canonical = True
 
     def terms(self, columns: Sequence[str], classes: Sequence[str]) -> list[str]:
@@ -36,4 +37,6 @@ class Multinomial(Model):
     def reference_fit(self, x: Floats, y: Floats, **covariance: Any) -> Any:
         from statsmodels.discrete.discrete_model import MNLogit
 
+        if (y % 1).any():  # it takes one class for each row, so not a tie
+            return None
         return MNLogit(y.argmax(axis=1), x, check_rank=False).fit(disp=False, maxiter=100, **covariance)

@@ -19,6 +19,7 @@ class Ordinal(Model):
     name = "ordinal"
     citation = "McCullagh (1980), JRSS B 42(2)"
     outcome = "ordered"
+    ratio = "odds ratio"
     reading = "Slopes are log-odds of a higher class, and a|b is the cut point between two classes"
 
     def terms(self, columns: Sequence[str], classes: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ class Poisson(Model):
 
     name = "poisson"
     outcome = "count"
+    ratio = "rate ratio"
     is_canonical = True
 
     def predict(self, theta: Floats, x: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Row:
     hint: str = ""  # a line under the row's name
     group: str = ""  # a heading above the first of the rows that share it
     starts_block: bool = False
+    continues: bool = False  # it belongs with the row above, as an interval does with its estimate
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,13 @@ class Table:
     @property
     def is_numeric(self) -> list[bool]:
         return [any(isinstance(row.cells[i], Value) for row in self.rows) for i in range(len(self.columns))]
+
+    def with_columns(self, places: Sequence[int]) -> "Table":
+        rows = [replace(row, cells=[row.cells[i] for i in places]) for row in self.rows]
+        return replace(self, columns=[self.columns[i] for i in places], rows=rows)
+
+    def without_blank_columns(self) -> "Table":
+        return self.with_columns([i for i in range(len(self.columns)) if any(str(row.cells[i]) for row in self.rows)])
 
 
 @dataclass(frozen=True)

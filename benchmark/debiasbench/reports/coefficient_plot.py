@@ -1,4 +1,4 @@
-"""Estimates with their intervals: one panel per term, one line per method and annotator."""
+"""A benchmark's mean estimates and intervals: one panel per term, one line per method and annotator."""
 
 from collections.abc import Mapping
 from math import ceil
@@ -13,10 +13,8 @@ from debiasbench.reports.plotting import Palette, figure, legend, render, within
 MAX_PANELS = 12
 
 
-def coefficients(
-    records: pd.DataFrame, title: str, colours: Palette, marks: Mapping[str, float] | None = None, kind: str = "png"
-) -> bytes:
-    """`marks` are where to draw each term's dashed line; zero by default."""
+def coefficients(records: pd.DataFrame, title: str, colours: Palette, marks: Mapping[str, float]) -> bytes:
+    """`marks` are where to draw each term's dashed line."""
     terms = list(records["term"].unique())
     if len(terms) > MAX_PANELS:  # dummies are the likeliest to be nuisance terms
         title += f" ({MAX_PANELS} of {len(terms)} terms)"
@@ -26,7 +24,7 @@ def coefficients(
     lines = lines.assign(group=group).sort_values("group", kind="stable")
     lines["y"] = np.arange(len(lines)) + 1.5 * lines["group"]
     ticks = lines.groupby("group")["y"].mean()
-    names = [{"none": "no annotator", "all": "all annotators"}.get(name, fill(name, 24)) for name in annotators]
+    names = [{"none": "experts alone", "all": "all annotators"}.get(name, fill(name, 24)) for name in annotators]
     across = len(terms) if len(terms) <= 5 else 4
     down = ceil(len(terms) / across)
     with figure(max(8, 1.5 + 2.1 * across), 1 + down * (0.8 + 0.12 * lines["y"].max())) as fig:
@@ -34,7 +32,7 @@ def coefficients(
         for term, axes in zip(terms, grid, strict=False):
             own = records[records["term"] == term].merge(lines, on=["annotator", "method"])
             colour = [colours[method] for method in own["method"]]
-            axes.axvline((marks or {}).get(term, 0), color="#777777", linestyle="--", linewidth=1)
+            axes.axvline(marks[term], color="#777777", linestyle="--", linewidth=1)
             ends = own[["ci_low", "ci_high"]].to_numpy(float).T
             drawn = within_reach(ends, own["estimate"].to_numpy(float))
             axes.hlines(own["y"], *drawn, colors=colour)
@@ -50,4 +48,4 @@ def coefficients(
         grid[0].set_ylim(lines["y"].max() + 1, -1)
         fig.suptitle(title, fontweight="bold")
         legend(fig, {method: colours[method] for method in lines["method"].unique()})
-        return render(fig, kind)
+        return render(fig)

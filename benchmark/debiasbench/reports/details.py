@@ -10,6 +10,7 @@ from debiasbench.experiments.cases import checksum
 from debiasbench.experiments.ranking import MIN_COVERAGE
 from debiasbench.experiments.records import CaseFacts
 from debiasbench.experiments.results import Results, at_cell
+from debiasbench.notes import series
 from debiasbench.reports import figures
 from debiasbench.reports.blocks import (
     Block,
@@ -72,7 +73,10 @@ def _facts(about: CaseFacts) -> list[Text]:
     study = study_of(question)
     model = f"{question.model}, {question.formula}, on {about.rows:,} {study.unit}{study.describe(question)}"
     if question.cluster:
-        model += f"; clustered by {question.cluster}"
+        model += f"; clustered by {series([question.cluster, *filter(None, [question.second_cluster])])}"
+    model += f"; weighted by {question.weights}" * bool(question.weights) + f"; by {question.unit}" * bool(
+        question.unit
+    )
     if about.dropped:
         model += f"; dropped {describe_dropped(about.dropped)}"
     source = {

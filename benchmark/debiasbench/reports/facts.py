@@ -26,12 +26,19 @@ _INTERVALS = {
 }
 
 
-def sample_section(population: Population, sample: Sample, intervals: Intervals, notes: Sequence[Text] = ()) -> Section:
+def sample_section(
+    population: Population,
+    sample: Sample,
+    intervals: Intervals,
+    notes: Sequence[Text] = (),
+    model: str = "",
+    with_coding: bool = True,
+) -> Section:
     blocks: list[Block] = [
         Text(describe_rows(population, sample), lead="Rows:"),
-        Text(describe_model(sample), lead="Model:"),
+        Text(model or describe_model(sample), lead="Model:"),
     ]
-    if codings := _codings(sample):
+    if codings := _codings(sample) if with_coding else []:
         blocks.append(Text(f"{'; '.join(codings)}.", lead="Coding:"))
     blocks += [Text(describe_coders(own), lead="Coders:") for own in reliabilities(population, sample)]
     blocks.append(Text(_INTERVALS[intervals], lead="Intervals:"))
@@ -103,14 +110,26 @@ def describe_rows(population: Population, sample: Sample) -> str:
     return f"{text}. Dropped: {describe_dropped(population.dropped) or 'none'}."
 
 
-def describe_model(sample: Sample) -> str:
+def describe_model(sample: Sample, with_reading: bool = True) -> str:
     question = sample.question
     text = f"{sample.design.model.title}, {question.formula}{study_of(question).describe(question)}"
-    if sample.clusters is not None:
-        text += f"; errors clustered by {question.cluster!r} ({sample.clusters.max() + 1:,} clusters)"
-    if reading := sample.design.model.reading:
+    text += describe_errors(sample)
+    if with_reading and (reading := sample.design.model.reading):
         text += f". {reading}"
     return f"{text}."
+
+
+def describe_errors(sample: Sample) -> str:
+    """What follows a model's name: its units, weights and clusters."""
+    question, text = sample.question, ""
+    if question.unit:
+        text += f"; one observation for each {question.unit!r}"
+    if question.weights:
+        text += f"; weighted by {question.weights!r}"
+    named = zip((question.cluster or question.unit, question.second_cluster), sample.clusterings, strict=False)
+    if clusters := [f"{name!r} ({codes.max() + 1:,} clusters)" for name, codes in named]:
+        text += f"; errors clustered by {series(clusters)}"
+    return text
 
 
 def _codings(sample: Sample) -> list[str]:

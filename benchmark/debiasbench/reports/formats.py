@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pandas as pd
 
@@ -65,4 +66,14 @@ def _latex_cell(cell: object) -> str:
             return r"$-\infty$" if cell < 0 else r"$\infty$"
         digits, _, exponent = f"{cell:.4g}".partition("e")
         return rf"${digits} \times 10^{{{int(exponent)}}}$" if exponent else f"${digits}$"
-    return "".join(_LATEX.get(character, character) for character in printable(cell))
+    return latex_text(cell)
+
+
+def latex_text(text: object) -> str:
+    return "".join(_LATEX.get(character, character) for character in printable(text))
+
+
+def latex_number(text: str) -> str:
+    """A cell of formatted numbers, with real minus signs and powers of ten."""
+    text = re.sub(r"(?<=\d)e([-+]\d+)", lambda power: rf"$\times 10^{{{int(power[1])}}}$", latex_text(text))
+    return re.sub(r"(?<![\w{])-(?=[\d∞])", "$-$", text).replace("∞", r"$\infty$").replace("–", "--")

@@ -41,9 +41,11 @@ def figure(width: float, height: float) -> Iterator[Figure]:
         yield Figure(figsize=(width, height), dpi=120, layout="constrained")
 
 
-def legend(fig: Figure, colours: Palette) -> None:
-    handles = [Line2D([], [], color=colour, marker="o", markersize=4) for colour in colours.values()]
-    columns = min(len(colours), max(2, int(fig.get_figwidth() / 1.5)))
+def legend(fig: Figure, colours: Palette, markers: Mapping[str, str] | None = None) -> None:
+    handles = [
+        Line2D([], [], color=c, marker=(markers or {}).get(name, "o"), markersize=4) for name, c in colours.items()
+    ]
+    columns = min(len(colours), max(2, int(fig.get_figwidth() / (1.5 if max(map(len, colours)) < 18 else 2.4))))
     fig.legend(handles, list(colours), loc="outside lower center", ncols=columns, frameon=False)
 
 
@@ -52,6 +54,10 @@ def within_reach(ends: Floats, estimates: Floats) -> Floats:
     finite = np.append(ends[np.isfinite(ends)], estimates)
     beyond = 0.15 * (np.ptp(finite) or 1)
     return ends.clip(finite.min() - beyond, finite.max() + beyond)
+
+
+def as_percent(share: float, _: float) -> str:
+    return f"{round(100 * share, 6):g}%"
 
 
 def plain_log_ticks(axis: Axis) -> None:

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from io import StringIO
 from typing import TYPE_CHECKING
@@ -15,7 +16,8 @@ from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
 from debiasbench.notes import printable
-from debiasbench.reports.blocks import Picture, Section, Table, Tabs, Text
+from debiasbench.reports import formats
+from debiasbench.reports.blocks import Picture, Row, Section, Table, Tabs, Text, Value
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -45,6 +47,17 @@ class Report(ABC):
     def sections(self) -> list[Section]:
         return [*self.context, *self.results, *self.conclusions]
 
+    def to_markdown(self) -> str:
+        return to_markdown(self.results)
+
+    def to_html(self) -> str:
+        """The results as a fragment of a page."""
+        return _templates().get_template("fragment.html").render(sections=self.results)
+
+    def to_latex(self) -> str:
+        """For booktabs."""
+        return formats.to_latex(self.to_frame())
+
     def __repr__(self) -> str:
         text = StringIO()
         to_terminal(self.sections, Console(file=text, width=110, force_jupyter=False))
@@ -68,7 +81,28 @@ def to_terminal(sections: Sequence[Section], console: Console) -> None:
                     soft_wrap=not console.is_terminal,
                 )
             elif isinstance(block, Table):
-                _terminal_table(block, console)
+                for panel in _panels(block, console.width):
+                    _terminal_table(panel, console)
+
+
+def _panels(table: Table, width: int) -> list[Table]:
+    """A table whose numbers do not fit the terminal is printed in several parts, each with the rows' names."""
+    widths = [
+        3 + max(len(str(cell)) for cell in column)
+        for column in zip(table.columns, *(r.cells for r in table.rows), strict=True)
+    ]
+    is_numeric = table.is_numeric
+    names = is_numeric.index(True) if any(is_numeric) and all(is_numeric[is_numeric.index(True) :]) else len(widths)
+    room, parts = width - min(sum(widths[:names]), width // 2), [list[int]()]
+    for place in range(names, len(widths)):
+        if parts[-1] and sum(widths[i] for i in (*parts[-1], place)) > room + 3:
+            parts.append([])
+        parts[-1].append(place)
+    panels = [table.with_columns([*range(names), *part]) for part in parts]
+    return [
+        replace(own, title=own.title * (i == 1), caption=own.caption * (i == len(panels)))
+        for i, own in enumerate(panels, 1)
+    ]
 
 
 def _terminal_table(table: Table, console: Console) -> None:
@@ -126,6 +160,20 @@ def _markdown_table(table: Table) -> Iterator[str]:
 def _escape(text: str) -> str:
     text = re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", " ".join(printable(text).split()))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def to_latex(sections: Sequence[Section]) -> str:
+    """Each table as a booktabs tabular, with its caption as a comment."""
+    lines = []
+    for table in (block for section in sections for block in section.blocks if isinstance(block, Table)):
+        lines += [f"% {' '.join(printable(text).split())}" for text in (table.title, table.caption) if text]
+        lines += [rf"\begin{{tabular}}{{{''.join('lr'[right] for right in table.is_numeric)}}}", r"\toprule"]
+        for i, row in enumerate([Row(table.columns), *table.rows]):
+            lines += [r"\midrule"] * (i == 1 or row.starts_block)
+            cells = [formats.latex_number(c.text) if isinstance(c, Value) else formats.latex_text(c) for c in row.cells]
+            lines.append(" & ".join(cells) + r" \\")
+        lines += [r"\bottomrule", r"\end{tabular}", ""]
+    return "\n".join(lines)
 
 
 def to_html(sections: Sequence[Section], title: str, subtitle: str, images: Mapping[str, bytes]) -> str:

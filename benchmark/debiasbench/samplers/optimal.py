@@ -14,7 +14,7 @@ from debiasbench.concepts.arrays import Floats, Ints
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Experts, Sampler, Selection, capped, fixed_folds, stratum_shares, systematic
 from debiasbench.errors import FitError
-from debiasbench.learners.beliefs import Beliefs
+from debiasbench.learners.beliefs import Beliefs, as_drawn_for
 from debiasbench.learners.stacking import Stacker
 
 _UNIFORM_SHARE = 0.2  # of the labels, so that no row's weight is huge where the beliefs are wrong
@@ -58,6 +58,7 @@ class Optimal(Sampler):
 
     def _folds(self, sample: Sample, size: int, folds: Ints, units: Ints) -> Iterator[tuple[Ints, Floats, float]]:
         """Each fold's rows, their weights and its number of new labels, which depends on no earlier round."""
+        sample = as_drawn_for(sample)
         design, assumed = sample.design, Beliefs.assumed(sample)
         terms = [design.terms.index(term) for term in design.find_terms(self.term) or design.targets]
         root = assumed.fit(sample)

@@ -86,6 +86,11 @@ def _check_question(question: Question, formula: ParsedFormula, model: Model) ->
                 f"With --treatment, only the average effect is estimated, so {':'.join(term)!r} cannot be honoured. "
                 "Drop the term, or leave out --treatment to fit the formula as a regression."
             )
+    if formula.absorbed or question.weights or question.unit or question.second_cluster:
+        raise InputError(
+            "An experiment takes no --weights, --unit, second --cluster or fixed effects after |. Leave those out, "
+            "or leave out --treatment to fit the formula as a regression."
+        )
     if type(model) is not Linear or tuple(question.labels) != (formula.outcome,):
         raise InputError(
             "An experiment estimates a difference in the means of one outcome column. "

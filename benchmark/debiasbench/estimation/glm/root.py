@@ -99,7 +99,7 @@ class GLMRoot(Root):
         powers = [first * sizes.sum(axis=0), first * residuals.sum(axis=0)]
         powers += [second * np.einsum("ki,ki->i", sizes, other) for other in (sizes, residuals)]
         x, collapsed = matrix.distinct, [collapse(matrix, power) for power in powers]
-        found = np.zeros((4, len(self.theta)))
+        found = np.zeros((4, len(self.bread)))
         for rows in row_blocks(4 * len(x), x.shape[1]):
             slopes, weights = self.bread @ x[:, rows], [own[rows] for own in collapsed]
             sizes = np.abs(slopes)
@@ -118,6 +118,8 @@ class GLMRoot(Root):
 
     def _pooled_hessian(self) -> Floats:
         [matrix] = self.frame.design.regressors.matrices
+        if self.frame.design.weights is not None:
+            return super()._pooled_hessian()
         if self.system.family.is_linear:
             return mean_gram(matrix)
         return self.system.curvature_on(matrix, mu := self.mean(matrix), matrix.shares * mu)

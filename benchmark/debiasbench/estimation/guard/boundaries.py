@@ -17,20 +17,23 @@ _PULLS = 1e-4, 1e-6
 _DRIFTS = 0.02  # in the linear predictor, on average over the rows
 
 
-def coefficient_limits(sample: Sample) -> Floats:
+def coefficient_limits(sample: Sample, outputs: Floats | None = None) -> Floats:
     """(2, terms): the least and the most that each coefficient can be.
 
     Least squares on labels with classes is a weighted sum Σ a y. So a share lies in [0, 1], and the difference of two
-    shares in [−1, 1]. Other models have no limits.
+    shares in [−1, 1]. Other models have no limits. With `outputs`, the limits are those of `outputs @ θ`.
 
     Example:
         estimate.coefficients.clip(*coefficient_limits(sample))
     """
-    design, unlimited = sample.design, np.outer([-np.inf, np.inf], np.ones(len(sample.design.terms)))
+    design = sample.design
+    outputs = design.to_formula if outputs is None else outputs
+    unlimited = np.outer([-np.inf, np.inf], np.ones(len(outputs)))
     labels = [sample.labels[name] for name in design.outcome.labels]
     if (
         type(design.model) is not Linear
         or design.regressors.labels
+        or sample.fixed_effects is not None
         or not labels
         or not all(label.classes for label in labels)
     ):
@@ -42,6 +45,7 @@ def coefficient_limits(sample: Sample) -> Floats:
     # At θ = 0, the rows' influences with an outcome of one are their weights a.
     scores = sample.all.observed(replace(design.without_outcome(total), y=np.ones((1, total))))
     root, shares = evaluated(scores.mean(), np.zeros(len(design.terms))), np.full(total, 1 / total)
+    root.bread = outputs @ np.linalg.inv(root.hessian)
     below, above = root.moments([scores], None, shares, shares)[0]
     found = np.array([least * above - most * below, most * above - least * below])
     return np.where(np.abs(found - found.round()) < 1e-9 * np.abs(found).max(axis=0), found.round() + 0.0, found)

@@ -2,26 +2,26 @@
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats, group_sums
+from debiasbench.concepts.arrays import Floats, Ints, group_sums
 from debiasbench.concepts.sample import Sample
 
 _SHARED = 0.25  # the variance that a cluster's rows are taken to share, beside a variance of one that each has alone
 _MOST = 100  # clusters for which the absorbed part is computed. It is small for all but the weightiest.
 
 
-def cluster_allowance(sample: Sample) -> tuple[Floats, Floats]:
-    """Each term's factor on its variance, and its degrees of freedom, as for least squares on the expert rows.
+def cluster_allowance(sample: Sample, codes: Ints, outputs: Floats) -> tuple[Floats, Floats]:
+    """For `outputs @ θ`, each one's factor on its variance, and its degrees of freedom, as for least squares.
 
     With a the rows' weights in a term and Ω their errors' covariance, a cluster adds a′Ωa to the term's variance. The
     sandwich sees residuals instead of errors, and so lacks what the fit absorbs. The factor makes up for that. The
     degrees of freedom are the effective number of clusters, less the same share.
     """
-    assert sample.clusters is not None
     design, rows = sample.design, sample.expert_rows
-    clusters, weights = np.unique(sample.clusters[rows], return_inverse=True)[1], 1 / sample.probabilities[rows]
+    clusters, weights = np.unique(codes[rows], return_inverse=True)[1], 1 / sample.probabilities[rows]
+    weights = weights if design.weights is None else weights * design.weights[0, rows]
     x = design.take(rows).regressors.average(sample.gold_values)
     fit = np.linalg.pinv((x * weights) @ x.T, rtol=1e-10, hermitian=True) @ (x * weights)  # from errors to θ
-    to_terms = design.to_formula[:, : design.predictors * len(x)].reshape(-1, design.predictors, len(x)).sum(axis=1)
+    to_terms = outputs[:, : design.predictors * len(x)].reshape(-1, design.predictors, len(x)).sum(axis=1)
     a, fit_by_cluster = to_terms @ fit, group_sums(fit, clusters)
     shares = group_sums(a**2, clusters) + _SHARED * (to_terms @ fit_by_cluster) ** 2
     covariance = fit @ fit.T + _SHARED * fit_by_cluster @ fit_by_cluster.T  # of θ

@@ -1,7 +1,7 @@
 """Any method's estimate, with guarded intervals in place of its own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar
 
@@ -9,12 +9,14 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from debiasbench.concepts.arrays import Bools, Floats
-from debiasbench.concepts.estimate import Estimate
+from debiasbench.concepts.estimate import Estimate, Quantities
 from debiasbench.concepts.sample import Sample
+from debiasbench.estimation.calibration import calibrated
+from debiasbench.estimation.groups import absorbed_share
 from debiasbench.estimation.guard.boundaries import coefficient_limits, drift_rates
 from debiasbench.estimation.guard.few_clusters import cluster_allowance
 from debiasbench.estimation.guard.unseen import unseen_variances
-from debiasbench.estimation.solving import find_root
+from debiasbench.estimation.solving import evaluated, find_root
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,21 @@ def _opened(margins: Floats, drifts: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _NormalGuarded(Estimate):
+class _Guarded(Estimate):
+    derive: Callable[[Quantities], Estimate] | None = field(default=None, repr=False)
+    is_joint: bool = True
+
+    @property
+    def has_covariances(self) -> bool:
+        return self.is_joint
+
+    def derived(self, quantities: Quantities) -> Estimate:
+        assert self.derive
+        return self.derive(quantities)
+
+
+@dataclass(frozen=True)
+class _NormalGuarded(_Guarded):
     """A normal interval takes one alpha for each term, so all p-values are found at once."""
 
     least_alpha: ClassVar[float] = 1e-300
@@ -74,50 +90,76 @@ def guarded(estimate: Estimate, sample: Sample, uses_gold: bool = True) -> Estim
     Example:
         guarded(solve(sample.labelled.gold.mean()), sample).interval(0.05)
     """
-    design, size = sample.design, len(estimate.terms)
-    place = {term: i for i, term in enumerate(design.terms)}
-    places = np.array([place.get(term, -1) for term in estimate.terms])
+    return _guarded(estimate, sample, uses_gold, None)
 
-    def by_term(values: Floats, neutral: Any) -> Floats:
-        return values if estimate.terms == design.terms else np.where(places >= 0, values[..., places], neutral)
+
+def _guarded(fit: Estimate, sample: Sample, uses_gold: bool, quantities: Quantities | None) -> Estimate:
+    """Guard the fit's terms, or these functions of them. To first order, either are `outputs @ θ`."""
+    design, own = sample.design, fit if quantities is None else fit.derived(quantities)
+    from_terms = np.eye(len(fit.terms)) if fit.terms == design.terms else 1.0 * np.equal.outer(fit.terms, design.terms)
+    combinations = from_terms if quantities is None else quantities.jacobian @ from_terms
+    outputs = design.to_formula if own is fit and fit.terms == design.terms else combinations @ design.to_formula
+    size, is_modelled = len(outputs), outputs.any(axis=1)
 
     unseen: Floats = np.zeros((2, size))
     factors: Floats = np.ones(size)
     freedom = None
     if uses_gold:
-        is_whole = set(design.terms) <= set(estimate.terms)
-        coefficients = np.zeros(len(place)) if is_whole else find_root(sample.labelled.gold.mean()).coefficients
-        variances = np.zeros(len(place))
-        coefficients[places[places >= 0]] = estimate.centres[places >= 0]
-        variances[places[places >= 0]] = estimate.covariance.diagonal()[places >= 0]
+        is_known = from_terms.any(axis=0)
+        rest = 0 if is_known.all() else find_root(sample.labelled.gold.mean()).coefficients
+        theta = np.linalg.solve(design.to_formula, np.where(is_known, fit.centres @ from_terms, rest))
         with np.errstate(all="ignore"):
-            unseen = by_term(unseen_variances(sample, np.linalg.solve(design.to_formula, coefficients), variances), 0)
-        if sample.clusters is not None and estimate.degrees_of_freedom is None:
-            factors, freedom = map(by_term, cluster_allowance(sample), (1, 1e9))
-        if estimate.tuned_weights and not sample.is_fully_labelled:
+            unseen = unseen_variances(sample, theta, outputs, own.covariance.diagonal())
+        if sample.clusters is not None and own.degrees_of_freedom is None:
+            allowances = np.array([cluster_allowance(sample, codes, outputs) for codes in sample.clusterings])
+            factors, freedom = allowances[:, 0].max(axis=0), np.where(is_modelled, allowances[:, 1].min(axis=0), 1e9)
+        if sample.fixed_effects is not None:
+            factors = factors * _absorbed_factors(sample, theta, outputs, own.covariance.diagonal())
+        if own.tuned_weights and not sample.is_fully_labelled:
             # Weights that were tuned on few units add noise, and hide as much again from the sandwich.
             units = sample.n_expert if sample.clusters is None else len(np.unique(sample.clusters[sample.expert_rows]))
-            factors = factors * (1 + estimate.tuned_weights / units) ** 2
+            factors = factors * (1 + own.tuned_weights / units) ** 2
+
+    limits = None if quantities is None else quantities.limits
+    can_drift = uses_gold and limits is None  # a predicted share stays finite where its log-odds do not
 
     @cache
     def drifts() -> Floats:
-        return by_term(drift_rates(sample), 0) if uses_gold else np.zeros(size)
+        rates = drift_rates(sample) if can_drift else np.zeros(len(design.terms))
+        combined = combinations @ rates  # rates that cancel in a contrast leave only rounding
+        return np.where(np.abs(combined) > 0.01 * np.abs(combinations) @ np.abs(rates), combined, 0)
 
-    guard = Guard(
-        estimate, unseen, factors, freedom, drifts, by_term(coefficient_limits(sample), [[-np.inf], [np.inf]])
-    )
+    def derive(further: Quantities) -> Estimate:
+        return _guarded(fit, sample, uses_gold, further if quantities is None else quantities.then(further))
 
-    errors, own_errors = guard.margins(0.05).mean(axis=0) / ndtri(0.975), estimate.std_errors
+    if limits is None:
+        limits = np.where(is_modelled, coefficient_limits(sample, outputs), [[-np.inf], [np.inf]])
+    guard = Guard(own, unseen, factors, freedom, drifts, limits)
+
+    errors, own_errors = guard.margins(0.05).mean(axis=0) / ndtri(0.975), own.std_errors
     stretch = errors / np.where(own_errors > 0, own_errors, np.inf)
-    covariance = estimate.covariance * stretch * stretch[:, None]
+    covariance = own.covariance * stretch * stretch[:, None]
     np.fill_diagonal(covariance, errors**2)
-    is_normal = estimate.ends is None and estimate.draws is None and type(estimate).interval is Estimate.interval
-    return (_NormalGuarded if is_normal else Estimate)(
-        estimate.terms,
-        estimate.coefficients,
+    is_normal = own.ends is None and own.draws is None and type(own).interval is Estimate.interval
+    return (_NormalGuarded if is_normal else _Guarded)(
+        own.terms,
+        own.coefficients,
         covariance,
-        estimate.diagnostics,
-        estimate.interval_centres,
-        estimate.influence,
+        own.diagnostics,
+        own.interval_centres,
+        own.influence,
         ends=guard.ends,
+        derive=derive,
+        is_joint=fit.has_covariances,
     )
+
+
+def _absorbed_factors(sample: Sample, theta: Floats, outputs: Floats, variances: Floats) -> Floats:
+    """Fixed effects shrink the residuals, and so the variance that would remain if all of their rows had gold."""
+    if sample.is_fully_labelled or not sample.annotation_with_answers:
+        return np.full(len(outputs), 1 / (1 - absorbed_share(sample, sample.expert_rows)))
+    if not (share := absorbed_share(sample, np.arange(sample.n_total))):
+        return np.ones(len(outputs))
+    root = evaluated(sample.all.scores(calibrated(sample)).mean(), theta)
+    root.bread = outputs @ np.linalg.inv(root.hessian)
+    return 1 + share / (1 - share) * np.minimum(root.covariance(root.equation).diagonal() / variances.clip(1e-300), 1)

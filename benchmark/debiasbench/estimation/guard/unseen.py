@@ -19,22 +19,22 @@ from debiasbench.concepts.design import LabelValues
 from debiasbench.concepts.equation import Scores
 from debiasbench.concepts.rows import Rows
 from debiasbench.concepts.sample import Sample
+from debiasbench.estimation.calibration import calibrated, in_range
 from debiasbench.estimation.guard.few_clusters import rows_per_error
 from debiasbench.estimation.solving import evaluated
 
 _LEAST, _MOST = 0.5, 2.5  # unseen errors allowed for
 _PRIOR = 2  # errors on one side, which those that were seen on the other must outweigh
 _USUAL = 2.5  # root mean square errors of a numeric label, up to which an error is no outlier
-_RIDGE = 0.01  # in rows; it settles the prediction for an answer that no expert row has
 
 
-def unseen_variances(sample: Sample, theta: Floats, variances: Floats) -> Floats:
-    """(2, terms): what to add to the variances for the intervals' lower ends, and for their upper ends.
+def unseen_variances(sample: Sample, theta: Floats, outputs: Floats, variances: Floats) -> Floats:
+    """(2, terms): what to add to the variances of `outputs @ θ`, for the intervals' lower ends and their upper ends.
 
     It is 2.5 w² where no error was seen, or where those seen all point that way: their count is then like a Poisson
     variable, whose upper bound needs that much. It falls to 0.5 w² as the moves that were seen balance out.
     """
-    typical, seen = _moves(sample, theta)
+    typical, seen = _moves(sample, theta, outputs)
     squares, excess = (rows_per_error(sample) * typical) ** 2, seen - seen[::-1]
     tilt = (excess + _PRIOR * squares) / np.maximum(variances + _PRIOR * squares, 1e-300)
     unseen = (_LEAST + (_MOST - _LEAST) * tilt.clip(0, 1)) * squares
@@ -44,33 +44,30 @@ def unseen_variances(sample: Sample, theta: Floats, variances: Floats) -> Floats
     return unseen + ((excess / np.maximum(variances, 1e-300)).clip(0, 1) * squares)[::-1]
 
 
-def _moves(sample: Sample, theta: Floats) -> tuple[Floats, Floats]:
+def _moves(sample: Sample, theta: Floats, outputs: Floats) -> tuple[Floats, Floats]:
     """The typical move w, and Σ u² over the expert rows. Each is (2, terms), with the moves down first."""
     design, labelled, total = sample.design, sample.labelled, sample.n_total
-    annotations = [own.values for own in sample.annotations if own.answers and not sample.is_fully_labelled]
-    values: LabelValues
-    if annotations:
-        values = {name: _predicted(sample, name, [own[name] for own in annotations]) for name in sample.labels}
-    else:
-        values = _gold_on_all_rows(sample)
+    is_annotated = bool(sample.annotation_with_answers) and not sample.is_fully_labelled
+    values = calibrated(sample) if is_annotated else _gold_on_all_rows(sample)
     pi: PerRow = sample.n_expert / total if sample.unequal_probabilities is None else sample.probabilities
     own_pi = sample.probabilities[sample.expert_rows]
 
     def control(rows: Rows) -> Scores | None:
-        return (1 - pi) * rows.scores(values) if annotations else None
+        return (1 - pi) * rows.scores(values) if is_annotated else None
 
     # All rows show where the leverage is. But a predicted number gives the wrong H, unless H is free of it.
     numbers = {name for name, label in sample.labels.items() if not label.classes}
     is_free = design.model.is_canonical and numbers <= set(design.outcome.labels)
     rows: Rows
-    if annotations and (is_free or not numbers):
+    if is_annotated and (is_free or not numbers):
         rows, root = sample.all, evaluated(sample.all.scores(values).mean(), theta)
+        root.bread = outputs @ np.linalg.inv(root.hessian)
         weights = np.ones(total), 1 / sample.probabilities
     else:
         rows, root = labelled, evaluated(labelled.gold.mean(), theta)
-        root.bread = design.to_formula @ np.linalg.pinv(root.hessian, rtol=1e-10)
+        root.bread = outputs @ np.linalg.pinv(root.hessian, rtol=1e-10)
         weights = 1 / own_pi, 1 / own_pi**2
-    errors = {name: _numeric_errors(sample, name, values[name], theta, bool(annotations)) for name in numbers}
+    errors = {name: _numeric_errors(sample, name, values[name], theta, is_annotated) for name in numbers}
     possible = map(rows.scores, _possible_labels(sample, values, errors))
     first, second = root.moments(possible, control(rows), *weights) / [[[total]], [[total**2]]]
     own = labelled.gold if (offset := control(labelled)) is None else labelled.gold - offset
@@ -92,15 +89,6 @@ def _gold_on_all_rows(sample: Sample) -> LabelValues:
     return values
 
 
-def _predicted(sample: Sample, name: str, answers: list[Floats]) -> Floats:
-    """The annotators' mean answer, corrected by least squares on the expert rows."""
-    mean, rows = sum(answers[1:], answers[0]) / len(answers), sample.expert_rows
-    x = mean if len(mean) > 1 else np.vstack([np.ones_like(mean), standardised(mean)])
-    own, errors = x[:, rows], sample.gold_values[name] - mean[:, rows]
-    predicted = mean + np.linalg.solve(own @ own.T + _RIDGE * np.eye(len(x)), own @ errors.T).T.dot(x)
-    return predicted.clip(0, 1, out=predicted) if len(mean) > 1 else _in_range(sample, name, predicted)
-
-
 def each_class(classes: int, rows: int) -> list[Floats]:
     """A label's values if all rows had the first class, then if all had the second, and so on."""
     return [np.broadcast_to(marks[:, None], (classes, rows)) for marks in np.eye(classes)]
@@ -119,7 +107,7 @@ def _possible_labels(sample: Sample, values: LabelValues, errors: dict[str, _Err
         if len(own) > 1:
             options = each_class(len(own), sample.n_total)
         else:
-            options = [_in_range(sample, name, own + error) for error in errors[name].largest]
+            options = [in_range(sample, name, own + error) for error in errors[name].largest]
         yield from ({**values, name: option} for option in options)
 
 
@@ -142,11 +130,3 @@ def _numeric_errors(sample: Sample, name: str, predicted: Floats, theta: Floats,
     usual = max(_USUAL * np.sqrt(min(own @ own for own in seen) / len(gold)), step)
     largest = [np.minimum(errors.min() * spread, -step), np.maximum(errors.max() * spread, step)]
     return _Errors(largest, usual / max(usual, np.abs(errors).max()))
-
-
-def _in_range(sample: Sample, name: str, values: Floats) -> Floats:
-    """A formula may take a number's logarithm, which is known to exist only among the values that were seen."""
-    design, gold = sample.design, sample.gold_values[name]
-    if design.reevaluates:
-        return values.clip(gold.min(), gold.max())
-    return np.maximum(values, 0) if design.model.outcome == "count" else values

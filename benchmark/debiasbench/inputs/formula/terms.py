@@ -52,10 +52,11 @@ class ParsedFormula:
     left: Side
     right: Side
     outcome: str | None  # the outcome column, unless the left side transforms it
+    absorbed: tuple[str, ...] = ()  # the columns of the fixed effects after a bar
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.left.columns + self.right.columns))
+        return tuple(dict.fromkeys(self.left.columns + self.right.columns + self.absorbed))
 
     @cached_property
     def categorical(self) -> set[str]:
@@ -75,7 +76,13 @@ class ParsedFormula:
     @cached_property
     def coded(self) -> set[str]:
         """The columns whose cells are codes, not numbers, so that 1.1 and 1.10 differ."""
-        return (self.categorical | self.worded) - self.right.bare - self.right.arguments_of({"I"})
+        computed = set(self.absorbed) & set(self.right.columns) - self.categorical - self.worded  # as in x:year | year
+        return (
+            {*self.categorical, *self.worded, *self.absorbed}
+            - self.right.bare
+            - self.right.arguments_of({"I"})
+            - computed
+        )
 
 
 def parse_formula(text: str, columns: Collection[str]) -> ParsedFormula:
@@ -85,13 +92,32 @@ def parse_formula(text: str, columns: Collection[str]) -> ParsedFormula:
     try:
         left = _left_side(reader)
         right = _RightSide(reader).read()
+        absorbed = _absorbed(reader)
     except RecursionError:
         raise InputError("The formula has too many brackets within brackets.") from None
     [factor] = left.factors.values()
     if factor.operation in FACTORS and (len(factor.arguments) > 1 or factor.arguments[0].operation in FACTORS):
         raise InputError(f"The outcome cannot be written {factor.text!r}. Name its reference class with --reference.")
     inner = factor.arguments[0] if factor.operation in FACTORS else factor
-    return ParsedFormula(left, right, inner.value if inner.operation == COLUMN else None)
+    if absorbed and () not in right.terms:  # the fixed effects span an intercept anyway
+        right = replace(right, terms=((), *right.terms))
+    return ParsedFormula(left, right, inner.value if inner.operation == COLUMN else None, absorbed)
+
+
+def _absorbed(reader: Reader) -> tuple[str, ...]:
+    """The fixed effects in `y ~ x | firm + year`."""
+    columns: list[str] = []
+    while reader.accept("+" if columns else "|"):
+        if reader.next.text == "1":
+            raise reader.error("Write fixed effects as in y ~ x | firm; for grouped rows, add --cluster.")
+        factor = reader.factor()[1]
+        column = factor.arguments[0] if factor.operation in FACTORS else factor
+        if column.operation != COLUMN:
+            raise InputError(f"A fixed effect after | is a column, not {factor.text[:60]!r}. Add it to your table.")
+        columns.append(column.value)
+    if reader.next.text:
+        raise reader.error("After |, name columns and join them with +. Make a crossed effect a column of its own.")
+    return tuple(dict.fromkeys(columns))
 
 
 def _check_backticks(text: str, columns: Collection[str]) -> None:
@@ -135,9 +161,9 @@ class _RightSide:
 
     def _end(self, closing: str) -> None:
         found = self.reader.next
-        if found.text == "|":
-            raise self.reader.error("Write fixed effects as C(column); for grouped rows, add --cluster.")
-        if found.text != closing:
+        if found.text == "|" and closing:
+            raise self.reader.error("Write fixed effects as in y ~ x | firm; for grouped rows, add --cluster.")
+        if found.text not in (closing, "|"):
             is_operator = found.text in (*CONDITIONS, "&", "%", "//")
             raise self.reader.error("Put it inside I(), as in I(x > 3)." if is_operator else "Join terms with +.")
 

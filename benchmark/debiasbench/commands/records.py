@@ -1,0 +1,76 @@
+"""From fits to the records of a result, without any number that only looks like one."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.defaults import RECOMMENDED
+from debiasbench.errors import InputError, listing
+from debiasbench.estimation.attempts import Fit
+
+MEASURES = ["estimate", "std_error", "ci_low", "ci_high", "p_value"]
+
+
+def failures(fits: Sequence[Fit]) -> list[str]:
+    """Why some fits have no estimate. It is an error if no correction has one. The yardstick is the first."""
+    titles: dict[str, list[str]] = {}
+    for fit in fits:
+        if fit.problem:
+            titles.setdefault(fit.problem, []).append(fit.title)
+    problems = [f"{' / '.join(names)} {problem}." for problem, names in titles.items()]
+    if not any(fit.estimate for fit in [fit for fit in fits[1:] if fit.method.uses_gold] or fits):
+        raise InputError(" ".join(problems))
+    return problems
+
+
+def records_of(fits: Sequence[Fit], alpha: float) -> pd.DataFrame:
+    """One for each method, annotator and term, with the method to report first."""
+    frames = []
+    for fit in sorted(fits, key=lambda fit: fit.method.title != RECOMMENDED):
+        if estimate := fit.estimate:
+            measures = estimate.coefficients, estimate.std_errors, *estimate.interval(alpha), estimate.p_values
+            names = {"method": fit.method.title, "annotator": fit.annotator, "term": estimate.terms}
+            frames.append(pd.DataFrame(names | dict(zip(MEASURES, measures, strict=True))))
+    return pd.concat(frames, ignore_index=True)
+
+
+def qualify(
+    records: pd.DataFrame, fits: Sequence[Fit], local: Collection[str], scales: Mapping[str, float]
+) -> list[str]:
+    """Empty the intervals that mean nothing, and say what a reader must know of the others.
+
+    Args:
+        records: Those of `records_of`, which are changed in place.
+        fits: The fits that they are from.
+        local: The terms that rest on one cluster.
+        scales: What makes the terms' sizes comparable.
+    """
+    notes = []
+
+    def terms(rows: pd.Series) -> str:
+        return listing(records.loc[rows, "term"].unique())
+
+    if (is_local := records["term"].isin(local)).any():
+        records.loc[is_local, MEASURES[1:]] = np.nan
+        notes.append(f"There is no clustered standard error for {terms(is_local)}: each rests on one cluster.")
+    scaled = records[["estimate", "std_error"]].abs().mul(records["term"].map(scales).fillna(1), axis="index")
+    if (is_exact := scaled["std_error"] <= 1e-11 * scaled.max(axis=None)).any():
+        records.loc[is_exact, MEASURES[1:]] = np.nan
+        notes.append(f"The outcome never varies in the rows behind {terms(is_exact)}, so some intervals are left out.")
+    if (is_open := np.isinf(records[["ci_low", "ci_high"]]).any(axis="columns")).any():
+        records.loc[is_open, "std_error"] = np.inf
+        notes.append(
+            f"The intervals of {terms(is_open)} are open on one side: the expert rows cannot tell a group's share or "
+            "count from its boundary. Label more of its rows."
+        )
+    overshoot = records["estimate"] - records["estimate"].clip(records["ci_low"], records["ci_high"])
+    is_unbiased = records["method"].isin([fit.method.title for fit in fits if not fit.method.biased])
+    if titles := list(records.loc[(overshoot.abs() > 1e-9) & is_unbiased, "method"].unique()):
+        notes.append(f"An estimate of {listing(titles)} is outside its interval, which keeps to what a share can be.")
+    for method in {fit.method.title: fit.method for fit in fits if fit.estimate and fit.method.uses_gold}.values():
+        if method.biased:
+            notes.append(f"{method.title} is biased by design. Its intervals and p-values are the unbiased fit's.")
+        elif method.debiases and method.known_failures:
+            notes.append(f"{method.title} may be wrong: {next(iter(method.known_failures.values()))}.")
+    return notes

@@ -1,0 +1,149 @@
+"""`shares`: each class's corrected share, overall, by groups or over time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from debiasbench import studies
+from debiasbench.analysis.identification import single_cluster_terms
+from debiasbench.commands.analysis import check_intervals, check_share, fit_all, listed, methods_to_show
+from debiasbench.commands.keywords import QUESTION, passing_on
+from debiasbench.commands.records import failures, qualify, records_of
+from debiasbench.concepts.dataset import Population
+from debiasbench.concepts.estimate import Intervals
+from debiasbench.concepts.sample import Sample
+from debiasbench.defaults import UNCORRECTED
+from debiasbench.errors import InputError, listing
+from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.documents import counted
+from debiasbench.inputs.formula.reader import quote
+from debiasbench.inputs.reader import Source
+from debiasbench.inputs.table import UserTable
+from debiasbench.models.linear import Linear
+from debiasbench.models.multinomial import Multinomial
+from debiasbench.quantities.groups import Groups, columns_of
+from debiasbench.quantities.hypotheses import Contrasts
+from debiasbench.quantities.shares import by_group, of_class
+from debiasbench.registry import MethodSpec, Registry
+from debiasbench.reports.shares import COLUMNS, Shares
+
+_OF_REGRESSIONS = "formula", "model", "unit", "treatment", "treatment_probability", "scores"
+
+
+@passing_on(UserTable, described=QUESTION, without=_OF_REGRESSIONS)
+def shares(
+    data: Source,
+    *,
+    by: Sequence[str] = (),
+    differences: bool = False,
+    hypotheses: Sequence[str] = (),
+    methods: Sequence[MethodSpec] | None = None,
+    plugins: Sequence[str | Path] = (),
+    intervals: Intervals = "guarded",
+    alpha: float = 0.05,
+    seed: int = 0,
+    **question: Any,
+) -> Shares:
+    """Correct the share of every class of one label.
+
+    Example:
+        shares("posts.csv", labels={"topic": "gpt4"}, by="year").to_frame()
+
+    Args:
+        data: A DataFrame, a file or a Hugging Face data set, with one row for each text.
+        by: The columns whose values are the groups. A column of dates takes a period, as in "date:month".
+        differences: Whether to add each group's difference from the first.
+        hypotheses: Further contrasts of the groups, such as "right - centre".
+        methods: Names such as "dsl:folds=10", or `Method` objects, in place of the default ones.
+        plugins: Python files with more methods.
+        intervals: "guarded" allows for errors that the expert rows lack; "published" gives each method's own.
+        alpha: The intervals have the level 1 − alpha.
+        seed: Seeds the cross-fitting.
+    """
+    check_share("alpha", alpha)
+    check_intervals(intervals)
+    by, hypotheses, registry = listed(by), listed(hypotheses), Registry(plugins)
+    choose = methods_to_show(methods, registry)
+    population, whole, groups = _load(data, by, question, registry)
+    [label], size = whole.labels.values(), len(groups.names)
+    counts = {
+        "n_rows": np.bincount(groups.codes),
+        "n_expert": np.bincount(groups.codes[whole.expert_rows], minlength=size),
+    }
+    is_seen = counts["n_expert"] > 0
+    contrasts = _contrasts(groups, is_seen, differences, hypotheses)
+
+    # A group without an expert label cannot be corrected, so it is left out of the fits that read gold.
+    every, seen = by_group(whole, groups, np.ones(size, dtype=bool)), by_group(whole, groups, is_seen)
+    chosen, local, frames, notes, fits = choose(whole), single_cluster_terms(every), [], [], []
+    for position, name in enumerate(label.class_names):
+        fits = [
+            fit
+            for method in chosen
+            for fit in fit_all(of_class(seen if method.uses_gold else every, position), [method], seed, intervals)
+        ]
+        notes += failures(fits)
+        tested = [replace(fit, estimate=contrasts.of(fit.estimate)) for fit in fits if fit.estimate and contrasts]
+        frames += [
+            records_of(own, alpha).assign(**{"class": name}) for own in (fits, tested) if any(f.estimate for f in own)
+        ]
+    records = pd.concat(frames, ignore_index=True)
+    if contrasts:
+        local += np.compress(contrasts.matrix[:, np.isin(groups.names, local)].any(axis=1), contrasts.names).tolist()
+    notes = [*dict.fromkeys(notes), *qualify(records, fits, local, {})]
+    if not is_seen.all():
+        unseen = listing(np.compress(~is_seen, groups.names))
+        notes.append(f"No expert labelled a row of {unseen}, so only {UNCORRECTED} is shown there.")
+    involved = np.vstack([np.eye(size), *([contrasts.matrix != 0] if contrasts else [])])
+    behind = {name: (involved @ own).astype(int) for name, own in counts.items()}
+    records = records.join(pd.DataFrame(behind, [*groups.names, *(contrasts.names if contrasts else ())]), on="term")
+    records = records.rename(columns={"term": "group"})[COLUMNS]
+    return Shares(population, whole, fits, alpha, intervals, seed, records, notes, groups, by)
+
+
+def _load(
+    data: Source, by: Sequence[str], question: dict[str, Any], registry: Registry
+) -> tuple[Population, Sample, Groups]:
+    if given := [key for key in _OF_REGRESSIONS if question.get(key)]:
+        raise InputError(f"shares takes no {listing(given)}. For a regression, use estimate.")
+    table = UserTable.configure({"path": data, **question, "formula": "", "model": Multinomial()}, "the question")
+    if len(table.labels) != 1:
+        raise InputError("shares takes one label with its annotators, as in --label topic=gpt4.")
+    [name] = table.labels
+    if name.casefold() in (column.casefold() for column in columns_of(by)):
+        raise InputError(f"--by needs a column that is known on every row, not the label {name!r}.")
+    table = table.model_copy(update={"formula": f"C({quote(name)}) ~ 1"})
+    population = table.load(registry, columns_of(by))
+    [name] = population.question.labels
+    gold = counted(population.ratings[name], has_classes=True).cells if population.ratings else population.table[name]
+    if len(Cells.read(gold).meanings) <= 2:  # a linear model also takes a label whose every value is the same
+        population = replace(population, question=replace(population.question, model=Linear()))
+    sample, groups = studies.encode(population), Groups.of(population.table, by)
+    table.check(by_group(sample, groups, np.ones(len(groups.names), dtype=bool)))
+    return replace(population, checks=table.checks(sample)), sample, groups
+
+
+def _contrasts(groups: Groups, is_seen: Any, differences: bool, hypotheses: Sequence[str]) -> Contrasts | None:
+    if not (differences or hypotheses):
+        return None
+    if len(names := groups.names) < 2:
+        raise InputError("Differences need two groups or more. Name their column with --by.")
+    first = int(is_seen.argmax())
+    others = [i for i in range(len(names)) if i != first and differences]
+    matrix, titles = (
+        np.eye(len(names))[others] - np.eye(len(names))[first],
+        [f"{names[i]} - {names[first]}" for i in others],
+    )
+    constants = np.zeros(len(others))
+    if hypotheses := [text for text in hypotheses if text not in titles]:
+        read = Contrasts.read(hypotheses, names)
+        titles, matrix, constants = (
+            [*titles, *read.names],
+            np.vstack([matrix, read.matrix]),
+            np.append(constants, read.constants),
+        )
+    return Contrasts(tuple(titles), tuple(names), matrix, constants)

@@ -1,0 +1,1 @@
+"""What papers report beyond coefficients: marginal effects, predictions, contrasts and groups' shares."""

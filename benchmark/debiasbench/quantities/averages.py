@@ -1,0 +1,197 @@
+"""Average marginal effects and average predictions, for any model and any method's fit.
+
+As in marginaleffects and statsmodels, the table's covariates are taken as given. A label among the regressors is not
+given, so the average over its values is corrected on the expert rows as the fit was, and adds noise of its own.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from debiasbench.concepts.arrays import Floats, Ints, PerRow, group_sums, take
+from debiasbench.concepts.design import Expansion, LabelValues
+from debiasbench.concepts.estimate import Quantities
+from debiasbench.concepts.sample import Sample
+from debiasbench.errors import InputError, find_name, once_each
+from debiasbench.estimation.attempts import Fit
+from debiasbench.estimation.calibration import calibrated, consensus
+from debiasbench.estimation.sandwich import by_unit
+from debiasbench.inputs.formula.values import Value
+from debiasbench.limits import MAX_COEFFICIENTS
+from debiasbench.notes import note, spell
+from debiasbench.quantities.counterfactuals import Counterfactuals
+from debiasbench.quantities.groups import Groups
+
+_STEP = 1e-5  # of a derivative, in standard deviations
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """The table with some variables changed. A quantity is a weighted sum of the predictions in one or two."""
+
+    weight: PerRow
+    regressors: Expansion
+    labels: LabelValues  # those that are set
+    nudged: Mapping[str, float]  # numeric labels that are moved from their own values
+
+    def values(self, labels: LabelValues, rows: Ints | None) -> LabelValues:
+        values = {**labels, **{name: take(own, rows) for name, own in self.labels.items()}}
+        return values | {name: values[name] + step for name, step in self.nudged.items()}
+
+
+def averages(
+    fits: Sequence[Fit],
+    changes: Counterfactuals,
+    groups: Groups,
+    at: Mapping[str, Sequence[object]],
+    variables: Sequence[str] | None,
+) -> list[Quantities]:
+    """For each fit, the effects of these `variables`, or else the predictions, in each group and `at` these values."""
+    sample = changes.sample
+    design, outcome = sample.design, sample.design.outcome
+    classes = [f"{name}:" for name in outcome.classes] if design.model.has_classes else [""]
+    if len(classes) * len(groups.names) * np.prod([len(own) for own in at.values()]) > MAX_COEFFICIENTS:
+        raise InputError(f"--by and --at make over {MAX_COEFFICIENTS:,} combinations, the limit.")
+    averagers, names, found = [_Averager.of(fit, sample, groups) for fit in fits], [], []
+    for title, where, scenarios in _cells(changes, at, variables):
+        for prefix, group in product(classes, groups.titles):
+            given = ", ".join(filter(None, [group, where]))
+            names.append(prefix + (" | ".join(filter(None, [title, given])) or "average"))
+        found.append([averager.average(scenarios) for averager in averagers])
+    if not names:
+        raise InputError("The formula has no variable whose effect can be given. Try --quantity predictions.")
+    is_chance = design.model.outcome in ("binary", "classes", "ordered") and variables is None
+    least = 0 if is_chance or (design.model.outcome == "count" and variables is None) else -np.inf
+    limits = np.outer([least, 1 if is_chance else np.inf], np.ones(len(names)))
+    quantities = []
+    for parts in zip(*found, strict=True):
+        values, jacobians, noises = zip(*parts, strict=True)
+        units = max((noise.shape[1] for noise in noises if noise is not None), default=0)
+        noise = [np.zeros((len(v), units)) if own is None else own for v, own in zip(values, noises, strict=True)]
+        influence = np.vstack(noise) if units else None
+        quantities.append(Quantities(tuple(names), np.concatenate(values), np.vstack(jacobians), limits, influence))
+    return quantities
+
+
+def _cells(
+    changes: Counterfactuals, at: Mapping[str, Sequence[object]], variables: Sequence[str] | None
+) -> Iterator[tuple[str, str, list[Scenario]]]:
+    """Each quantity's name, the values that it is at, and its scenarios."""
+    sample = changes.sample
+    at = once_each(((find_name("variable in --at:", n, changes.variables), own) for n, own in at.items()), "--at")
+    valid = sample.cycled_gold if sample.design.regressors.labels else {}
+
+    def scenario(weight: PerRow, settings: Mapping[str, Value], **nudged: float) -> Scenario:
+        labels = {name: values for name, values in settings.items() if name in sample.labels}
+        covariates = {name: values for name, values in settings.items() if name not in labels}
+        return Scenario(weight, changes.regressors(covariates, valid), labels, nudged)
+
+    for chosen in product(*at.values()):
+        where = ", ".join(f"{name}={spell(value)}" for name, value in zip(at, chosen, strict=True))
+        fixed = {name: changes.on_all_rows(name, changes.read(name, v)) for name, v in zip(at, chosen, strict=True)}
+        if variables is None:
+            yield "", where, [scenario(1.0, fixed)]
+        for name in variables or ():
+            if levels := changes.levels(name):
+                reference = scenario(-1.0, {**fixed, name: changes.on_all_rows(name, 0)})
+                is_number = len(levels) == 2 and all(level.lstrip("-").replace(".", "").isdigit() for level in levels)
+                for i, level in enumerate(levels[1:], 1):
+                    title = name if is_number else f"{name}: {level} vs {levels[0]}"
+                    yield title, where, [scenario(1.0, {**fixed, name: changes.on_all_rows(name, i)}), reference]
+            elif changes.has_steps(name):
+                note(f"{name!r} enters the formula in steps, so it has no slope. Compare predictions --at its values.")
+            elif name in sample.labels:
+                step = _STEP * float(sample.gold_values[name].std() or 1)
+                yield name, where, [scenario(sign / (2 * step), fixed, **{name: sign * step}) for sign in (1, -1)]
+            else:  # the steps stay within the variable's range, beyond which a spline or a root may not exist
+                known = changes.columns[name]
+                values = np.asarray(fixed.get(name, known))
+                ends = np.minimum(known.min(), values), np.maximum(known.max(), values)
+                low, high = ((values + sign * _STEP * known.std()).clip(*ends) for sign in (-1, 1))
+                weight = 1 / (high - low)
+                yield name, where, [scenario(weight, {**fixed, name: high}), scenario(-weight, {**fixed, name: low})]
+
+
+@dataclass(frozen=True)
+class _Averager:
+    """Averages one fit's predictions within groups."""
+
+    sample: Sample
+    groups: Groups
+    theta: Floats  # for the formula's own columns
+    from_terms: Floats
+    predicted: LabelValues  # the labels on all rows; empty if the method has no annotator
+    uses_gold: bool
+
+    @classmethod
+    def of(cls, fit: Fit, sample: Sample, groups: Groups) -> "_Averager":
+        assert fit.estimate
+        design, view = sample.design, fit.method.view(sample, fit.annotator)
+        to_terms = design.model.to_terms(design.regressors.names, design.outcome.classes)
+        from_terms = np.eye(len(design.terms)) if to_terms is None else np.linalg.inv(to_terms)
+        predicted = (calibrated if fit.method.uses_gold else consensus)(view) if design.regressors.labels else {}
+        return cls(sample, groups, from_terms @ fit.estimate.coefficients, from_terms, predicted, fit.method.uses_gold)
+
+    def average(self, scenarios: list[Scenario]) -> tuple[Floats, Floats, Floats | None]:
+        """The averages by class and then by group, their Jacobian, and any noise of their own by unit."""
+        sample, design, codes = self.sample, self.sample.design, self.groups.codes
+        weights = np.ones(sample.n_total) if design.weights is None else design.weights[0]
+        is_free = any(label.name not in scenarios[0].labels for label in design.regressors.labels)
+        if not (is_free and self.uses_gold):
+            labels = self.predicted or (sample.cycled_gold if design.regressors.labels else {})
+            return *self._sums(scenarios, labels, None, weights / np.bincount(codes, weights)[codes])[:2], None
+        rows, size = sample.expert_rows, len(self.groups.names)
+        pi, own = sample.probabilities[rows], codes[rows]
+        totals = np.bincount(codes, weights) if self.predicted else np.bincount(own, weights[rows] / pi, size)
+        shares = weights / np.where(totals > 0, totals, np.nan)[codes]
+        values, jacobian, errors = self._sums(scenarios, sample.gold_values, rows, shares[rows] / pi)
+        if self.predicted:
+            more = self._sums(scenarios, self.predicted, None, shares * (1 - sample.is_labelled / sample.probabilities))
+            values, jacobian, errors = values + more[0], jacobian + more[1], errors - more[2][:, rows]
+        else:
+            values = np.where(np.tile(totals, len(errors)) > 0, values, np.nan)
+            errors = errors - values.reshape(len(errors), -1)[:, own]
+        noise = np.zeros((len(errors), size, sample.n_total))
+        noise[:, own, rows] = errors * shares[rows] * np.sqrt(1 - pi) / pi
+        return values, jacobian, by_unit(noise.reshape(-1, sample.n_total), sample)
+
+    def _sums(
+        self, scenarios: list[Scenario], labels: LabelValues, rows: Ints | None, shares: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Σ share · f in each group, its Jacobian, and each row's f."""
+        codes, size = take(self.groups.codes, rows), len(self.groups.names)
+        f, blocks = np.zeros(()), np.zeros(())
+
+        def sums(x: Floats, weights: Floats) -> Floats:
+            return (x @ weights)[:, None] if size == 1 else group_sums(x * weights, codes, size)
+
+        for scenario in scenarios:
+            weight = take(scenario.weight, rows) if isinstance(scenario.weight, np.ndarray) else scenario.weight
+            for chance, matrix in scenario.regressors.take(rows).weighted(scenario.values(labels, rows)):
+                x, factor = matrix.values, weight * (1 if chance is None else chance[0])
+                predictions, by_predictor, by_extra = self._predictions(x)
+                inputs = [*((x, own) for own in by_predictor), *((np.ones((1, len(codes))), own) for own in by_extra)]
+                parts = [[sums(columns, shares * factor * one) for one in slopes] for columns, slopes in inputs]
+                f, blocks = f + factor * predictions, blocks + np.concatenate(parts, axis=1)
+        jacobian = np.swapaxes(blocks, 1, 2).reshape(-1, len(self.theta)) @ self.from_terms
+        return group_sums(f * shares, codes, size).ravel(), jacobian, f
+
+    def _predictions(self, x: Floats) -> tuple[Floats, Sequence[Floats], Sequence[Floats]]:
+        """(classes, rows): the predictions, and their slopes in each linear predictor and each further parameter.
+
+        A model uses x only through x @ β, so it can be given the linear predictors as its columns.
+        """
+        model, count = self.sample.design.model, self.sample.design.predictors
+        betas, extras = np.split(self.theta, [count * len(x)])
+        columns = np.vstack([betas.reshape(count, -1) @ x, np.ones(x.shape[1])]).T
+
+        def predicted(steps: Floats) -> Floats:
+            theta = np.append(np.column_stack([np.eye(count), steps[:count]]), extras + steps[count:])
+            return model.predict(theta, columns).reshape(len(columns), -1).T
+
+        # Where predictions are differenced again, a long step keeps the rounding error small.
+        step = 1e-3 * (1 if model.outcome != "number" else float(np.abs(columns[:, :-1]).max() or 1))
+        slopes = [(predicted(own) - predicted(-own)) / (2 * step) for own in step * np.eye(count + len(extras))]
+        return predicted(np.zeros(len(slopes))), slopes[:count], slopes[count:]

@@ -1,0 +1,90 @@
+"""The groups that `--by` names: the values of some columns, or periods of time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.concepts.arrays import Ints
+from debiasbench.errors import InputError, find_name, listing
+from debiasbench.inputs.cells import Cells, meaning, row_name
+from debiasbench.inputs.covariates import tidy_covariate
+from debiasbench.limits import MAX_COEFFICIENTS
+from debiasbench.notes import spell
+
+EVERYONE, NO_VALUE = "all", "(none)"
+
+_PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}
+_ISO_DATE = r"\d{4}-\d\d(?:-\d\d)?(?=$|[T ])"
+
+
+@dataclass(frozen=True)
+class Groups:
+    codes: Ints
+    names: list[str]  # such as "2020", or "left, 2020"
+    titles: list[str]  # such as "party=left, year=2020"; empty for the whole table
+    places: list[float] | None = None  # on a line, if the groups are numbers or dates
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, by: Sequence[str]) -> "Groups":
+        """Each of `by` is a column, or a column of dates with a period, as in date:month."""
+        if not by:
+            return cls(np.zeros(len(table), dtype=np.intp), [EVERYONE], [""])
+        columns = [find_name("column", name, table.columns) for name in columns_of(by)]
+        factors = [_factor(table[column], _split(name)[1]) for column, name in zip(columns, by, strict=True)]
+        codes = np.zeros(len(table), dtype=np.intp)
+        for factor in factors:
+            _, firsts, codes = np.unique(codes * len(factor.categories) + factor.codes, True, True)
+            if len(firsts) > MAX_COEFFICIENTS:
+                raise InputError(
+                    f"{listing(by)} has {len(firsts):,} groups; the limit is {MAX_COEFFICIENTS:,}. "
+                    "For dates, name a period, as in --by date:month."
+                )
+        values = list(zip(*(factor[firsts] for factor in factors), strict=True))
+        titles = [", ".join(map("{}={}".format, columns, own)) for own in values]
+        names = [", ".join(own) for own in values]
+        return cls(codes, names, titles, _places(names) if len(by) == 1 else None)
+
+
+def columns_of(by: Sequence[str]) -> list[str]:
+    return [_split(name)[0] for name in by]
+
+
+def _split(name: str) -> tuple[str, str | None]:
+    column, _, period = name.rpartition(":")
+    return (column, period) if column and period in _PERIODS else (name, None)
+
+
+def _factor(column: pd.Series, period: str | None) -> pd.Categorical:
+    """Rows without a value are one more group."""
+    if period:
+        found = pd.Categorical(_dates(column).dt.to_period(_PERIODS[period]))
+        found = found.rename_categories(lambda own: str(own).partition("/")[0])  # a week is named by its Monday
+    else:
+        found = pd.Categorical(tidy_covariate(column, is_coded=True)).rename_categories(spell)
+    return found.add_categories([NO_VALUE]).fillna(NO_VALUE) if found.isna().any() else found
+
+
+def _dates(column: pd.Series) -> pd.Series:
+    """Each row's day as it was written, whatever its time zone."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return column.dt.tz_localize(None)
+    days = column.astype("string").str.extract(f"^\\s*({_ISO_DATE})")[0]
+    dates = pd.to_datetime(days, format="ISO8601", errors="coerce")
+    if dates.hasnans and (is_other := Cells.read(unread := column[dates.isna()]).filled).any():
+        raise InputError(
+            f"Column {column.name!r} has {spell(unread[is_other].iloc[0])[:60]!r} in {row_name(unread, is_other)}. "
+            "Write dates as 2024-03-31, so that days and months cannot be mixed up."
+        )
+    return dates
+
+
+def _places(names: list[str]) -> list[float] | None:
+    known = [name for name in names if name != NO_VALUE]
+    places = [meaning(name) for name in known]
+    if pd.Series(known).str.fullmatch(r"\d{4}(Q\d|-\d\d(-\d\d)?)").all():
+        days = [pd.Period(name).start_time for name in known]
+        places = [day.year + (day.day_of_year - 1) / 366 for day in days]
+    numbers = [place for place in places if isinstance(place, float)]
+    return numbers + [np.nan] * (len(names) - len(known)) if len(numbers) == len(known) else None

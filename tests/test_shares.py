@@ -1,0 +1,113 @@
+"""`shares`: every class, by groups and over time."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from ppi_py import ppi_mean_pointestimate
+
+import debiasbench
+from debiasbench import InputError
+from support import cli, hide, simulate
+
+COLUMNS = "method annotator class group n_rows n_expert estimate std_error ci_low ci_high"
+
+
+def shares(table, label="multinomial", **options):
+    return debiasbench.shares(table, labels={label: f"{label}_llm"}, **options)
+
+
+def test_shares_match_pandas_ppi_python_and_the_regression():
+    table = hide(simulate(), ["multinomial"], 400)
+    found = shares(table, by="group", methods=["ppi", "dsl"], intervals="published").to_frame()
+    assert list(found) == COLUMNS.split()
+    found = found.set_index(["method", "class", "group"]).sort_index()
+    counts = pd.crosstab(table["group"], table["multinomial"], normalize="index")
+    assert_allclose(found.loc["expert-only", "estimate"].unstack("class"), counts)
+    assert list(found.loc["dsl", "top"]["n_expert"]) == list(table.groupby("group")["multinomial"].count())
+    is_gold, says = table["multinomial"].notna(), 1.0 * (table["multinomial_llm"] == "top").to_numpy()
+    expected = ppi_mean_pointestimate(
+        1.0 * (table["multinomial"][is_gold] == "top").to_numpy(), says[is_gold], says[~is_gold], lam=1
+    )
+    overall = shares(table, methods=["ppi"]).to_frame().query("method == 'ppi' and `class` == 'top'")
+    assert_allclose(overall["estimate"], expected)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 1000))
+def test_the_shares_of_a_group_add_up_to_one(seed):
+    found = shares(
+        hide(simulate(600), ["multinomial"], 200, seed), by="d", methods=["dsl:splits=1", "stacked"]
+    ).to_frame()
+    assert_allclose(found.groupby(["method", "group"])["estimate"].sum(), 1, atol=1e-5)
+    assert found["ci_low"].between(0, found["ci_high"]).all()
+    assert (found["ci_high"] <= 1).all()
+
+
+def test_fewer_labels_never_look_more_precise_and_none_give_no_correction():
+    rng, sizes = np.random.default_rng(0), {"many": 600, "one": 20, "none": 15, "rest": 1400}
+    table = simulate(sum(sizes.values())).assign(topic=np.repeat(list(sizes), list(sizes.values())))
+    kept = [*range(30), 600, *rng.choice(np.arange(635, 2035), 70, replace=False)]
+    table["logit"] = table["logit"].where(table.index.isin(kept))
+    result = shares(table.sample(frac=1, random_state=0), "logit", by="topic", differences=True)
+    found = result.to_frame().query("`class` == '1'").set_index(["group", "method"]).sort_index()
+    widths = found["ci_high"] - found["ci_low"]
+    for method in "stacked", "expert-only", "dsl", "ppi++":
+        assert widths["one", method] > 2 * widths["many", method]
+    assert list(found.loc["none"].index) == list(found.loc["none - many"].index) == ["llm-only"]
+    assert "No expert labelled a row of 'none'" in " ".join(repr(result).split())
+
+
+def test_a_difference_is_the_linear_models_coefficient():
+    table, options = hide(simulate(), ["logit"], 300), {"methods": ["dsl"], "cluster": "site", "weights": "poisson_llm"}
+    found = shares(table, "logit", by="group", differences=True, hypotheses="c - b", **options).to_frame()
+    found = found.query("method == 'dsl' and `class` == '1'").set_index("group")
+    fit = debiasbench.estimate(
+        table, "logit ~ group", labels={"logit": "logit_llm"}, model="linear", **options
+    ).to_frame()
+    numbers = ["estimate", "ci_low", "ci_high"]
+    assert_allclose(found.loc[["b - a", "c - a"], numbers], fit.query("method == 'dsl'")[numbers][1:], atol=2e-3)
+    assert found.loc["c - b", "estimate"] == pytest.approx(found.loc["c", "estimate"] - found.loc["b", "estimate"])
+
+
+def test_a_judge_that_passes_everything_has_an_interval():
+    table = hide(
+        pd.DataFrame({"y": "pass", "y_llm": ["pass"] * 980 + ["fail"] * 20}).sample(frac=1, random_state=0), ["y"], 100
+    )
+    found = shares(table, "y").to_frame().set_index(["method", "class"]).loc["stacked", "pass"]
+    assert 0.93 < found["ci_low"] < 0.98 < found["ci_high"] == 1
+
+
+def test_dates_fall_into_periods_in_any_file():
+    table = hide(simulate(), ["logit"], 600).assign(date=pd.date_range("2023-11-01", periods=1500, freq="4h"))
+    table.assign(date=table["date"].dt.strftime("%Y-%m-%dT%H:%M+09:00")).to_csv("posts.csv")
+    found = shares(table, "logit", by="date:quarter").to_frame()
+    assert list(found["group"].unique()) == ["2023Q4", "2024Q1", "2024Q2", "2024Q3"]
+    done = cli(
+        "shares",
+        "posts.csv",
+        "--label",
+        "logit=logit_llm",
+        "--by",
+        "date:quarter",
+        "--format",
+        "csv",
+        "--plot",
+        "s.pdf",
+    )
+    Path("found.csv").write_text(done.stdout)
+    assert_allclose(pd.read_csv("found.csv")["estimate"], found["estimate"])
+    assert Path("s.pdf").read_bytes().startswith(b"%PDF")
+    with pytest.raises(InputError, match="Write dates as 2024-03-31"):
+        shares(table.assign(date="03/04/2024"), "logit", by="date:month")
+
+
+def test_groups_cross_and_rows_without_one_stay():
+    table = hide(simulate(), ["logit"], 600).assign(group=lambda t: t["group"].mask(t["group"] == "c"))
+    found = shares(table, "logit", by=["d", "group"]).to_frame().query("method == 'stacked' and `class` == '1'")
+    assert list(found["group"]) == [f"{d}, {g}" for d in "01" for g in ("a", "b", "(none)")]
+    assert found["n_rows"].sum() == 1500
