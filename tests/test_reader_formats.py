@@ -288,7 +288,7 @@ def test_a_repository_of_csv_files_keeps_a_class_called_none(tmp_path):
 
 
 def test_an_ordinary_folder_is_refused(tmp_path):
-    with pytest.raises(InputError, match="Name one file in it"):
+    with pytest.raises(InputError, match="Name one file"):
         read_table(tmp_path)
 
 

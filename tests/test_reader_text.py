@@ -1,10 +1,14 @@
 """Delimited text and JSON Lines, as people and spreadsheets write them."""
 
+import csv
 import gzip
+import io
 import json
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from debiasbench import encode
 from debiasbench.errors import InputError, unknown
@@ -204,7 +208,58 @@ def test_a_key_may_first_appear_late(write):
     assert list(read_table(path).columns) == ["llm", "text", "gold"]
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"a": 1}\n{"a": \n', "Line 2 is not JSON"), ("[{}]", "holds a list")])
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"a": 1}\n{"a": \n', "Line 2 is not JSON"), ("[[1]]", "Record 1 holds a list")]
+)
 def test_bad_json_names_its_line(write, text, message):
     with pytest.raises(InputError, match=message):
         read_table(write(text, "data.jsonl"))
+
+
+def test_bytes_in_a_column_that_is_not_needed_do_not_matter(write):
+    for content, name in (
+        (b"caf\xe9,x\nd\xe9j\xe0,1\n", "data.csv"),
+        (b'{"text": "d\xe9j\xe0", "x": 1}\n', "data.jsonl"),
+    ):
+        assert values(read_table(write(content, name), needing("x"))) == {"x": [1]}
+        with pytest.raises(InputError, match="not UTF-8 text"):
+            read_table(write(content, name))
+
+
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        ("2.5", 2.5),
+        ("NA", None),
+        (" 7 ", 7),
+        ('"1,234.5"', 1234.5),
+        ("n/a", None),
+        ("many", "many"),
+        ("1" * 18, int("1" * 18)),
+    ],
+)
+def test_a_long_column_of_numbers_may_end_in_anything(write, late, expected):
+    table = read_table(write("x,y\n" + "3,a\n" * 500 + f"{late},b\n"), needing("x", "y"))
+    assert values(table)["x"][-1] == expected
+
+
+CELL = st.text(st.sampled_from('ab1 ,;"\n\té'), max_size=6)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.tuples(CELL, CELL), min_size=1, max_size=6),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_pythons_csv_module_writes_is_read_back_with_its_lines(tmp_path_factory, rows, end, quoting):
+    text, starts = io.StringIO(), []
+    writer = csv.writer(text, lineterminator=end, quoting=quoting)
+    writer.writerow(["id", "first", "second"])
+    for i, row in enumerate(rows * 2):
+        starts.append(text.getvalue().count("\n") + 1)
+        writer.writerow([f"r{i}", *(f"t{cell}" for cell in row)])
+    (path := tmp_path_factory.getbasetemp() / "written.csv").write_bytes(text.getvalue().encode())
+    table = read_table(path)
+    assert list(table.index) == starts
+    assert list(zip(table["first"].str[1:], table["second"].str[1:], strict=True)) == rows * 2

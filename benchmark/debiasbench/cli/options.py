@@ -94,6 +94,7 @@ def label_options(
         list[str] | None, _option("Labels", "COL", "Experts labelled at random within each value. Repeatable.")
     ] = None,
     id: Annotated[str | None, _option("Labels", "COL", "Documents' ids. Rows that share one are one document.")] = None,
+    join: Annotated[list[str] | None, _option("File", "FILE", "A further file, matched by --id. Repeatable.")] = None,
     coders: Annotated[
         list[str] | None, _option("Labels", "GOLD=COL,COL…", "Gold from several coders' columns. Repeatable.")
     ] = None,
@@ -123,6 +124,7 @@ def label_options(
         "probability": probability,
         "strata": strata or (),
         "id": id,
+        "join": join or (),
         "coders": lists_by_name(coders, "--coders takes GOLD=COL,COL…, as in offensive=first,second"),
         "labelling": labelling,
         "assume_random": assume_random,

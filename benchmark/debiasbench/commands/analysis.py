@@ -15,6 +15,7 @@ from debiasbench.experiments.config import resolve_methods
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
+from debiasbench.progress import step
 from debiasbench.registry import MethodSpec, Registry, builtin_registry
 
 
@@ -54,6 +55,7 @@ def fit_all(sample: Sample, methods: Iterable[Method], seed: int, intervals: Int
     fits = []
     for method in methods:
         for annotator, view in method.views(sample).items():
+            step(f"Fitting {Fit(method, annotator).title}")
             if reason := method.obstacle(view):
                 fits.append(Fit(method, annotator, obstacle=reason))
             elif isinstance(result := attempt(method, view, generator(seed, method.name), intervals), Failure):

@@ -20,6 +20,7 @@ from debiasbench.errors import InputError
 from debiasbench.estimation.attempts import Fit
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
+from debiasbench.progress import showing_progress
 from debiasbench.registry import Registry
 from debiasbench.reports.blocks import Section
 from debiasbench.reports.diagnosis import Estimates, diagnosis_sections, key_term, verdict
@@ -82,6 +83,7 @@ class Diagnosis(Report):
 
 
 @passing_on(UserTable, described=QUESTION)
+@showing_progress()
 def diagnose(
     data: Source,
     formula: str,

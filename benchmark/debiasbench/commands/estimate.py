@@ -20,6 +20,7 @@ from debiasbench.errors import InputError, SingularError, find_name, listing, un
 from debiasbench.estimation.attempts import Fit
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
+from debiasbench.progress import showing_progress
 from debiasbench.quantities.averages import averages
 from debiasbench.quantities.counterfactuals import Counterfactuals
 from debiasbench.quantities.groups import Groups, columns_of
@@ -29,6 +30,7 @@ from debiasbench.reports.estimates import JOINT_TEST, Estimates, Quantity
 
 
 @passing_on(UserTable, described=QUESTION)
+@showing_progress()
 def estimate(
     data: Source,
     formula: str,

@@ -19,6 +19,7 @@ QUESTION = """
         probability: The column with each row's probability of being labelled. By default these are equal.
         strata: The columns within whose values the expert rows were drawn at random.
         id: The column of the documents' ids. Rows that share one are one document, coded several times.
+        join: Further files or DataFrames, whose rows are matched to the table's by `id`.
         coders: Each label's columns, one for each coder, as {"offensive": ["first", "second"]}.
         labelling: The folder with the sheets that `plan` wrote and coders filled in.
         cluster: The column by which standard errors are clustered, or two of them.

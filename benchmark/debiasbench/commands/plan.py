@@ -29,6 +29,7 @@ from debiasbench.experiments.draws import generator
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
 from debiasbench.inputs.table_to_label import TableToLabel
+from debiasbench.progress import showing_progress
 from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.blocks import Block, Row, Section, Table, Text, Value, count, number
 from debiasbench.reports.facts import sample_section
@@ -139,6 +140,7 @@ class Plan(Report):
 
 
 @passing_on(UserTable, described=QUESTION)
+@showing_progress()
 def plan(
     data: Source,
     formula: str,

@@ -18,10 +18,10 @@ from debiasbench.errors import FitError, InputError
 from debiasbench.experiments.draws import generator
 from debiasbench.inputs.documents import ids_of
 from debiasbench.inputs.labelling.new_round import write_round
-from debiasbench.inputs.reader import read_table
 from debiasbench.inputs.table_to_label import TableToLabel, Unlabelled
 from debiasbench.learners.beliefs import ERROR_SHARE, TRUST, Beliefs
 from debiasbench.notes import note, series
+from debiasbench.progress import step
 from debiasbench.registry import Registry
 from debiasbench.reports.blocks import Row, Section, Table, Text, number, times
 from debiasbench.reports.facts import describe_model, describe_rows
@@ -112,6 +112,7 @@ def draw_round(
     """Draw about `size` rows, and write them to the labelling folder, or else to `out`."""
     if not 0 < size <= (left := sample.n_total - sample.n_expert):
         raise InputError(f"--select must lie between 1 and the {left:,} unlabelled rows, not {size:,}.")
+    step("Drawing rows")
     places, rng = population.documents.places, generator(seed, "select", sample.n_expert)
     folds = fixed_folds(sample, None if places is None else places[population.kept])
     try:
@@ -147,7 +148,7 @@ def draw_round(
 
 def _write_table(source: TableToLabel, population: Unlabelled, marks: pd.DataFrame, out: Path | None) -> pd.DataFrame:
     """The whole table with the marks as two more columns. A later round gets columns of its own."""
-    table = read_table(source.path, sheet=source.sheet, split=source.split, encoding=source.encoding)
+    table = source.whole
     if len(table) > len(marks):  # a document has a row for each coder
         marks = marks.iloc[pd.factorize(ids_of(table[population.id]))[0]]
     suffix = next(s for s in ("", *(f"_{i}" for i in range(2, 99))) if not set(marks.add_suffix(s)) & set(table))

@@ -25,6 +25,7 @@ from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
 from debiasbench.models.linear import Linear
 from debiasbench.models.multinomial import Multinomial
+from debiasbench.progress import showing_progress
 from debiasbench.quantities.groups import Groups, columns_of
 from debiasbench.quantities.hypotheses import Contrasts
 from debiasbench.quantities.shares import by_group, of_class
@@ -35,6 +36,7 @@ _OF_REGRESSIONS = "formula", "model", "unit", "treatment", "treatment_probabilit
 
 
 @passing_on(UserTable, described=QUESTION, without=_OF_REGRESSIONS)
+@showing_progress()
 def shares(
     data: Source,
     *,

@@ -22,6 +22,7 @@ class Validated(BaseModel):
     """Typed settings, with messages written for people."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True)
+    unsplit: ClassVar[tuple[str, ...]] = ()  # the lists whose items may hold a plus sign
 
     @classmethod
     def configure(cls, settings: object, where: str) -> Self:
@@ -32,7 +33,8 @@ class Validated(BaseModel):
             if key not in cls.model_fields:
                 raise unknown(f"key in {where}:", key, cls.model_fields)
             if isinstance(cls.model_fields[key].default, tuple) and isinstance(value, str | int | float):
-                values[key] = value.split("+") if isinstance(value, str) else [value]  # a list, written as a+b
+                is_split = isinstance(value, str) and key not in cls.unsplit
+                values[key] = str(value).split("+") if is_split else [value]  # a list, written as a+b
         with contained(f"Setting up {where}"):  # a plug-in may have validators
             return cls._validate(values, where)
 

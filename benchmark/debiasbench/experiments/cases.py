@@ -115,6 +115,8 @@ def prepare_case(
     path = options.pop("path", None)
     if options.get("labelling"):
         options["labelling"] = str(Path(options["labelling"]).expanduser().resolve())
+    if options.get("join"):  # a DataFrame cannot be loaded again
+        options["join"] = [str(Path(f).expanduser().resolve()) if isinstance(f, str) else "" for f in options["join"]]
     is_local = isinstance(path, str | Path) and Path(path).expanduser().exists()
     about = CaseFacts(
         dataset=dataset.title,

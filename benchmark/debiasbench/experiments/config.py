@@ -112,8 +112,8 @@ def _beside(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         settings["plugins"] = list(map(locate, settings["plugins"]))
     for entry in settings["datasets"] if isinstance(settings.get("datasets"), list) else ():
         for options in entry.values() if isinstance(entry, dict) else ():
-            for key in options.keys() & {"path", "labelling"} if isinstance(options, dict) else ():
-                options[key] = locate(options[key])
+            for key in options.keys() & {"path", "labelling", "join"} if isinstance(options, dict) else ():
+                options[key] = list(map(locate, own)) if isinstance(own := options[key], list) else locate(own)
     return settings
 
 

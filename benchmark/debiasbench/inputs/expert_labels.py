@@ -12,6 +12,7 @@ from debiasbench.concepts.sampler import stratum_shares
 from debiasbench.errors import InputError
 from debiasbench.inputs.cells import Cells, row_name
 from debiasbench.inputs.documents import counted, ids_of, one_row_each, ratings_in
+from debiasbench.inputs.joins import add_columns, matched
 from debiasbench.inputs.labelling.folder import ROW, Folder
 from debiasbench.inputs.value_labels import pool_codebooks
 
@@ -29,15 +30,26 @@ class Documents:
 
     @classmethod
     def gather(
-        cls, table: pd.DataFrame, coders: Mapping[str, Sequence[str]], id_column: str | None, folder: Folder | None
+        cls,
+        table: pd.DataFrame,
+        others: Mapping[str, pd.DataFrame],
+        coders: Mapping[str, Sequence[str]],
+        id_column: str | None,
+        folder: Folder | None,
     ) -> "Documents":
-        """`coders` has the columns that may hold each label."""
+        """`others` are the files to join, by name, and `coders` has the columns that may hold each label."""
         if not (id_column or folder or any(list(own) != [name] for name, own in coders.items())):
             return cls(table, {})
         ids = ids_of(table[id_column] if id_column else pd.Series(np.arange(len(table)) + 1, table.index, name=ROW))
-        merged, rows = one_row_each(table, ids, {column for own in coders.values() for column in own})
+        merged, rows = one_row_each(table, ids, coded := {column for own in coders.values() for column in own})
         ids, places = ids.drop_duplicates(), None
         ratings = {name: ratings_in(table, name, own, rows) for name, own in coders.items()}
+        for file, other in others.items():
+            other, rows = matched(other, file, ids)
+            if coded & set(other):  # so that a message about a label names its file
+                other.index = (other.index.astype(str) + f" of {file}").rename(other.index.name)
+            add_columns(merged, other, rows, file, str(id_column), coded)
+            ratings = {n: Ratings.joined([ratings[n], ratings_in(other, n, own, rows)]) for n, own in coders.items()}
         if folder and folder.record:
             places = folder.match(merged, ids)
             ratings = folder.ratings(places, ratings, coders)

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
 from debiasbench.errors import InputError
-from debiasbench.inputs.formats import arrow, delimited, excel, json_lines, r_data, stata_spss
+from debiasbench.inputs.formats import arrow, delimited, excel, json_records, nested, r_data, stata_spss
 from debiasbench.inputs.formats.request import Chooser, Request
+from debiasbench.progress import step
 
 __all__ = ["Chooser", "Source", "read_table"]
 
@@ -25,14 +27,14 @@ class FileFormat(NamedTuple):
 
 _FORMATS = (
     FileFormat("delimited text", ".csv .tsv .tab .txt .csv.gz .tsv.gz .tab.gz .txt.gz", delimited.read, ("encoding",)),
-    FileFormat("JSON Lines", ".jsonl .ndjson .json .jsonl.gz .ndjson.gz .json.gz", json_lines.read, ("encoding",)),
+    FileFormat("JSON", ".jsonl .ndjson .json .jsonl.gz .ndjson.gz .json.gz", json_records.read, ("encoding",)),
     FileFormat("Parquet", ".parquet .pq", arrow.read_parquet),
     FileFormat("an Excel workbook", ".xlsx .xlsm .xls .ods", excel.read, ("sheet",)),
     FileFormat("Stata data", ".dta", stata_spss.read, ("encoding",)),
     FileFormat("SPSS data", ".sav .zsav", stata_spss.read, ("encoding",)),
     FileFormat("R data", ".rds .rdata .rda", r_data.read, ("sheet", "encoding")),
 )
-_FOLDER = FileFormat("a saved Hugging Face data set", "", arrow.read_folder, ("split",))
+_FOLDER = FileFormat("a folder of data", "", arrow.read_folder, ("split",))
 _HUB_PREFIX = "hf://datasets/"
 
 
@@ -53,6 +55,7 @@ def read_table(
     request = Request(choose, sheet, split, encoding, codes)
     if not isinstance(source, str | Path):
         return _read_object(source, request)
+    step(f"Reading {source}")
     try:
         if isinstance(source, str) and _is_hub_id(source):
             return arrow.read_hub(source.removeprefix(_HUB_PREFIX), request)
@@ -66,8 +69,16 @@ def read_table(
 def _read_object(source: object, request: Request) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         request.allow((), "a DataFrame")
-        chosen = request.columns(source.columns)
-        return source.iloc[:, list(chosen)].set_axis(list(chosen.values()), axis="columns")
+        if request.verbatim:
+            return source.set_axis(list(request.columns(source.columns).values()), axis="columns")
+        columns = {i: column for i, (_, column) in enumerate(source.items())}
+        firsts = {i: own.dropna().head(1).tolist() for i, own in columns.items() if own.dtype == object}
+        fields = {
+            i: nested.fields_in(columns[i]) for i, own in firsts.items() if own and isinstance(own[0], dict | list)
+        }
+        table = nested.table_of(nested.choose(request, list(source.columns), fields), columns, source.index, request)
+        table.attrs = deepcopy(source.attrs)
+        return table
     return arrow.read_dataset(source, request)
 
 

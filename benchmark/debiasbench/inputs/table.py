@@ -1,7 +1,8 @@
 """Loading a user's own table: from its file and options to a checked population."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -20,12 +21,14 @@ from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.covariates import complete_rows
 from debiasbench.inputs.documents import check_copies, counted, likely_ids
 from debiasbench.inputs.expert_labels import PROBABILITY, STRATUM, Documents, recorded_draw, stratify
+from debiasbench.inputs.formats.numerals import TEXT, to_numbers
 from debiasbench.inputs.formula.reader import quote
 from debiasbench.inputs.formula.terms import ParsedFormula
-from debiasbench.inputs.reader import read_table
+from debiasbench.inputs.reader import Chooser, read_table
 from debiasbench.inputs.table_options import TableOptions
 from debiasbench.inputs.value_labels import coded_as, match_codings
 from debiasbench.notes import series
+from debiasbench.progress import step
 from debiasbench.registry import Registry, builtin_registry
 
 
@@ -47,14 +50,61 @@ class UserTable(TableOptions):
         )
         if self._folder and (record := self._folder.record):
             own = own.model_copy(update={"id": record.settings.id})
-        options = {"sheet": self.sheet, "split": self.split, "encoding": self.encoding}
-        table = read_table(self.path, partial(own._choose, keep=keep), codes=own._codes, **options)
+        others = own._files_to_join(keep)
+        joined = [name for other in others.values() for name in other.columns[1:]]
+
+        def among_all(pick: Chooser) -> Chooser:
+            """The main table's part of what is picked from the columns of all files."""
+
+            def own_part(columns: list[str]) -> list[str]:
+                more = [name for name in dict.fromkeys(joined) if name.casefold() not in map(str.casefold, columns)]
+                return [name for name in pick([*columns, *more]) if name in columns]
+
+            return own_part
+
+        table = self._table(among_all(partial(own._choose, keep=keep)), among_all(own._codes))
         if table.empty:
             raise InputError("The table has no rows.")
         plausibility.check_header_rows(table)
-        own = own._spelt_as(list(table.columns))
-        coders = {name: own.coders.get(name, (name,)) for name in own.labels or own._formula(table).left.columns}
-        return own, Documents.gather(table.copy(deep=False), coders, own.id, self._folder)
+        step("Checking the table")
+        spellings = {name.casefold(): name for name in (*reversed(joined), *table.columns)}
+        columns = list(dict.fromkeys([*table.columns, *(spellings[name.casefold()] for name in joined)]))
+        own = own._spelt_as(columns)
+        needed, codes = own._choose(columns, keep), own._codes(columns)
+        for file, other in others.items():  # it was read as text, before it was known which columns hold codes
+            other = other.rename(columns=lambda name: spellings[name.casefold()])
+            others[file] = other[[name for name in other if name in needed]]
+            for name in set(others[file].select_dtypes("string")) - set(codes):
+                others[file] = others[file].assign(**{name: to_numbers(other[name].astype(TEXT))})
+        coders = {name: own.coders.get(name, (name,)) for name in own.labels or own._formula(columns).left.columns}
+        own._check_join_order(table, others)
+        return own, Documents.gather(table.copy(deep=False), others, coders, own.id, self._folder)
+
+    def _table(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
+        return read_table(self.path, choose, codes=codes, sheet=self.sheet, split=self.split, encoding=self.encoding)
+
+    def _files_to_join(self, keep: Sequence[str]) -> dict[str, pd.DataFrame]:
+        """By name, each with its ids first. The table's encoding holds for those of its own format."""
+        found = {}
+        for number, source in enumerate(self.join, 1):
+            name = source if isinstance(source, str) else f"joined table {number}"
+            is_alike = isinstance(self.path, str | Path) and Path(name).suffix == Path(self.path).suffix
+            encoding = self.encoding if is_alike else None
+            found[name] = read_table(source, partial(self._mentioned, keep=keep), codes=list, encoding=encoding)
+            if found[name].columns.has_duplicates:
+                raise InputError(f"{name} has two columns of a name that is needed. Rename one.")
+        return found
+
+    def _check_join_order(self, table: pd.DataFrame, others: Mapping[str, pd.DataFrame]) -> None:
+        """With the experts' file as the table, every document without gold would be left out."""
+        answers = {column for own in self.labels.values() for column in own} - set(table)
+        is_all_gold = all(name in table and Cells.read(table[name]).filled.all() for name in self.labels)
+        for name, other in others.items():
+            if is_all_gold and answers & set(other) and other[self.id].nunique() > table[self.id].nunique():
+                raise InputError(
+                    f"The table has expert rows only, and {name} has more documents. Give the file with all documents "
+                    "first, and the experts' file to --join."
+                )
 
     def _population(self, documents: Documents, is_labelled: Bools | None = None) -> tuple[Population, Bools]:
         """The population, and which of the documents it keeps. `is_labelled` is given if other gold is made up."""

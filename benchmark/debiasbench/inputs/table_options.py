@@ -1,11 +1,13 @@
 """The options of a user's table, spelt the same way in every command, and the columns that they name."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from debiasbench.concepts.dataset import Dataset
 from debiasbench.concepts.model import Model
@@ -19,6 +21,8 @@ from debiasbench.notes import spell
 
 
 class TableOptions(Dataset):
+    unsplit = "join", "strata"
+
     path: Any  # a file, a Hugging Face data set or a DataFrame
     formula: str
     labels: dict[str, tuple[str, ...]] = {}  # each expert column's annotator columns
@@ -29,6 +33,7 @@ class TableOptions(Dataset):
     probability: str | None = None
     strata: tuple[str, ...] = ()
     id: str | None = None
+    join: tuple[Any, ...] = ()  # further tables, matched by `id`
     coders: dict[str, tuple[str, ...]] = {}  # each label's columns, one for each coder
     labelling: str | None = None
     assume_random: bool = False
@@ -50,6 +55,14 @@ class TableOptions(Dataset):
         if not isinstance(labels, Mapping):
             return labels
         return {gold: [columns] if isinstance(columns, str) else columns for gold, columns in labels.items()}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_join_listed(cls, values: Any) -> Any:
+        """A path is stored as text, and one table stands for a list of one."""
+        tables = values.get("join", ())
+        tables = tables if isinstance(tables, list | tuple) else [tables]
+        return values | {"join": [str(own) if isinstance(own, Path) else own for own in tables]}
 
     @field_validator("reference", mode="before")
     @classmethod
@@ -100,6 +113,8 @@ class TableOptions(Dataset):
 
     def _check_options(self) -> None:
         self._annotators()
+        if self.join and not (self.id or (self._folder and self._folder.record)):
+            raise InputError("--join matches rows by their ids. Name that column with --id.")
         if len(self._clusters) > 2:
             raise InputError(f"Errors can be clustered in two ways at most, not by {listing(self._clusters)}.")
         if self.probability and self.strata:
@@ -195,6 +210,17 @@ class TableOptions(Dataset):
             if columns.count(column) > 1:
                 raise InputError(f"The table has {columns.count(column)} columns called {column!r}. Rename them.")
         return chosen
+
+    def _mentioned(self, columns: list[str], keep: Sequence[str]) -> list[str]:
+        """The ids of a file to join, and any column that an option may name. The other files are not known yet."""
+        record = self._folder and self._folder.record
+        names = [*self.labels, *keep, *self.confidence.values(), *self.scores, *self.strata, *self._clusters]
+        names += [column for own in (*self.labels.values(), *self.coders.values()) for column in own]
+        names += [*record.settings.digests, *record.settings.shown] if record else []
+        names += filter(None, (self.probability, self.treatment, self.weights, self.unit))
+        text = unicodedata.normalize("NFC", "\n".join([self.formula, *names])).casefold()
+        named = [name for name in columns if re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text)]
+        return list(dict.fromkeys([find_name("column", str(self.id), columns), *named]))
 
     def _codes(self, columns: list[str]) -> list[str]:
         """The columns whose digits are ids, class codes or mere text, which the reader must leave as typed."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,10 @@ from debiasbench.errors import InputError, find_name, listing
 from debiasbench.inputs.answers import likely_classes
 from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.expert_labels import Documents
+from debiasbench.inputs.formats.numerals import TEXT, Notation, read_columns
 from debiasbench.inputs.labelling.folder import Folder
 from debiasbench.inputs.labels import label_with_classes
+from debiasbench.inputs.reader import Chooser, read_table
 from debiasbench.inputs.table import UserTable
 from debiasbench.limits import MAX_CLASSES
 from debiasbench.notes import spell
@@ -48,6 +52,21 @@ class TableToLabel(UserTable):
     def _check_first_round(self, folder: Folder) -> None:
         if any(path.stem.startswith("round-") for path in folder.sheets):
             super()._check_first_round(folder)
+
+    @cached_property
+    def whole(self) -> pd.DataFrame:
+        """The table as it stands, to be written out again with the drawn rows marked."""
+        return read_table(self.path, sheet=self.sheet, split=self.split, encoding=self.encoding)
+
+    def _table(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
+        """Without a labelling folder, the whole table is needed anyway, and is read only once."""
+        if self.labelling or not isinstance(self.path, str | Path):
+            return super()._table(choose, codes)
+        table = read_table(self.whole, choose)
+        texts = [column for _, column in table.items() if column.dtype == TEXT]
+        for column in read_columns(texts, Notation.of(texts, point_is_usual=True), codes(list(table))):
+            table[column.name] = column
+        return table
 
     def load(self, registry: Registry | None = None, keep: Sequence[str] = ()) -> Unlabelled:
         own, documents = self._read(registry, keep)

@@ -94,3 +94,8 @@ def coded_as(table: pd.DataFrame, cells: pd.Series) -> pd.Series:
     if not codebook or Cells.read(table[cells.name]).words.any():
         return cells
     return _translated(Cells.read(cells), {meaning(word): code for word, code in codebook.items()}).rename(cells.name)
+
+
+def add_codebooks(table: pd.DataFrame, other: pd.DataFrame) -> None:
+    if codebooks := other.attrs.get(_CODEBOOKS):
+        table.attrs[_CODEBOOKS] = codebooks | table.attrs.get(_CODEBOOKS, {})

@@ -21,6 +21,7 @@ from debiasbench.estimation.sandwich import by_unit
 from debiasbench.inputs.formula.values import Value
 from debiasbench.limits import MAX_COEFFICIENTS
 from debiasbench.notes import note, spell
+from debiasbench.progress import step
 from debiasbench.quantities.counterfactuals import Counterfactuals
 from debiasbench.quantities.groups import Groups
 
@@ -38,7 +39,7 @@ class Scenario:
 
     def values(self, labels: LabelValues, rows: Ints | None) -> LabelValues:
         values = {**labels, **{name: take(own, rows) for name, own in self.labels.items()}}
-        return values | {name: values[name] + step for name, step in self.nudged.items()}
+        return values | {name: values[name] + move for name, move in self.nudged.items()}
 
 
 def averages(
@@ -56,6 +57,7 @@ def averages(
         raise InputError(f"--by and --at make over {MAX_COEFFICIENTS:,} combinations, the limit.")
     averagers, names, found = [_Averager.of(fit, sample, groups) for fit in fits], [], []
     for title, where, scenarios in _cells(changes, at, variables):
+        step(f"Averaging {title or where or 'the predictions'}")
         for prefix, group in product(classes, groups.titles):
             given = ", ".join(filter(None, [group, where]))
             names.append(prefix + (" | ".join(filter(None, [title, given])) or "average"))
@@ -103,8 +105,8 @@ def _cells(
             elif changes.has_steps(name):
                 note(f"{name!r} enters the formula in steps, so it has no slope. Compare predictions --at its values.")
             elif name in sample.labels:
-                step = _STEP * float(sample.gold_values[name].std() or 1)
-                yield name, where, [scenario(sign / (2 * step), fixed, **{name: sign * step}) for sign in (1, -1)]
+                move = _STEP * float(sample.gold_values[name].std() or 1)
+                yield name, where, [scenario(sign / (2 * move), fixed, **{name: sign * move}) for sign in (1, -1)]
             else:  # the steps stay within the variable's range, beyond which a spline or a root may not exist
                 known = changes.columns[name]
                 values = np.asarray(fixed.get(name, known))
@@ -192,6 +194,6 @@ class _Averager:
             return model.predict(theta, columns).reshape(len(columns), -1).T
 
         # Where predictions are differenced again, a long step keeps the rounding error small.
-        step = 1e-3 * (1 if model.outcome != "number" else float(np.abs(columns[:, :-1]).max() or 1))
-        slopes = [(predicted(own) - predicted(-own)) / (2 * step) for own in step * np.eye(count + len(extras))]
+        length = 1e-3 * (1 if model.outcome != "number" else float(np.abs(columns[:, :-1]).max() or 1))
+        slopes = [(predicted(own) - predicted(-own)) / (2 * length) for own in length * np.eye(count + len(extras))]
         return predicted(np.zeros(len(slopes))), slopes[:count], slopes[count:]

@@ -1,36 +1,59 @@
 """Arrow tables: Parquet files and Hugging Face data sets."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from debiasbench.errors import InputError
+from debiasbench.errors import InputError, listing
+from debiasbench.inputs.formats import nested
 from debiasbench.inputs.formats.request import Request, pick
-from debiasbench.inputs.formats.values import assemble, numbered
+from debiasbench.inputs.formats.values import numbered
 from debiasbench.inputs.value_labels import name_classes
+from debiasbench.notes import note
 
 
 def read_parquet(path: Path, request: Request) -> pd.DataFrame:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
-        schema = file.schema_arrow
-        chosen = {schema.names[position]: name for position, name in request.columns(schema.names).items()}
-        table = file.read(list(chosen))
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    classes = {key: feature["names"] for key, feature in features.items() if _is_class_label(feature)}
-    return _to_frame(table, chosen, classes, first_row=1)
+        return _read(file.schema_arrow, file.read, request, first_row=1)
 
 
 def read_folder(path: Path, request: Request) -> pd.DataFrame:
-    if not any((path / name).exists() for name in ("state.json", "dataset_dict.json")):
-        raise InputError("This folder is no data set saved by save_to_disk(). Name one file in it.")
-    import datasets
+    if any((path / name).exists() for name in ("state.json", "dataset_dict.json")):
+        import datasets
 
-    return read_dataset(datasets.load_from_disk(str(path)), request)
+        return read_dataset(datasets.load_from_disk(str(path)), request)
+    request.allow((), "a folder of Parquet files")
+    return _read_shards(path, request)
+
+
+def _read_shards(folder: Path, request: Request) -> pd.DataFrame:
+    """The Parquet files in a folder and below it, as one table. A subfolder such as year=2020 gives a column."""
+    import pyarrow as pa
+    from pyarrow import dataset
+
+    found = [path for path in folder.rglob("*") if path.suffix.lower() in (".parquet", ".pq") and path.is_file()]
+    shards = [str(path) for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
+    if not shards:
+        raise InputError("This folder holds no Parquet files, and no data set saved by save_to_disk(). Name one file.")
+    shards.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))  # part-2 before part-10
+    options: dict[str, Any] = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(folder)}
+    whole = dataset.dataset(shards, **options)
+    schemas = [fragment.physical_schema for fragment in whole.get_fragments()]
+    for shard, schema in zip(shards, schemas, strict=True):
+        if differing := set(schema.names) ^ set(schemas[0].names):
+            raise InputError(
+                f"{Path(shards[0]).name} and {Path(shard).name} are no shards of one table: only one has "
+                f"{listing(sorted(differing))}. Name one file, and give others that share its ids to --join."
+            )
+    schema = pa.unify_schemas([whole.schema, *schemas], promote_options="permissive")
+    note(f"Reading {len(shards):,} Parquet files as one table: {listing((Path(own).name for own in shards), most=3)}.")
+    return _read(schema, dataset.dataset(shards, schema, **options).to_table, request, first_row=1)
 
 
 def read_hub(name: str, request: Request) -> pd.DataFrame:
@@ -70,25 +93,40 @@ def _read_splits(splits: Mapping[str, Any], request: Request) -> pd.DataFrame:
 
 
 def _read_split(dataset: Any, request: Request) -> pd.DataFrame:
-    keys = dataset.column_names
-    chosen = {keys[position]: name for position, name in request.columns(keys).items()}
-    classes = {key: feature.names for key, feature in dataset.features.items() if hasattr(feature, "names")}
-    return _to_frame(dataset.with_format("arrow", columns=list(chosen))[:], chosen, classes, first_row=0)
+    schema = dataset.features.arrow_schema
+    return _read(schema, lambda keys: dataset.with_format("arrow", columns=keys)[:], request, first_row=0)
 
 
-def _is_class_label(feature: object) -> bool:
-    return isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-
-
-def _to_frame(
-    table: Any, chosen: Mapping[str, str], classes: Mapping[str, Sequence[str]], first_row: int
-) -> pd.DataFrame:
+def _read(schema: Any, load: Callable[[list[str]], Any], request: Request, first_row: int) -> pd.DataFrame:
+    """`load` gives an Arrow table with some of the schema's columns."""
     import pyarrow as pa
 
+    chosen = nested.choose(request, schema.names, {i: list(_fields(kind, ())) for i, kind in enumerate(schema.types)})
+    keys = {position: schema.names[position] for _, position, _ in chosen}
+    table, columns = load(list(keys.values())), {}
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.int32(): pd.Int32Dtype()}
-    columns = [table[key].to_pandas(types_mapper=exact.get, date_as_object=False) for key in chosen]
-    frame = assemble(list(chosen.values()), columns, numbered(len(table), first_row))
-    for key in chosen.keys() & classes.keys():
-        if pd.api.types.is_numeric_dtype(frame[chosen[key]]):
-            name_classes(frame, chosen[key], dict(enumerate(classes[key])))
+    for position, key in keys.items():
+        if pa.types.is_nested(table[key].type):  # pandas would turn a long id beside a missing one into a float
+            columns[position] = pd.Series(table[key].to_pylist(), dtype=object)
+        else:
+            columns[position] = table[key].to_pandas(types_mapper=exact.get, date_as_object=False)
+    frame = nested.table_of(chosen, columns, numbered(len(table), first_row), request)
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    for name, position, _ in chosen:
+        feature = features.get(keys[position])
+        is_class_label = isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        if is_class_label and pd.api.types.is_numeric_dtype(frame[name]):
+            name_classes(frame, name, dict(enumerate(feature["names"])))
     return frame
+
+
+def _fields(kind: Any, above: nested.Field) -> Iterator[nested.Field]:
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        for field in kind:
+            yield from _fields(field.type, (*above, field.name))
+    elif pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        yield from _fields(kind.value_type, above)
+    elif above:
+        yield above

@@ -1,63 +1,152 @@
-"""CSV and its relatives."""
+"""CSV and its relatives. Arrow parses them, once the first rows have shown the separator and the header."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from contextlib import suppress
-from itertools import chain, islice
 from pathlib import Path
-from typing import Final
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from debiasbench.concepts.arrays import Ints
 from debiasbench.errors import InputError
-from debiasbench.inputs.formats.grid import HEAD_ROWS, Row, read_grid
-from debiasbench.inputs.formats.numerals import TEXT, Notation, numbers_if_lossless, refuse_rounded, to_numbers
+from debiasbench.inputs.formats.grid import HEAD_ROWS, Layout, without_empty_columns
+from debiasbench.inputs.formats.numerals import TEXT, Notation, numbers_if_lossless, read_columns
 from debiasbench.inputs.formats.request import Request
-from debiasbench.inputs.formats.text import open_lines
+from debiasbench.inputs.formats.text import read_bytes, wrong_encoding
+from debiasbench.inputs.formats.values import EXACT_BELOW, assemble, whole_as_integers
 
 _SEPARATORS = "\t;|,"  # a tie goes against the comma, which also occurs in numbers and names
-_ROUNDED_BY_EXCEL = r"\d\.\d+E\+(1[5-9]|2\d)"
-
-
-class _StrayQuoteError(InputError):
-    def __init__(self, line: int, separator: str) -> None:
-        self.separator = separator
-        super().__init__(
-            f"Line {line} opens a quote that does not close at the end of its cell. "
-            'Put the whole text in quotes, and double each quote inside it ("").'
-        )
+_HEAD_BYTES = 1 << 20
+_NO_NUMBER = ["", ".", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 
 
 def read(path: Path, request: Request) -> pd.DataFrame:
+    from debiasbench.inputs.formats.lines import StrayQuoteError
+
+    csv.field_size_limit(2**31 - 1)
+    content = read_bytes(path, request.encoding)
+    if b"\n" not in content[:_HEAD_BYTES].rstrip() and b"\r" in content[:_HEAD_BYTES].rstrip():  # as old Macs end lines
+        content = content.replace(b"\r", b"\n")
+    head = [line.decode("latin-1") for line in content[:_HEAD_BYTES].splitlines(keepends=True)[:HEAD_ROWS]]
+    if declared := re.match(rb'"?sep=([\t -~])[^\n]*', content[:100], re.IGNORECASE):
+        separator, content = declared[1].decode(), content[declared.end() :]
+    else:
+        separator = _separator(head, "\t" if ".tsv" in path.name.lower() else ",")
+    if f'{separator} "' in "".join(head) and all(row.count(separator) < 2 or f"{separator} " in row for row in head):
+        content = re.sub(re.escape(separator.encode()) + rb' +"(?!"[^\s,;|])', separator.encode() + b'"', content)
     try:
-        return _read(path, request, has_quoting=True)
-    except _StrayQuoteError as error:
-        if error.separator == "\t":  # many tab-separated files give quotes no meaning
+        return _read(content, separator, request, has_quoting=True)
+    except StrayQuoteError:
+        if separator == "\t":  # many tab-separated files give quotes no meaning
             with suppress(InputError):
-                return _read(path, request, has_quoting=False)
+                return _read(content, separator, request, has_quoting=False)
         raise
 
 
-def _read(path: Path, request: Request, has_quoting: bool) -> pd.DataFrame:
-    csv.field_size_limit(2**31 - 1)
-    with open_lines(path, request.encoding) as lines:
-        head = list(islice(lines, HEAD_ROWS))
-        if declared := re.match(r'"?sep=(.)', head[0], re.IGNORECASE):
-            head[0] = "\n"
-        separator = declared[1] if declared else _separator(head, "\t" if ".tsv" in path.name.lower() else ",")
-        rows = _rows(chain(head, lines), separator, _is_padded(head, separator), has_quoting)
-        columns = read_grid(rows, request, "line", _store)
-    notation = Notation.of(columns, point_is_usual=separator == ",")
+def _read(content: bytes, separator: str, request: Request, has_quoting: bool) -> pd.DataFrame:
+    import pyarrow.compute as pc
+
+    from debiasbench.inputs.formats.lines import cells_of, split_rows
+
+    rows, numbers = split_rows(content, separator, has_quoting)
+    head = list(zip(numbers[:HEAD_ROWS].tolist(), cells_of(rows[:HEAD_ROWS], separator, has_quoting), strict=True))
+    is_garbled = any("\ufffd" in cell for _, cells in head[:5] for cell in cells) and not request.encoding
+    try:
+        layout = Layout.find(head, request, "line")
+    except InputError as error:
+        raise InputError(f"{error} {wrong_encoding(None)}") if is_garbled else error from error
+    if is_garbled and "\ufffd" in "".join(layout.chosen.values()):
+        raise wrong_encoding(None)
+    header = rows[layout.position].as_py().rstrip(b"\r\n")
+    rows, numbers = rows[layout.position + 1 :], numbers[layout.position + 1 :]
+
+    def check(places: Collection[int] | Ints) -> None:
+        for number, cells in zip(
+            numbers[list(places)], cells_of(rows.take(places), separator, has_quoting), strict=True
+        ):
+            layout.check(number, cells)
+
+    check(np.flatnonzero(pc.starts_with(rows, header)))
+    chosen = {place: name for place, name in layout.chosen.items() if place < layout.width}
+    codes = request.codes(list(chosen.values())) if request.codes else []
+    start = [
+        pd.Series([cells[place] or None for _, cells in layout.body if place < len(cells)], dtype=TEXT)
+        for place in chosen
+    ]
+    notation = Notation.of(start, point_is_usual=separator == ",")
+    # In a long file, columns that start as plain numbers are parsed as numbers, which is many times quicker.
+    numeric = {
+        place
+        for (place, name), cells in zip(chosen.items(), start, strict=True)
+        if len(rows) > HEAD_ROWS and not request.verbatim and name not in codes and notation.are_plain(cells)
+    }
+    places = [*chosen, *range(len(layout.header), layout.width)]
+    try:
+        found = _parse(rows, separator, has_quoting, layout.width, places, numeric, notation.marks == {","})
+    except ValueError as error:
+        if "UTF8" in str(error):
+            raise wrong_encoding(request.encoding) from error
+        check(np.arange(len(rows)))
+        raise
+    if any(found[place].notna().any() for place in places[len(chosen) :]):
+        check(np.arange(len(rows)))
+    if len(rows):
+        layout.check_last(numbers[-1], next(cells_of(rows[-1:], separator, has_quoting)))
+    index = pd.Index(numbers, name="line")
+    columns = without_empty_columns([found[place].set_axis(index).rename(name) for place, name in chosen.items()])
+    if not numeric:
+        notation = Notation.of(columns, notation.point_is_usual)
     if request.verbatim:
-        return pd.concat([numbers_if_lossless(notation.portable(column)) for column in columns], axis="columns")
-    codes = request.codes([column.name for column in columns]) if request.codes else []
-    for i, column in enumerate(columns):  # in place, to free each column's text as soon as it is read
-        columns[i] = notation.plain(column) if column.name in codes else to_numbers(notation.plain(column))
-        if columns[i].dtype == TEXT:
-            refuse_rounded(column, column.str.fullmatch(_ROUNDED_BY_EXCEL, na=False))
-    return pd.concat(columns, axis="columns")
+        columns = [numbers_if_lossless(notation.portable(column)) for column in columns]
+    else:
+        columns = read_columns(columns, notation, codes)
+    return assemble([str(column.name) for column in columns], columns, index)
+
+
+def _parse(
+    rows: Any, separator: str, has_quoting: bool, width: int, places: list[int], numeric: set[int], has_commas: bool
+) -> dict[int, pd.Series]:
+    """The columns at these places, as text unless they are `numeric` and turn out to hold nothing else."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv as arrow
+
+    if not len(rows):
+        return {place: pd.Series([], dtype=TEXT) for place in places}
+    _, offsets, content = rows.buffers()
+    ends = np.frombuffer(offsets, np.int64)[rows.offset :][: len(rows) + 1]
+    body, block = content[ends[0] : ends[-1]], max(1 << 22, 2 * int(np.diff(ends).max()))
+    try:
+        table = arrow.read_csv(
+            pa.BufferReader(body),
+            arrow.ReadOptions(column_names=list(map(str, range(width))), block_size=block),
+            arrow.ParseOptions(delimiter=separator, quote_char=has_quoting and '"', newlines_in_values=has_quoting),
+            arrow.ConvertOptions(
+                include_columns=list(map(str, places)),
+                column_types={str(place): pa.float64() if place in numeric else pa.large_string() for place in places},
+                null_values=_NO_NUMBER,
+                decimal_point="," if has_commas else ".",
+            ),
+        )
+        if table.num_rows != len(rows):
+            raise ValueError("a carriage return stands inside a row, without quotes")
+        found = {}
+        for place, column in zip(places, table.columns, strict=True):
+            if place not in numeric:
+                found[place] = pd.Series(TEXT.__from_arrow__(pc.if_else(pc.equal(column, ""), None, column)))
+            elif (pc.max(pc.abs(column)).as_py() or 0) < EXACT_BELOW:
+                found[place] = whole_as_integers(pd.Series(column.to_numpy(), copy=False))
+            else:
+                raise ValueError("these may be ids, whose digits must be kept")
+    except ValueError:
+        if not numeric:
+            raise
+        return _parse(rows, separator, has_quoting, width, places, set(), has_commas)
+    return found
 
 
 def _separator(head: list[str], default: str) -> str:
@@ -71,33 +160,3 @@ def _separator(head: list[str], default: str) -> str:
 
     best = max(_SEPARATORS, key=regularity)
     return best if regularity(best) else default
-
-
-def _is_padded(head: list[str], separator: str) -> bool:
-    """Whether a space follows the separators, so that it is no part of the values."""
-    text = "".join(head)
-    return f'{separator} "' in text and all(line.count(separator) < 2 or f"{separator} " in line for line in head)
-
-
-def _rows(lines: Iterator[str], separator: str, is_padded: bool, has_quoting: bool) -> Iterator[Row]:
-    """The csv module is slower than Arrow's parser, but counts lines and notices a quote that would swallow rows."""
-    quoting: Final = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, quoting=quoting, strict=True)
-    start = 1
-    try:
-        for cells in reader:
-            breaks = reader.line_num - start
-            if breaks and separator == "\t" and "".join(cells).count("\t") == breaks * (len(cells) - 1) > 0:
-                raise csv.Error("whole rows stand between two quotes")
-            yield start, cells
-            start += breaks + 1
-    except csv.Error as error:
-        raise _StrayQuoteError(start, separator) from error
-
-
-def _store(cells: Sequence[str]) -> pd.Series:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    text = pa.array(cells, pa.large_string())
-    return pd.Series(TEXT.__from_arrow__(pc.if_else(pc.equal(text, ""), None, text) if "" in cells else text))

@@ -1,12 +1,11 @@
 """Excel workbooks."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from debiasbench.inputs.formats.grid import HEAD_ROWS, Row, has_columns, read_grid
+from debiasbench.inputs.formats.grid import HEAD_ROWS, Layout, Row, has_columns, with_content, without_empty_columns
 from debiasbench.inputs.formats.numerals import TEXT, Notation, refuse_rounded
 from debiasbench.inputs.formats.request import Request, pick
 from debiasbench.inputs.formats.values import EXACT_BELOW, assemble, typed
@@ -17,8 +16,18 @@ def read(path: Path, request: Request) -> pd.DataFrame:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        rows = _rows(book, _sheet_name(book, request))
-    columns = read_grid(rows, request, "row", _store)
+        rows = list(with_content(_rows(book, _sheet_name(book, request))))
+    layout = Layout.find(rows[:HEAD_ROWS], request, "row")
+    for row in (rows := rows[layout.position + 1 :]):
+        layout.check(*row)
+    if rows:
+        layout.check_last(*rows[-1])
+    index = pd.Index([number for number, _ in rows], dtype=int, name="row")
+    columns = [
+        pd.Series([None if cells[place] == "" else cells[place] for _, cells in rows], index, object, name)
+        for place, name in layout.chosen.items()
+    ]
+    columns = without_empty_columns(columns)
     if not request.verbatim:
         for column in columns:
             refuse_rounded(column, column.map(lambda cell: isinstance(cell, float) and abs(cell) >= EXACT_BELOW))
@@ -74,7 +83,3 @@ def _rows(book: Any, name: str, most: int | None = None) -> list[Row]:
             for cells in rows[top + 1 : bottom + 1]:
                 cells[left : left + 1] = rows[top][left : left + 1]
     return list(enumerate(rows, start=1))
-
-
-def _store(cells: Sequence[object]) -> pd.Series:
-    return pd.Series([None if cell == "" else cell for cell in cells], dtype=object)

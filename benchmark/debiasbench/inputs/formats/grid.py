@@ -1,15 +1,13 @@
 """Finding the table in rows of cells, past titles, empty rows and footers. For CSV and Excel alike."""
 
 import re
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
-from operator import itemgetter
+from dataclasses import dataclass
+from itertools import islice
 from statistics import median, mode
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from debiasbench.errors import InputError, listing
@@ -19,52 +17,61 @@ from debiasbench.notes import note
 Row = tuple[int, list[Any]]  # its number, and its cells with "" for an empty one
 
 HEAD_ROWS = 200  # the layout is judged from these
-_BATCH_ROWS = 4096
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
-def read_grid(
-    rows: Iterable[Row], request: Request, unit: str, store: Callable[[Sequence[Any]], pd.Series]
-) -> list[pd.Series]:
-    """The chosen columns, each built by `store` a batch at a time. `unit` is what the file calls a row."""
-    rows = _with_content(rows)
-    head = list(islice(rows, HEAD_ROWS))
-    position, chosen = _find_header([cells for _, cells in head], request)
-    (header_number, header), body = head[position], head[position + 1 :]
-    if position:
-        note(f"The column names are read from {unit} {header_number}; the text above them is skipped.")
+@dataclass(frozen=True)
+class Layout:
+    """Where a grid's header is, and what its other rows must be like."""
 
-    numbers = array("q")
-    batches = [[store([])] for _ in chosen]
-    records = _records(header, body, rows, unit)
-    take = itemgetter(*chosen, 0)  # with the extra cell, even one column gives a tuple
-    while True:
-        batch: list[Any] = []
-        for number, cells in islice(records, _BATCH_ROWS):
-            numbers.append(number)
-            batch += take(cells)
-        if not batch:
-            break
-        for i, stored in enumerate(batches):
-            stored.append(store(batch[i :: len(chosen) + 1]))
-    index = pd.Index(np.array(numbers), name=unit)
-    columns = [pd.concat(stored, ignore_index=True).set_axis(index) for stored in batches]
-    return [
-        column.rename(name)
-        for name, column in zip(chosen.values(), columns, strict=True)
-        if not name.startswith(UNNAMED) or column.notna().any()
-    ]
+    position: int  # of the header, among the rows with content
+    header: list[Any]
+    chosen: dict[int, str]  # the columns to read, by place
+    body: list[Row]  # the first rows of data
+    width: int  # of a row. Separators may trail on all of them, or on none.
+    unit: str  # what the file calls a row
+
+    @classmethod
+    def find(cls, head: list[Row], request: Request, unit: str) -> "Layout":
+        position, chosen = _find_header([cells for _, cells in head], request)
+        (number, header), body = head[position], head[position + 1 :]
+        if position:
+            note(f"The column names are read from {unit} {number}; the text above them is skipped.")
+        width = max(mode(len(cells) for _, cells in body or head), _filled(header)[-1] + 1)
+        return cls(position, header, chosen, body, width, unit)
+
+    def check(self, number: int, cells: list[Any]) -> None:
+        if len(cells) != self.width or _filled(cells[len(self.header) :]):
+            raise InputError(
+                f"{self.unit.title()} {number} has {len(cells)} cell(s), but the header names "
+                f"{_filled(self.header)[-1] + 1}: {listing(cells, most=4)}. Give it one cell per column, with quotes "
+                "around any text that holds the separator, or delete it if it is a note."
+            )
+        if cells == self.header:
+            raise InputError(f"{self.unit.title()} {number} repeats the header. Delete it.")
+
+    def check_last(self, number: int, cells: list[Any]) -> None:
+        if _is_footer(cells, [other for at, other in self.body if at != number]):
+            raise InputError(
+                f"{self.unit.title()} {number} looks like a total or a note, not data: "
+                f"{listing((cells[i] for i in _filled(cells)), most=4)}. Delete it, or move it up if it is data."
+            )
+
+
+def without_empty_columns(columns: list[pd.Series]) -> list[pd.Series]:
+    """Those that have a name or a value."""
+    return [column for column in columns if not str(column.name).startswith(UNNAMED) or column.notna().any()]
 
 
 def has_columns(rows: Iterable[Row], request: Request) -> bool:
     try:
-        _find_header([cells for _, cells in islice(_with_content(rows), HEAD_ROWS)], request)
+        _find_header([cells for _, cells in islice(with_content(rows), HEAD_ROWS)], request)
     except InputError:
         return False
     return True
 
 
-def _with_content(rows: Iterable[Row]) -> Iterator[Row]:
+def with_content(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if row[1] and (str(row[1][0]).strip() or _filled(row[1])))
 
 
@@ -74,7 +81,7 @@ def _filled(cells: list[Any]) -> list[int]:
 
 def _find_header(head: list[list[Any]], request: Request) -> tuple[int, dict[int, str]]:
     """The row that looks like a header or, if that lacks a needed column, the first that has them all."""
-    if not head:
+    if not any(map(_filled, head)):
         raise InputError("It is empty. Save the table again, with its column names in the first row.")
     width = mode(map(len, head))
     spanned = sorted({i for cells in head if len(cells) == width for i in _filled(cells)})[1:]
@@ -97,32 +104,8 @@ def _count_words(cells: list[Any]) -> int:
     return sum(any(map(str.isalpha, str(cell))) for cell in cells)
 
 
-def _records(header: list[Any], body: list[Row], rest: Iterator[Row], unit: str) -> Iterator[Row]:
-    """The data rows, each as wide as the header. Separators may trail on all of them, or on none."""
-    if not body:
-        return
-    named = _filled(header)[-1] + 1
-    width = max(mode(len(cells) for _, cells in body), named)
-    for row in chain(body, rest):
-        number, cells = row
-        if len(cells) != width or (width > len(header) and _filled(cells[len(header) :])):
-            raise InputError(
-                f"{unit.title()} {number} has {len(cells)} cell(s), but the header names {named}: "
-                f"{listing(cells, most=4)}. Give it one cell per column, with quotes around any text that holds "
-                "the separator, or delete it if it is a note."
-            )
-        if cells == header:
-            raise InputError(f"{unit.title()} {number} repeats the header. Delete it.")
-        yield row if width >= len(header) else (number, cells + [""] * (len(header) - width))
-    if _is_footer(cells, [other for at, other in body if at != number]):
-        raise InputError(
-            f"{unit.title()} {number} looks like a total or a note, not data: "
-            f"{listing((cells[i] for i in _filled(cells)), most=4)}. Delete it, or move it up if it is data."
-        )
-
-
 def _is_footer(last: list[Any], others: list[list[Any]]) -> bool:
-    if not others:
+    if not others or not _filled(last):
         return False
     filled, counts = _filled(last), [len(_filled(cells)) for cells in others]
     first = last[filled[0]]

@@ -1,6 +1,6 @@
 """Numbers written as text: which mark is the decimal one, and which digits are ids."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from debiasbench.notes import note
 TEXT = pd.StringDtype("pyarrow")
 
 _SPACES = " \u00a0\u202f\u2009'’"  # these only ever separate thousands
+_ROUNDED_BY_EXCEL = r"\d\.\d+E\+(1[5-9]|2\d)"
 _EVIDENCE_ROWS = 1000
 _FIRST_ROWS = 20_000
 _EVIDENCE_SHARE = 0.1  # a rare number among words says nothing about other columns
@@ -45,6 +46,12 @@ class Notation:
             if (point | comma).sum() >= _EVIDENCE_SHARE * len(head):
                 marks |= _marks(point, comma)
         return cls(marks, point_is_usual)
+
+    def are_plain(self, cells: pd.Series) -> bool:
+        """Whether these cells are all short numbers that can be read in one way only."""
+        mark = next(iter(self.marks)) if len(self.marks) == 1 else "." * (self.point_is_usual and not self.marks)
+        number = rf"-?(0|[1-9]\d{{0,14}})([{mark}]\d+)?([eE]-\d+)?|NA"
+        return bool(mark and cells.notna().any() and cells.dropna().str.fullmatch(number).all())
 
     def portable(self, column: pd.Series) -> pd.Series:
         """The column as typed, unless it holds numbers that a comma-separated copy would read otherwise."""
@@ -103,6 +110,16 @@ def _refuse_ambiguous(cells: pd.Series, rows: pd.Series) -> None:
             f"{cell.replace(',', '.')} or {cell.replace(',', '').replace('.', '')}. Save the table as "
             "comma-separated text with decimal points and no thousands separators, or store the cells as numbers."
         )
+
+
+def read_columns(columns: list[pd.Series], notation: Notation, codes: Collection[str]) -> list[pd.Series]:
+    """Columns of text as numbers where they hold numbers. The digits of `codes` stay as typed."""
+    for i, column in enumerate(columns):  # in place, to free each column's text as soon as it is read
+        if column.dtype == TEXT:
+            columns[i] = notation.plain(column) if column.name in codes else to_numbers(notation.plain(column))
+        if columns[i].dtype == TEXT:
+            refuse_rounded(column, column.str.fullmatch(_ROUNDED_BY_EXCEL, na=False))
+    return columns
 
 
 def refuse_rounded(cells: pd.Series, rows: pd.Series) -> None:

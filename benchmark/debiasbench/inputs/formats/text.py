@@ -1,9 +1,7 @@
-"""The lines of a text file."""
+"""A text file as UTF-8 bytes."""
 
+import codecs
 import gzip
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 from debiasbench.errors import InputError
@@ -11,20 +9,19 @@ from debiasbench.errors import InputError
 _REMEDY = "Name its encoding, as in --encoding cp1252 (Windows) or --encoding utf-16, or save it as UTF-8."
 
 
-@contextmanager
-def open_lines(path: Path, encoding: str | None) -> Iterator[Iterator[str]]:
-    """The lines with their line ends, and without a byte-order mark."""
-    encoding = encoding or "UTF-8"
+def read_bytes(path: Path, encoding: str | None) -> bytes:
+    """Without a byte-order mark. UTF-8 is not checked here, so that a column which is not needed may hold anything."""
+    content = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     try:
-        "".encode(encoding)
+        content = content.decode(encoding).encode() if encoding else content
     except LookupError as error:
         raise InputError(f"Unknown encoding {encoding!r}. {_REMEDY}") from error
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
-            first = file.readline().removeprefix("\ufeff")
-            if "\0" in first:
-                raise UnicodeError("the first line holds a NUL")
-            yield chain([first], file)
     except UnicodeError as error:
-        raise InputError(f"It is not {encoding} text. {_REMEDY}") from error
+        raise wrong_encoding(encoding) from error
+    if b"\0" in content[:200].partition(b"\n")[0]:
+        raise wrong_encoding(encoding)
+    return content.removeprefix(codecs.BOM_UTF8)
+
+
+def wrong_encoding(encoding: str | None) -> InputError:
+    return InputError(f"It is not {encoding or 'UTF-8'} text. {_REMEDY}")

@@ -27,6 +27,8 @@ def whole_as_integers(column: pd.Series) -> pd.Series:
     """For formats that store every number as a float."""
     if column.dtype != float:
         return column
+    if (column.head(100) % 1 > 0).any():
+        return column
     filled = column.dropna().to_numpy()
     return column.astype("Int64") if ((abs(filled) < 2.0**63) & (filled == np.trunc(filled))).all() else column
 
