@@ -45,10 +45,11 @@ class Stacked(Method):
             is_flat = (np.abs(root.bread).sum(axis=1) > FLATTER * np.abs(predictions.own_fit.bread).sum(axis=1)).any()
             root = without_curvature_bias(root, sample) if self.bias_step else root
             estimate = self.finish(sample, root.estimate(), root, predictions)
-            if is_flat and is_astray(root.estimate(), steady := one_step(sample, equation, predictions)):
-                estimate = steady
+            if is_flat and sample.predictions_give_hessian:
+                steady = one_step(sample, equation, predictions)
+                estimate = steady if is_astray(root.estimate(), steady) else estimate
         except FitError:
-            estimate = one_step(sample, equation, predictions)
+            estimate = one_step(sample, equation, predictions) if sample.predictions_give_hessian else solve(gold)
         return estimate.moved(estimate.coefficients.clip(*coefficient_limits(sample)) - estimate.coefficients)
 
     def finish(self, sample: Sample, estimate: Estimate, root: Root, predictions: Predictions) -> Estimate:

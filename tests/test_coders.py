@@ -143,3 +143,20 @@ def test_strata_cross_and_each_needs_a_label():
     assert_allclose(estimate(table, llm="llm", strata=["llm", "d"]).sample.probabilities, share)
     with pytest.raises(InputError, match=r"No expert labelled any of the \d+ rows with site = '\d+'"):
         estimate(table, llm="llm", strata=["site"])
+
+
+def test_codes_that_are_compared_are_voted_on_and_not_averaged():
+    table = hide(simulate(), ["multinomial"], 300).assign(a=lambda t: t["multinomial"])
+    table["b"] = table["a"].mask((table.index % 3 == 0) & table["a"].notna(), "top")
+    codes = table.assign(**{c: table[c].map({"low": 1, "mid": 2, "top": 3}) for c in ("a", "b", "multinomial_llm")})
+    options = {"llm": "multinomial_llm", "coders": {"y": ["a", "b"]}, "model": "linear"}
+    words, numbers = estimate(table, "I(y == 'mid') ~ 1", **options), estimate(codes, "I(y == 2) ~ 1", **options)
+    assert_frame_equal(words.to_frame(), numbers.to_frame())
+    assert words.reliability == numbers.reliability
+
+
+def test_another_cluster_does_not_hide_copies(coded):
+    long = in_rows(coded).assign(firm=lambda t: t["item"] % 40)
+    with pytest.raises(InputError, match="share their 'item'"):
+        estimate(long, cluster="firm")
+    assert estimate(long, cluster="item").sample.n_expert == 600

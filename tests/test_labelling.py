@@ -9,6 +9,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -112,6 +113,10 @@ def as_csv(sheet):
     sheet.assign(tone=sheet["tone"].str.title() + " ").to_csv("coding/round-1.csv", sep=";", encoding="utf-8-sig")
 
 
+def by_excel_on_windows(sheet):
+    sheet.assign(text=sheet["text"] + " café").to_csv("coding/round-1.csv", index=False, encoding="cp1252")
+
+
 def saved_twice(sheet):
     resorted(sheet)
     sheet.to_csv("coding/round-1.csv", index=False)
@@ -122,7 +127,7 @@ def shared_out(sheet):
         sheet[:50].to_excel(book, sheet_name="first")
         sheet[50:120].to_excel(book, sheet_name="second")
     sheet.assign(tone=sheet["tone"].mask(sheet.index < 120)).to_csv("coding/third.csv")
-    pd.DataFrame({"class": WORDS, "meaning": "…"}).to_excel("coding/codebook.xlsx")
+    pd.DataFrame({"tone": WORDS, "meaning": "…"}).to_excel("coding/codebook.xlsx")
     Path("coding/~$both.xlsx").write_bytes(b"lock")
 
 
@@ -132,7 +137,9 @@ def one_for_each_coder(sheet):
         sheet.assign(tone=sheet["tone"].mask(errs, WORDS[1 * (sheet["tone"] == "calm")])).to_csv(f"coding/{coder}.csv")
 
 
-@pytest.mark.parametrize("send_back", [resorted, renamed, as_csv, saved_twice, shared_out, one_for_each_coder])
+@pytest.mark.parametrize(
+    "send_back", [resorted, renamed, as_csv, by_excel_on_windows, saved_twice, shared_out, one_for_each_coder]
+)
 def test_sheets_come_back_in_any_shape(posts, send_back):
     drawn = draw()
     send_back(filled(posts))
@@ -146,7 +153,7 @@ def test_the_table_may_be_sorted_converted_and_given_columns(posts):
     fill(posts)
     table = pd.read_csv("posts.csv", dtype={"post": str}).sample(frac=1, random_state=0).assign(more=1)
     table.to_excel("posts.xlsx")
-    table.drop(columns="text").to_parquet("posts.parquet")
+    table.drop(columns="text").astype({"x": "float32"}).to_parquet("posts.parquet")
     expected = estimate(methods=["ppi++"]).to_frame()
     for data in (
         "posts.xlsx",
@@ -178,6 +185,7 @@ def test_a_changed_table_is_refused(posts, change, message):
     ("change", "message"),
     [
         (lambda s: s.assign(tone=s["tone"].mask(s.index < 3)), "3 drawn rows are blank in 'tone'"),
+        (lambda s: s.assign(text=s["text"].sort_values().array), "sorted without its ids"),
         (lambda s: s[1:], "1 drawn rows are blank"),
         (
             lambda s: pd.concat([s, s[:1].assign(post="99999")]),
@@ -259,7 +267,7 @@ def test_rows_that_could_not_be_drawn_are_left_out_of_every_later_analysis(posts
     table = pd.read_csv("posts.csv", dtype={"post": str}).assign(x=lambda t: t["x"].mask(t.index < 30))
     draw(data=table)
     fill(posts)
-    assert estimate(table, "tone ~ d").population.dropped == {"probability of being drawn": 30}
+    assert estimate(table, "tone ~ d").population.dropped == {"x at the first draw": 30}
 
 
 def test_a_round_can_follow_one_in_which_every_label_was_the_same(posts):
@@ -275,6 +283,7 @@ def test_a_round_can_follow_one_in_which_every_label_was_the_same(posts):
         (["a", "b", "c"], {"recode": {"a": "0", "b": "1", "c": "1"}}, [0, 1]),
         ([0.1, 0.5, 0.93], {}, [0, 1]),
         ([1, 2, 4], {"model": "ordinal", "classes": [1, 2, 3, 4, 5]}, [1, 2, 3, 4, 5]),
+        (["low", "top"], {"model": "ordinal", "classes": ["low", "mid", "top"]}, ["low", "mid", "top"]),
         ([1, 2, 3], {"model": "linear"}, [1, 2, 3]),
         ([0.3, 2.5, 7], {}, []),
     ],
@@ -311,3 +320,42 @@ def test_from_raw_texts_through_two_rounds_to_an_estimate():
     assert debiasbench.diagnose("posts.csv", "tone ~ x", **options).verdicts
     board = debiasbench.compare("posts.csv", "tone ~ x", repetitions=2, jobs=1, tracking=False, **options)
     assert debiasbench.verify(board.folder) == []
+
+
+def test_the_folder_remembers_its_clusters_its_labels_and_what_was_shown(posts):
+    table = pd.read_csv("posts.csv", dtype={"post": str}).rename(columns={"d": "d_llm"})
+    options = {"id": "post", "labelling": "coding", "select": 600}
+    whole = {"cluster": "site", "design": "optimal:whole_clusters=true", "show": ["text"]}
+    debiasbench.plan(table, FORMULA, labels={"tone": "llm", "d": "d_llm"}, **whole, **options)
+    filled(posts).assign(d=lambda s: s.index % 2).to_csv("coding/round-1.csv")
+    assert estimate(table, "tone ~ x").sample.question.cluster == "site"
+    debiasbench.plan(table, "tone ~ x", **QUESTION, **options)
+    assert list(filled(posts, 2)) == ["post", "text", "tone", "d"]
+
+
+@pytest.mark.parametrize("model", ["ordinal", "linear"])
+def test_a_rating_with_value_labels_is_coded_in_words(model):
+    words, table = {1: "low", 2: "mid", 3: "high"}, simulate(900)
+    gold, table["llm"] = (1 + table[name].clip(upper=2) for name in ("poisson", "poisson_llm"))
+    pyreadstat.write_dta(table[["x", "d", "llm"]], "posts.dta", variable_value_labels={"llm": words})
+    drawn = draw(data="posts.dta", id=None, show=[], model=model)
+    fill(gold.map(words).set_axis([str(i + 1) for i in table.index]))
+    table = table.assign(
+        tone=gold.where(drawn.selection["to_label"].to_numpy() == 1), p=drawn.selection["probability"].to_numpy()
+    )
+    expected = debiasbench.estimate(table, FORMULA, model=model, probability="p", **QUESTION).to_frame()
+    np.testing.assert_allclose(
+        estimate("posts.dta", model=model).to_frame()["estimate"], expected["estimate"], rtol=1e-5
+    )
+
+
+def test_coders_columns_in_a_sheet_are_all_used_or_refused(posts):
+    drawn = draw()
+    sheet = filled(posts).assign(first=lambda s: s["tone"], second=lambda s: s["tone"])
+    sheet.to_csv("coding/back.csv")
+    with pytest.raises(InputError, match="has labels in 'tone' and in the coders' columns"):
+        estimate(coders={"tone": ["first", "second"]})
+    sheet.assign(tone=None).to_csv("coding/back.csv")
+    assert_frame_equal(estimate(coders={"tone": ["first", "second"]}).to_frame(), by_hand(posts, drawn))
+    with pytest.raises(InputError, match="--coders names 'secnd'"):
+        estimate(coders={"tone": ["first", "secnd"]})

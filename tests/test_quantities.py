@@ -91,7 +91,7 @@ def test_splines_factors_and_steps(capsys):
     found = records(
         estimate("linear ~ bs(x, df=4) + C(year, Treatment(2021)) + I(site > 9)", table, quantity="effects")
     )
-    assert list(found.index) == ["x", "year: 2021 vs 2020", "year: 2022 vs 2020"]
+    assert list(found.index) == ["x", "year: 2020 vs 2021", "year: 2022 vs 2021"]
     assert found.loc["x", "estimate"] == pytest.approx(0.7, abs=0.08)
     assert "'site' enters the formula in steps" in capsys.readouterr().err
 
@@ -166,10 +166,33 @@ def test_any_terms_can_be_written_in_a_hypothesis(weights, constant):
         ({"quantity": "effect"}, "Did you mean 'effects'"),
         ({"by": "group"}, "need --quantity"),
         ({"quantity": "predictions", "at": {"site": 1}}, "Unknown variable in --at"),
-        ({"quantity": "predictions", "at": {"d": 2}}, "Unknown level '2'"),
+        ({"quantity": "predictions", "at": {"d": "many"}}, "Unknown level 'many'"),
         ({"quantity": "predictions", "by": "linear"}, "known on every row"),
     ],
 )
 def test_bad_questions_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         estimate("linear ~ x + d", **options)
+
+
+def test_a_constant_moves_a_shares_limits_with_it():
+    table, options = hide(simulate(), ["logit"], 300), {"model": "linear", "intervals": "guarded"}
+    found = records(estimate("logit ~ 1", table, hypotheses="Intercept = 0.7", **options))[
+        ["ci_low", "ci_high", "p_value"]
+    ]
+    assert_allclose(found.iloc[1, :2], found.iloc[0, :2] - 0.7)
+    assert found.iloc[1, 2] < 1e-6
+    tested = debiasbench.shares(table, labels={"logit": "logit_llm"}, hypotheses="all = 0.7").to_frame()
+    assert_allclose(tested.query("method == 'stacked' and `class` == '1'")["ci_low"], found["ci_low"], atol=1e-3)
+
+
+def test_a_difference_names_its_levels_and_follows_the_formulas_reference():
+    table = simulate().assign(year=lambda t: 2010 + 10 * t["d"], month=lambda t: t.index % 12)
+    formula = "linear ~ year + C(group, Treatment('c'))"
+    found = records(estimate(formula, table, quantity="effects"))
+    assert list(found.index) == ["year: 2020 vs 2010", "group: a vs c", "group: b vs c"]
+    assert_allclose(found["estimate"], records(estimate(formula, table))["estimate"][1:] * [10, 1, 1])
+    assert list(records(estimate(formula, table, quantity="effects", terms="group: b vs c")).index) == ["group: b vs c"]
+    assert "fixed effects" not in estimate(formula, table, quantity="effects", by="month").to_markdown()
+    between = records(estimate(formula, table, quantity="predictions", at={"year": [2010, 2015, 2020]}, terms="year"))
+    assert_allclose(np.diff(between["estimate"]), found["estimate"].iloc[0] / 2)

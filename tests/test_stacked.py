@@ -144,3 +144,17 @@ def test_plan_selects_rows_that_estimate_then_accepts():
     assert (np.abs(found["estimate"] - [-0.3, 0.7, 0.5]) < 3 * found["std_error"]).all()
     with pytest.raises(InputError, match="--select must lie between"):
         debiasbench.plan(table, "logit ~ x", labels={"logit": "logit_llm"}, select=5000)
+
+
+@pytest.mark.parametrize(("formula", "model"), [("z ~ I(y)", "linear"), ("y ~ z", "quantile")])
+def test_a_number_that_varies_less_than_its_annotators_keeps_the_root(formula, model):
+    rng = np.random.default_rng(0)
+    level = rng.integers(1, 6, 6000)
+    gold = np.where(rng.random((3, 6000)) < 0.4, rng.integers(1, 6, (3, 6000)), level).mean(axis=0)
+    table = pd.DataFrame({"z": level + rng.normal(size=6000), "y": gold, "y_llm": level + rng.choice([-1, 0, 1], 6000)})
+    whole = sample_of(table, formula, model, ["y"])
+    found = [fit("stacked", draw(whole, 300, seed)) for seed in range(10)]
+    assert not any(own.diagnostics.get("one_step") for own in found)
+    assert_allclose(
+        np.mean([own.coefficients[1] for own in found]), fit("expert-only", whole).coefficients[1], atol=0.06
+    )

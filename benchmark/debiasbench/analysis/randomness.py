@@ -90,6 +90,8 @@ def _drift(values: Floats, rows: Ints, sample: Sample) -> float:
 
 def _check_balance(sample: Sample) -> None:
     """Refuse expert rows whose predictions or covariates are further from the table's than any redraw's."""
+    if _is_plainly_balanced(sample):
+        return
     names, traits = _traits(sample)
     if not names:
         return
@@ -113,6 +115,20 @@ def _check_balance(sample: Sample) -> None:
         "name those with --strata, or give unequal probabilities with --probability; otherwise label a random sample. "
         "If you know that this one is random, add --assume-random."
     )
+
+
+def _is_plainly_balanced(sample: Sample) -> bool:
+    """In a large table, some of the rows are enough to show that no gap comes near being overwhelming."""
+    size, rows, pi = max(50 * sample.n_expert, 50_000), sample.expert_rows, sample.probabilities
+    if 2 * size > sample.n_total:
+        return False
+    some = np.sort(np.random.default_rng(0).integers(sample.n_total, size=size))
+    _, traits = _traits(sample.draw(np.append(some, rows), np.arange(0)))
+    if not len(traits):
+        return False
+    overall, observed = traits[:, :size].mean(axis=1), np.average(traits[:, size:], axis=1, weights=1 / pi[rows])
+    error = np.sqrt(overall * (1 - overall) * np.mean(1 / pi - 1) / sample.n_total)
+    return bool((np.abs(observed - overall) < 0.8 * _OVERWHELMING * error).all())
 
 
 def _traits(sample: Sample) -> tuple[list[str], Bools]:

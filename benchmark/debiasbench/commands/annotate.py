@@ -14,6 +14,7 @@ from debiasbench.commands.keywords import passing_on
 from debiasbench.errors import InputError, listing
 from debiasbench.inputs.reader import Source, read_table
 from debiasbench.notes import note, printable
+from debiasbench.progress import showing_progress
 
 
 @passing_on(Options)
@@ -46,7 +47,8 @@ def annotate(
     chosen = Options.read(options)
     if out is not None:
         check_destination(Path(out), data)
-    table = read_table(data, sheet=sheet, split=split, encoding=encoding)
+    with showing_progress():
+        table = read_table(data, sheet=sheet, split=split, encoding=encoding)
     job, labeller, wording = plan(table, Template(prompt), chosen)
     if taken := [column for column in job.columns if column in table.columns]:
         flag = "--quality" if chosen.qualities else "--name"

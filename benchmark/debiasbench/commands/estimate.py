@@ -1,5 +1,6 @@
 """`estimate`: the corrected coefficients of a user's partly labelled table, or quantities derived from them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -136,9 +137,8 @@ def _averaged(
         raise InputError(f"--by needs a column that is known on every row. For the label {listing(labels)}, use --at.")
     changes, variables = Counterfactuals.of(sample, population.table), None
     if quantity == "effects":
-        variables = [find_name("variable", term, changes.variables) for term in terms] or list(changes.variables)
-        if needs_all and terms:
-            raise InputError("A hypothesis about effects needs them all. Leave out --term.")
+        named = [own for own in changes.variables if own.casefold() in map(str.casefold, terms)]
+        variables = named if terms and len(named) == len(terms) and not needs_all else list(changes.variables)
     usable = [fit for fit in fits if (own := fit.estimate) and own.terms == sample.design.terms and own.has_covariances]
     values = {name: own if np.ndim(own) else [own] for name, own in at.items()}
     found = dict(
@@ -152,7 +152,13 @@ def _averaged(
             lacks = "gives no covariance of all the model's terms" if fit.estimate else fit.obstacle
             results.append(replace(fit, estimate=None, obstacle=lacks))
     names = list(next((own.names for own in found.values()), ()))
-    return results, names if variables or not terms else [find_name("prediction", term, names) for term in terms]
+    return results, list(dict.fromkeys(name for term in terms for name in _matching(term, names))) or names
+
+
+def _matching(term: str, names: Sequence[str]) -> list[str]:
+    """The effects or predictions of this name, or else those whose names hold it as a variable, class or group."""
+    whole = re.compile(rf"(^|:|, | \| ){re.escape(term)}($|[:=,]| \| )", re.IGNORECASE)
+    return [term] if term in names else list(filter(whole.search, names)) or [find_name("term", term, names)]
 
 
 def _resting_on(contrasts: Contrasts, terms: Sequence[str]) -> list[str]:

@@ -57,7 +57,8 @@ def qualify(
     scaled = records[["estimate", "std_error"]].abs().mul(records["term"].map(scales).fillna(1), axis="index")
     if (is_exact := scaled["std_error"] <= 1e-11 * scaled.max(axis=None)).any():
         records.loc[is_exact, MEASURES[1:]] = np.nan
-        notes.append(f"The outcome never varies in the rows behind {terms(is_exact)}, so some intervals are left out.")
+        methods = listing(records.loc[is_exact, "method"].unique())
+        notes.append(f"The outcome never varies in the rows behind {terms(is_exact)}, so {methods} has no interval.")
     if (is_open := np.isinf(records[["ci_low", "ci_high"]]).any(axis="columns")).any():
         records.loc[is_open, "std_error"] = np.inf
         notes.append(

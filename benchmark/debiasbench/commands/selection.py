@@ -29,6 +29,8 @@ from debiasbench.reports.render import Report
 
 TO_LABEL = "to_label"
 
+_FEW_CLUSTERS = 15
+
 
 @dataclass(frozen=True, repr=False)
 class Round(Report):
@@ -122,13 +124,17 @@ def draw_round(
             drawn = sampler.next_round(sample, size, rng, folds)
         uniform = np.full(sample.n_total, len(drawn.rows) / sample.n_total)
         probabilities = uniform if drawn.probabilities is None else drawn.probabilities
-        errors = expected_std_errors(sample, [probabilities, uniform])
+        errors = expected_std_errors(sample, [probabilities, np.full(sample.n_total, probabilities.mean())])
     except FitError as failure:
         raise InputError(
             f"The model cannot be fitted on the annotators' answers ({failure}). Simplify it."
         ) from failure
     if not len(new := np.setdiff1d(drawn.rows, sample.expert_rows)):
         raise InputError(f"The design {sampler.title} drew no row. Raise --select.")
+    if sample.clusters is not None and (count := len(np.unique(sample.clusters[drawn.rows]))) < min(
+        _FEW_CLUSTERS, sample.clusters.max() / 2
+    ):
+        note(f"The labels fall in only {count} clusters, so the intervals will be far wider than is forecast here.")
     forecast = pd.DataFrame({"term": sample.design.terms, "std_error": errors[0], "uniform_std_error": errors[1]})
     forecast = forecast[forecast["term"].isin(sample.design.targets)].reset_index(drop=True)
 

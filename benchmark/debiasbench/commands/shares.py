@@ -132,7 +132,7 @@ def _load(
 def _contrasts(groups: Groups, is_seen: Any, differences: bool, hypotheses: Sequence[str]) -> Contrasts | None:
     if not (differences or hypotheses):
         return None
-    if len(names := groups.names) < 2:
+    if len(names := groups.names) < 2 and differences:
         raise InputError("Differences need two groups or more. Name their column with --by.")
     first = int(is_seen.argmax())
     others = [i for i in range(len(names)) if i != first and differences]

@@ -141,7 +141,7 @@ class Outcome:
     @property
     def is_one_of_several(self) -> bool:
         """Whether y stands for one class of a label that has more than two."""
-        return self.coding is not None and self.coding.size > 2 and isinstance(self.source, str)
+        return self.coding is not None and self.coding.size > 2 and isinstance(self.source, str) and self.offset is None
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -205,6 +205,12 @@ class Sample:
         return {name: gold[:, np.arange(self.n_total) % self.n_expert] for name, gold in self.gold_values.items()}
 
     @property
+    def predictions_give_hessian(self) -> bool:
+        """Whether H can be measured on predicted labels. A predicted number lacks the spread that H may depend on."""
+        numbers = {name for name, label in self.labels.items() if not label.classes}
+        return not numbers or (self.design.model.is_canonical and numbers <= set(self.design.outcome.labels))
+
+    @property
     def features(self) -> set[Feature]:
         present = {
             Feature.LABELLED_REGRESSOR: bool(self.design.regressors.labels),

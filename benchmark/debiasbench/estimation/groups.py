@@ -72,7 +72,15 @@ def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
         values = {name: answers[:, rows] for name, answers in values.items()}
     x, y = own.regressors.average(values), own.outcome.values(values)
     means = np.zeros((len(x) + 1, total))
-    means[:, rows] = _fitted(np.vstack([x, y]), groups[:, rows], weights[rows])
+    if len(rows) < total or design.regressors.labels:
+        means[:, rows] = _fitted(np.vstack([x, y]), groups[:, rows], weights[rows])
+    else:  # methods share the known regressors, and often the predictions too
+        kept = design.regressors.matrices[0].kept
+        if kept.get("groups") is not groups:
+            kept |= {"groups": groups, "x means": _fitted(x, groups, weights), "y": None}
+        if not np.array_equal(kept["y"], y):
+            kept |= {"y": y, "y means": _fitted(y, groups, weights)}
+        means[:-1], means[-1:] = kept["x means"], kept["y means"]
     centre = means[:-1] - design.regressors.basis[0, :, None]
 
     # The solver needs orthonormal columns again.

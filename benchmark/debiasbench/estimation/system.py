@@ -51,8 +51,10 @@ class PlainSystem:
 
     def solve(self, nearby: Floats | None = None) -> Floats:
         """The root, or a `FitError` that names what is at fault. `nearby` is the root of a similar equation."""
+        starts = [self.start] if nearby is None else [nearby, self.start]
         with np.errstate(all="ignore"):
-            for start in [self.start] if nearby is None else [self.start, nearby]:
+            # A smoothed quantile may have several roots, of which the one nearest its own start is meant.
+            for start in starts[::-1] if self.model.outcome == "number" else starts:
                 point, hessian, root = newton(self, self.evaluate(start))
                 if root is not None and not is_flat(hessian, self.curvature):
                     return root

@@ -30,6 +30,7 @@ from debiasbench.experiments.resampling import Resampled
 from debiasbench.inputs.documents import reliabilities
 from debiasbench.inputs.table import UserTable
 from debiasbench.notes import note, spell
+from debiasbench.progress import showing_progress, step
 from debiasbench.registry import Registry, source_checksum
 from debiasbench.studies import load, study_of
 
@@ -93,13 +94,15 @@ def prepare_case(
     entry: DatasetEntry, methods: Sequence[Method], intervals: Sequence[Intervals], seed: int, registry: Registry
 ) -> Case:
     dataset = entry.dataset
-    with contained(f"Loading the data set {dataset.name!r}"):
+    with showing_progress(), contained(f"Loading the data set {dataset.name!r}"):
+        step(f"Loading {dataset.title}")
         columns = list(dict.fromkeys(column for sampler in entry.samplers for column in sampler.columns))
         population, sample = load(dataset, registry, columns)
     tables, question, study = _tables(population, sample), population.question.by_name(), study_of(population.question)
     if not entry.experiments:
         entry = replace(entry, experiments=_default_experiments(sample))
-    with contained(f"Fitting the reference model of {dataset.name!r}"):
+    with showing_progress(), contained(f"Fitting the reference model of {dataset.name!r}"):
+        step(f"Fitting the reference model of {dataset.title}")
         reference = _reference(tables, sample)
     grids = _grids(entry, sample.n_total)
     if question.unit and any(cell.n_total < sample.n_total for cells in grids.values() for cell in cells):

@@ -14,6 +14,7 @@ from debiasbench.inputs.formula.reader import quote
 from debiasbench.inputs.formula.terms import ParsedFormula
 from debiasbench.notes import note, spell
 
+_PLAIN_ID = r"(?:0|[1-9][0-9]{0,14})"
 _AMOUNT = r"\W?\s?(\d[\d.,]*)\s?\W??"
 _RANGE = re.compile(rf"{_AMOUNT}\s?[-–—]\s?{_AMOUNT}")
 _OPEN_BAND = re.compile(rf"[<>≤≥]=?{_AMOUNT}|{_AMOUNT}\+|[(\[].+,.+[)\]]")
@@ -45,8 +46,15 @@ def tidy_covariate(column: pd.Series, is_coded: bool) -> pd.Series:
     name = quote(str(column.name))
     if is_coded and pd.api.types.is_integer_dtype(column) and (column.abs() > 2**53).any():
         column = column.astype("string")  # long ids do not fit a float
+    if (
+        isinstance(column.dtype, pd.StringDtype)
+        and column.notna().any()
+        and column.str.fullmatch(_PLAIN_ID, na=True).all()
+    ):
+        column = column.astype("string[pyarrow]").astype("float64[pyarrow]")  # the same result as below, but sooner
     if pd.api.types.is_numeric_dtype(column):
-        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
+        numbers = column.to_numpy() if column.dtype == float else column.to_numpy(float, na_value=np.nan)
+        return pd.Series(numbers, column.index, name=column.name, copy=False)
     if pd.api.types.is_datetime64_any_dtype(column) and not is_coded:
         raise InputError(
             f"Column {column.name!r} holds dates. Turn them into a number, such as the year, "

@@ -1,5 +1,6 @@
 """From a formula's matrices to a model's `Design`: its terms, and the orthonormal columns that the solver works on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.model import Model
 from debiasbench.containment import contained
 from debiasbench.errors import InputError, listing
-from debiasbench.estimation.glm.products import mean_gram
+from debiasbench.estimation.glm.products import mean_gram, row_blocks
 from debiasbench.inputs.formula.matrices import Evaluator
 from debiasbench.limits import MAX_COEFFICIENTS, check_size
 
@@ -46,7 +47,19 @@ def design_of(model: Model, outcome: Outcome, regressors: Expansion, evaluator: 
     to_formula[:slopes, :slopes], sizes[:slopes] = np.kron(np.eye(predictors), basis), np.tile(scales, predictors)
     if to_terms is not None:
         to_formula, sizes = to_terms @ to_formula, 1 / np.linalg.norm(to_terms / sizes, axis=1)
-    return Design(model, outcome, regressors.in_basis(basis), terms, terms, to_formula, sizes)
+    return Design(model, outcome, _in_place(regressors, basis), terms, terms, to_formula, sizes)
+
+
+def _in_place(regressors: Expansion, basis: Floats) -> Expansion:
+    """`in_basis`, without a second copy of a matrix that may be as large as the table."""
+    if regressors.evaluator is not None:
+        return regressors.in_basis(basis)
+    arrays = [np.require(matrix.distinct, requirements=("C", "W")) for matrix in regressors.matrices]
+    for x in arrays:
+        for rows in row_blocks(*x.shape):
+            x[:, rows] = basis.T @ x[:, rows]
+    matrices = tuple(Matrix(x, matrix.index) for x, matrix in zip(arrays, regressors.matrices, strict=True))
+    return replace(regressors, basis=basis, matrices=matrices)
 
 
 def _collinear(columns: list[str], evaluator: Evaluator) -> InputError:

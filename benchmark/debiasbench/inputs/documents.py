@@ -15,6 +15,7 @@ from debiasbench.errors import InputError, listing
 from debiasbench.inputs.cells import Cells, row_name
 from debiasbench.inputs.formats.numerals import TEXT, refuse_rounded
 from debiasbench.inputs.formats.values import EXACT_BELOW
+from debiasbench.inputs.formula.terms import parse_formula
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(u?u?id|item|doc|document|url|post|tweet)([\W_]?(id|no|number))?)|.*[a-z]I[dD]")
 
@@ -50,7 +51,9 @@ def reliabilities(population: Population, sample: Sample) -> list[Reliability]:
         if not (several := int((np.bincount(ratings.rows) > 1).sum())):
             continue
         cells, label = Cells.read(ratings.cells), sample.labels.get(name)
-        level = "nominal" if (label.classes if label else cells.words.any() or len(cells.meanings) == 2) else "interval"
+        is_coded = cells.words.any() or len(cells.meanings) == 2
+        is_coded |= name in parse_formula(population.question.formula, list(population.table)).equated
+        level = "nominal" if (label.classes if label else is_coded) else "interval"
         if sample.design.model.outcome == "ordered" and name in sample.design.outcome.labels:
             level = "ordinal"
         is_by_row = sample.n_total == len(population.table)
@@ -95,14 +98,16 @@ def check_copies(table: pd.DataFrame, is_labelled: Bools, ids: Sequence[str], kn
     labelled, others = np.flatnonzero(is_labelled), np.flatnonzero(~is_labelled)
     if min(len(labelled), len(others)) < 20:
         return
-    if len(others) > len(labelled):  # as many rows hold as many repeats by chance
-        others = np.random.default_rng(0).choice(others, len(labelled), replace=False, shuffle=False)
-    for columns in [*([name] for name in ids), list(known)]:
-        repeated, by_chance = (table[columns].iloc[rows].astype(str).duplicated().mean() for rows in (labelled, others))
+    # As many other rows repeat all of their values as often by chance. An id never repeats by chance.
+    some = np.random.default_rng(0).choice(others, min(len(labelled), len(others)), replace=False, shuffle=False)
+    for columns, rest in [*(([name], others) for name in ids), *[(list(known), some)] * bool(known)]:
+        if not (repeated := table[columns].iloc[labelled].astype(str).duplicated().mean()) > 0.1:
+            continue
+        by_chance = table[columns].iloc[rest].astype(str).duplicated().mean()
         if by_chance < 0.02 and repeated > 0.1 + 5 * by_chance and repeated * len(labelled) >= 10:
             same = f"their {columns[0]!r}" if len(columns) == 1 else "all of their values"
             raise InputError(
                 f"{repeated:.0%} of the expert rows share {same} with an earlier one, which the other rows hardly do. "
                 f"If each is one coder's label for the same document, name the documents' ids with --id. If they are "
-                "different documents, add --assume-random."
+                "different documents, add --cluster for their groups, or --assume-random."
             )

@@ -52,7 +52,10 @@ def encode_table(population: Population, model: Model) -> Sample:
     answers = {name: [a.columns[name] for a in annotators if name in a.columns] for name in cells}
 
     def coding(own: Cells) -> Label:
-        return _coding(own, model, formula, map(read, answers[str(own.column.name)]))
+        name = str(own.column.name)
+        if name in population.ratings and name in formula.equated and len(own.meanings) > 1:
+            return label_with_classes(own)  # the mean of the codes 1 and 3 is not the class 2
+        return _coding(own, model, formula, map(read, answers[name]))
 
     ratings = {}
     for name, own in population.ratings.items():  # a class that is always outvoted is no class of the gold

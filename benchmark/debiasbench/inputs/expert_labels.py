@@ -52,7 +52,7 @@ class Documents:
             ratings = {n: Ratings.joined([ratings[n], ratings_in(other, n, own, rows)]) for n, own in coders.items()}
         if folder and folder.record:
             places = folder.match(merged, ids)
-            ratings = folder.ratings(places, ratings, coders)
+            ratings = folder.ratings(merged, places, ratings, coders)
         for name, own in coders.items():
             if name in table and name not in own and Cells.read(table[name]).filled.any():
                 raise InputError(f"--coders makes {name!r}, but the table has that column too. Choose another name.")

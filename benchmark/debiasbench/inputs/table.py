@@ -49,7 +49,10 @@ class UserTable(TableOptions):
             update={"model": self.model and (registry or builtin_registry()).resolve(Model, self.model)}
         )
         if self._folder and (record := self._folder.record):
-            own = own.model_copy(update={"id": record.settings.id})
+            # Rows that were drawn in whole clusters are not independent, whatever else is asked.
+            clusters = (*filter(None, [record.settings.cluster]), *self._clusters)
+            own = own.model_copy(update={"id": record.settings.id, "cluster": clusters or None})
+            own._check_options()
         others = own._files_to_join(keep)
         joined = [name for other in others.values() for name in other.columns[1:]]
 
@@ -113,19 +116,27 @@ class UserTable(TableOptions):
         labels = tuple(self.labels) or formula.left.columns
         known = [name for name in formula.columns if name not in labels]
         is_labelled = Cells.read(table[labels[0]]).filled if is_labelled is None else is_labelled
-        if not (self.id or self.cluster or self.assume_random or self.labelling):
+        if not (self.id or self.assume_random or self.labelling):
             answers = [column for own in self.labels.values() for column in own]
-            check_copies(table, is_labelled, likely_ids(list(table)), [*known, *answers])
-        known += [self.weights] if self.weights and self.weights not in known else []
+            ids = [name for name in likely_ids(list(table)) if name not in self._clusters]
+            check_copies(table, is_labelled, ids, [] if self.cluster or self.unit else [*known, *answers])
+        if self.weights:  # a row without weight is no part of the population
+            table[self.weights] = table[self.weights].mask(Cells.read(table[self.weights]).numbers == 0)
+            known += [self.weights] * (self.weights not in known)
         if self._folder and documents.places is not None:
             recorded_draw(table, self._folder, documents.places)
             known.append(PROBABILITY)
         table, kept, dropped = complete_rows(table, known, formula)
+        if PROBABILITY in dropped and self._folder and self._folder.record:
+            dropped[f"{' or '.join(self._folder.record.settings.lacking)} at the first draw"] = dropped.pop(PROBABILITY)
         drawn = self._draw(table, is_labelled[kept])
         read_answers(table, self.labels, self.recode)
         match_codings(table, self.labels, self._quantities(formula))
         ratings = {name: own.on_rows(kept) for name, own in documents.ratings.items()}
-        ratings = {name: Ratings(own.rows, coded_as(table, own.cells)) for name, own in ratings.items()}
+        ratings = {
+            name: Ratings(own.rows, coded_as(table, own.cells, self.labels.get(name, ())))
+            for name, own in ratings.items()
+        }
         cells = {gold: [Cells.read(table[name]) for name in (gold, *own)] for gold, own in self.labels.items()}
         for name, (gold, *annotators) in cells.items():
             every = Cells.read(ratings[name].cells) if ratings else gold

@@ -203,7 +203,7 @@ class TableOptions(Dataset):
         own, record = self._spelt_as(columns), self._folder and self._folder.record
         optional = [*own.labels, *(column for coders in own.coders.values() for column in coders)]
         optional += [*record.settings.digests, *record.settings.shown] if record else []
-        optional += [] if own.id or own.cluster or own.assume_random or own.labelling else likely_ids(columns)
+        optional += [] if own.id or own.assume_random or own.labelling else likely_ids(columns)
         needed = [*self._used(columns), *filter(None, [own.id]), *(find_name("column", c, columns) for c in keep)]
         chosen = list(dict.fromkeys([*needed, *(name for name in optional if name in columns)]))
         for column in chosen:

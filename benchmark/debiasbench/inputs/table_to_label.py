@@ -14,7 +14,7 @@ from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.labels import Label
 from debiasbench.errors import InputError, find_name, listing
 from debiasbench.inputs.answers import likely_classes
-from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.inputs.expert_labels import Documents
 from debiasbench.inputs.formats.numerals import TEXT, Notation, read_columns
 from debiasbench.inputs.labelling.folder import Folder
@@ -39,6 +39,7 @@ class Unlabelled(Population):
     folder: Folder | None
     earlier: list[str]
     choices: dict[str, Label]  # what coders choose from
+    ordered: list[str]  # the labels whose classes have an order of their own
     true_rows: Ints | None  # if gold is made up, so that the formula can be encoded: the rows on which it is not
 
 
@@ -75,10 +76,17 @@ class TableToLabel(UserTable):
         table = documents.table.copy(deep=False)
         gold = {n: Cells.read(table[n] if n in table else pd.Series(np.nan, table.index, name=n)) for n in own.labels}
         choices = {name: own._choices(cells, table) for name, cells in gold.items()}
+        orders = {name: order for name, cells in gold.items() if (order := own._order(cells, table, choices[name]))}
+        choices |= {name: label_of(name, order) for name, order in orders.items()}
         is_labelled = np.logical_and.reduce([cells.filled for cells in gold.values()])
         if is_made_up := any(len(cells.meanings) < 2 for cells in gold.values()):
             for name, cells in gold.items():
                 table[name] = cells.column.astype(object).where(is_labelled, _made_up(choices[name], table, own.labels))
+                if name in orders:
+                    spelt = {meaning(word): word for word in orders[name]}
+                    table[name] = pd.Categorical(
+                        table[name].map(lambda cell, to=spelt: to.get(meaning(cell))), orders[name]
+                    )
             own = own.model_copy(update=dict.fromkeys(["assume_clean", "assume_perfect", "assume_random"], True))
         population, kept = own._population(
             replace(documents, table=table, ratings={}) if is_made_up else documents, is_labelled
@@ -92,8 +100,20 @@ class TableToLabel(UserTable):
             folder=self._folder,
             earlier=own._earlier,
             choices=choices,
+            ordered=list(orders),
             true_rows=np.flatnonzero(is_labelled[kept]) if is_made_up else None,
         )
+
+    def _order(self, gold: Cells, table: pd.DataFrame, choices: Label) -> list[str]:
+        """Worded classes in the order of --classes, or of a factor that holds them all. Otherwise none."""
+        name = str(gold.column.name)
+        columns = gold.column, *(table[column] for column in self.labels[name])
+        orders = [list(map(spell, own)) for key, own in self.classes.items() if key.casefold() == name.casefold()]
+        orders += [list(map(spell, own.cat.categories)) for own in columns if own.dtype == "category"]
+        for order in orders if any(isinstance(value, str) for value in choices.classes) else ():
+            if len(kept := [word for word in order if meaning(word) in choices.classes]) == len(choices.classes):
+                return kept
+        return []
 
     def _choices(self, gold: Cells, table: pd.DataFrame) -> Label:
         """A label's classes, or the points of its scale. Any other quantity has none."""
@@ -118,6 +138,11 @@ class TableToLabel(UserTable):
                 f"{listing(cells.names) or 'none'}. Name them with --classes."
             )
         return label_with_classes(cells)
+
+
+def label_of(name: str, classes: Sequence[str]) -> Label:
+    """With these classes, in this order."""
+    return Label(name, tuple(value for own in classes if (value := meaning(own)) is not None), tuple(classes))
 
 
 def _made_up(label: Label, table: pd.DataFrame, annotators: dict[str, tuple[str, ...]]) -> Any:

@@ -56,7 +56,9 @@ def match_codings(table: pd.DataFrame, labels: Mapping[str, Sequence[str]], quan
         cells = {column: Cells.read(table[column]) for column in group}
         has_scores = any((read.numbers % 1 > 0).any() for read in cells.values())
         as_codes = gold in quantities or has_scores or not cells[gold].words.any()
-        experts_book = codebooks.get(gold, {})
+        experts_book = codebooks.get(gold) or {
+            w: c for own in group for w, c in codebooks.get(own, {}).items() if as_codes
+        }
         for column, read in cells.items():
             own_book = codebooks.get(column, {})
             if as_codes:
@@ -88,9 +90,12 @@ def pool_codebooks(table: pd.DataFrame, gold: str, coders: Sequence[str]) -> Non
         codebooks[gold] = {word: code for name in coders for word, code in codebooks.get(name, {}).items()}
 
 
-def coded_as(table: pd.DataFrame, cells: pd.Series) -> pd.Series:
+def coded_as(table: pd.DataFrame, cells: pd.Series, annotators: Sequence[str]) -> pd.Series:
     """More cells of a column, as codes if `match_codings` has turned that column into codes."""
-    codebook = table.attrs.get(_CODEBOOKS, {}).get(cells.name)
+    codebooks = table.attrs.get(_CODEBOOKS, {})
+    codebook = codebooks.get(cells.name) or {
+        w: code for own in annotators for w, code in codebooks.get(own, {}).items()
+    }
     if not codebook or Cells.read(table[cells.name]).words.any():
         return cells
     return _translated(Cells.read(cells), {meaning(word): code for word, code in codebook.items()}).rename(cells.name)

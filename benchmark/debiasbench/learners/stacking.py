@@ -1,7 +1,7 @@
 """Predicting gold from all that is known on every row: the annotators, their confidence and the covariates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -77,8 +77,22 @@ class Stacker:
         counts = 1, *sizes[:2], sum(sizes[2:])
         self.penalties = np.repeat([(_CONSTANT, _CONSENSUS, *setting) for setting in settings], counts, axis=1)
 
-    def predict(self, training: Ints | slice = slice(None)) -> Predictions:
-        """Learn from the expert rows at these positions."""
+    def predict(self, training: Ints | None = None) -> Predictions:
+        """Learn from the expert rows at these positions, or from all."""
+        sample = self.sample
+        if not sample.design.outcome.is_one_of_several or sample.design.regressors.labels or training is not None:
+            return self._learn(slice(None) if training is None else training)
+        # The fits of one label's classes share their predictions, which are kept with the matrix that they share too.
+        kept, inputs = (
+            sample.design.regressors.matrices[0].kept,
+            (sample.gold_values, sample.clusters, *sample.annotations),
+        )
+        earlier, predictions = kept.get("stacked", ((), None))
+        if list(map(id, earlier)) != list(map(id, inputs)):
+            kept["stacked"] = inputs, (predictions := self._learn(slice(None)))
+        return replace(predictions, own_fit=self.own_fit)
+
+    def _learn(self, training: Ints | slice) -> Predictions:
         sample, rows = self.sample, self.sample.expert_rows[training]
         held_out, fitted, calibrated, spreads = {}, {}, {}, {}
         for name, gold in sample.gold_values.items():

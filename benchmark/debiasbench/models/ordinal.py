@@ -44,12 +44,12 @@ class Ordinal(Model):
         return np.diff(self._cumulative(theta, x), prepend=0, append=1)
 
     def score(self, theta: Floats, x: Floats, y: Floats) -> Floats:
-        below, chances = self._cumulative(theta, x), self._chances(theta, x)
+        below, chances = self._chances(theta, x)
         by_cut = -np.diff(y / chances) * below * (1 - below)  # the log-likelihood's slope in each c_k − x′β
         return np.column_stack([-by_cut.sum(axis=1, keepdims=True) * x, by_cut[:, 1:]])
 
     def jacobian(self, theta: Floats, x: Floats, y: Floats, weights: Floats) -> Floats:
-        below, chances = self._cumulative(theta, x), self._chances(theta, x)
+        below, chances = self._chances(theta, x)
         density, ratios = below * (1 - below), y / chances**2
         # In the cuts c_k − x′β, the second derivatives link each cut only with itself and its neighbours.
         own = -np.diff(y / chances) * density * (1 - 2 * below) - density**2 * (ratios[:, :-1] + ratios[:, 1:])
@@ -63,7 +63,7 @@ class Ordinal(Model):
         """P(y ≤ k) for each class but the last."""
         return expit(np.r_[0, theta[x.shape[1] :]] - (x @ theta[: x.shape[1]])[:, None])
 
-    def _chances(self, theta: Floats, x: Floats) -> Floats:
-        """Each class's probability, or NaN if the cut points are out of order, which makes the solver step back."""
-        is_ordered = (np.diff(np.r_[0, theta[x.shape[1] :]]) > 0).all()
-        return np.maximum(self.predict(theta, x), 1e-15) * (1 if is_ordered else np.nan)
+    def _chances(self, theta: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """P(y ≤ k), and P(y = k). That is NaN if the cut points are out of order, which makes the solver step back."""
+        below, is_ordered = self._cumulative(theta, x), (np.diff(np.r_[0, theta[x.shape[1] :]]) > 0).all()
+        return below, np.maximum(np.diff(below, prepend=0, append=1), 1e-15 if is_ordered else np.nan)

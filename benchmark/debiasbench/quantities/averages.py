@@ -92,16 +92,16 @@ def _cells(
 
     for chosen in product(*at.values()):
         where = ", ".join(f"{name}={spell(value)}" for name, value in zip(at, chosen, strict=True))
-        fixed = {name: changes.on_all_rows(name, changes.read(name, v)) for name, v in zip(at, chosen, strict=True)}
+        fixed = {name: changes.on_all_rows(name, v) for name, v in zip(at, chosen, strict=True)}
         if variables is None:
             yield "", where, [scenario(1.0, fixed)]
         for name in variables or ():
             if levels := changes.levels(name):
-                reference = scenario(-1.0, {**fixed, name: changes.on_all_rows(name, 0)})
-                is_number = len(levels) == 2 and all(level.lstrip("-").replace(".", "").isdigit() for level in levels)
-                for i, level in enumerate(levels[1:], 1):
-                    title = name if is_number else f"{name}: {level} vs {levels[0]}"
-                    yield title, where, [scenario(1.0, {**fixed, name: changes.on_all_rows(name, i)}), reference]
+                first = changes.reference(name)
+                reference = scenario(-1.0, {**fixed, name: changes.on_all_rows(name, first)})
+                for level in (level for level in levels if level != first):
+                    title = name if (first, *levels) == ("0", "0", "1") else f"{name}: {level} vs {first}"
+                    yield title, where, [scenario(1.0, {**fixed, name: changes.on_all_rows(name, level)}), reference]
             elif changes.has_steps(name):
                 note(f"{name!r} enters the formula in steps, so it has no slope. Compare predictions --at its values.")
             elif name in sample.labels:

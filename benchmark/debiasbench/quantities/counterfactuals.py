@@ -59,33 +59,41 @@ class Counterfactuals:
             for part in self.side.parts
         )
 
-    def read(self, name: str, value: object) -> int | float:
-        """A level's position, or a number."""
-        if levels := self.levels(name):
-            return Categories(np.arange(0), levels).find(
-                value if isinstance(value, str) and value in levels else _constant(value)
-            )
-        if not isinstance(number := meaning(value), float) or not np.isfinite(number):
-            raise InputError(f"--at needs a number for {name!r}, not {spell(value)!r}.")
-        return number
+    def reference(self, name: str) -> str:
+        """The level that the formula compares a discrete variable's others with."""
+        for part in self.side.parts:
+            if part.operation in FACTORS and part.columns == (name,):
+                levels = self.levels(name)
+                every = Categories(
+                    np.arange(len(levels)), levels, is_number=all(isinstance(meaning(v), float) for v in levels)
+                )
+                coded = part.compute({name: every})
+                first = base if isinstance(base := getattr(coded.contrasts, "base", None), str) else coded.levels[0]
+                if first in levels:
+                    return first
+        return self.levels(name)[0]
 
-    def on_all_rows(self, name: str, value: float) -> Value:
-        total = self.sample.n_total
-        if not (levels := self.levels(name)):
-            return np.full((1, total) if name in self.sample.labels else total, value)
-        if name in self.sample.labels:
-            return np.broadcast_to(np.eye(len(levels))[int(value), :, None], (len(levels), total))
-        return replace(self.columns[name], codes=np.full(total, int(value)))
+    def on_all_rows(self, name: str, value: object) -> Value:
+        """A variable with this level or number everywhere."""
+        total, levels, number = self.sample.n_total, self.levels(name), meaning(value)
+        is_label, is_number = name in self.sample.labels, isinstance(number, float) and np.isfinite(number)
+        has_dummies = (
+            is_label or name in self.side.arguments_of(FACTORS) or not getattr(self.columns[name], "is_number", True)
+        )
+        if not levels or (is_number and not has_dummies and number not in map(meaning, levels)):
+            if not is_number:
+                raise InputError(f"--at needs a number for {name!r}, not {spell(value)!r}.")
+            return np.full((1, total) if is_label else total, number)
+        place = Categories(np.arange(0), levels).find(number if is_number and value not in levels else str(value))
+        if is_label:
+            return np.broadcast_to(np.eye(len(levels))[place, :, None], (len(levels), total))
+        return replace(self.columns[name], codes=np.full(total, place))
 
     def regressors(self, covariates: Mapping[str, Value], labels: Mapping[str, Floats]) -> Expansion:
         """In the formula's own units, with these covariates changed. `labels` are any valid values."""
         used = self.sample.design.regressors.labels
         evaluator = Evaluator(self.side, {**self.columns, **covariates}, self.index, used, self.sample.recipe[1])
         return expansion_of(evaluator, list(evaluator.matrices(labels)))
-
-
-def _constant(value: object) -> str | float:
-    return number if isinstance(number := meaning(value), float) else str(value)
 
 
 def _fixed(part: Expression, columns: Mapping[str, Value]) -> Expression | None:

@@ -73,7 +73,11 @@ class Estimates(Corrected):
         if self.quantity == "effects":
             factors = {term.partition(": ")[0].rpartition(":")[2]: [] for term in terms if " vs " in term}
             factors = {name: [term for term in terms if f"{name}: " in term] for name in factors}
-        many = {name: own for name, own in factors.items() if len(own) > _MOST_DUMMIES * design.predictors}
+
+        def count(own: list[str]) -> int:
+            return len({term.partition(" | ")[0] for term in own})  # an effect may be given in many groups
+
+        many = {name: own for name, own in factors.items() if count(own) > _MOST_DUMMIES * design.predictors}
         rest = set(terms) - {term for own in many.values() for term in own}
         if (
             not self.has_chosen_terms
@@ -169,7 +173,9 @@ class Models(Report):
         fits = [model._fit(self.method) for model in models]
         rows = [
             row
-            for term, own in self._records(folds=True).groupby("term", sort=False)
+            for term, own in sorted(
+                self._records(folds=True).groupby("term", sort=False), key=lambda pair: pair[0] != "Intercept"
+            )
             for row in _rows(str(term), own, names)
         ]
         described = {
@@ -180,6 +186,8 @@ class Models(Report):
             ],
             "Method": [fit.title for fit in fits],
         }
+        if any(weights := [model.sample.question.weights or "" for model in models]):
+            described["Weights"] = weights
         effects = [model._fixed_effects for model in models]
         for name in dict.fromkeys(name for own in effects for name in own):
             described[f"{name} fixed effects"] = ["yes" if name in own else "no" for own in effects]
@@ -205,6 +213,7 @@ def table(models: Sequence[Estimates] | Mapping[str, Estimates], *, method: str 
     Example:
         table([estimate(posts, formula, labels=labels) for formula in ("y ~ x", "y ~ x + z")]).to_latex()
     """
+    models = [models] if isinstance(models, Estimates) else models
     named = dict(models) if isinstance(models, Mapping) else {f"({i})": own for i, own in enumerate(models, 1)}
     if not named or not all(isinstance(own, Estimates) for own in named.values()):
         raise InputError("table takes a list of results of estimate.")

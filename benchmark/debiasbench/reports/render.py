@@ -99,6 +99,9 @@ def _panels(table: Table, width: int) -> list[Table]:
             parts.append([])
         parts[-1].append(place)
     panels = [table.with_columns([*range(names), *part]) for part in parts]
+    panels[1:] = [
+        replace(own, rows=[row for row in own.rows if any(map(str, row.cells[names:]))]) for own in panels[1:]
+    ]
     return [
         replace(own, title=own.title * (i == 1), caption=own.caption * (i == len(panels)))
         for i, own in enumerate(panels, 1)

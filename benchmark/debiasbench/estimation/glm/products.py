@@ -96,10 +96,12 @@ def _gram(x: Floats, weights: Floats) -> Floats:
     if len(x) <= _NARROW:
         return (x * weights) @ x.T
     # A matrix times itself takes half the work. Rows of the rarer sign are counted wrongly at first.
-    sign = -1 if np.count_nonzero(weights < 0) > len(weights) / 2 else 1
     scaled = x * np.sqrt(np.abs(weights))
+    if not (negative := np.count_nonzero(weights < 0)):
+        return scaled @ scaled.T
+    sign = -1 if negative > len(weights) / 2 else 1
     rare = scaled[:, sign * weights < 0]
-    return sign * (scaled @ scaled.T - 2 * (rare @ rare.T) if rare.size else scaled @ scaled.T)
+    return sign * (scaled @ scaled.T - 2 * (rare @ rare.T))
 
 
 def _dot(weights: Floats, columns: Floats) -> Floats:

@@ -25,7 +25,8 @@ class GLMRoot(Root):
     @classmethod
     def find(cls, equation: Equation, start: Root | None) -> "GLMRoot":
         system = GLMSystem(equation)
-        theta, point, hessian = system.solve(start.point if isinstance(start, GLMRoot) else None)
+        near = (start.point, vars(start).get("hessian")) if isinstance(start, GLMRoot) else (None, None)
+        theta, point, hessian = system.solve(*near)
         root = cls(equation, theta, system, point)
         if hessian is not None:
             root.hessian = hessian

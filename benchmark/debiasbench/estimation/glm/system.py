@@ -19,6 +19,7 @@ from debiasbench.estimation.newton import Point, Search, newton
 
 _ROUGH_ROWS = 1_500  # from here on, single precision saves more than it costs
 _ROUGH_TOLERANCE = 1.2e-3
+_LARGE_ROWS, _SHORT = 50_000, 0.05
 _CURVED = 1e-4  # relative curvature that single precision cannot have made up
 _ASTRAY = 1e4  # a start this much further from the root than μ = 0 is, in squared terms, is no help
 
@@ -82,8 +83,8 @@ class GLMSystem:
         blocks = grams.take(pairs(self.predictors)[2], axis=-3).swapaxes(-3, -2)
         return blocks.reshape(*blocks.shape[:-4], self.constant.shape[-1], -1)
 
-    def solve(self, start: GLMPoint | None) -> tuple[Floats, GLMPoint, Floats | None]:
-        """The root, the last point that was evaluated, and H there if it is known."""
+    def solve(self, start: GLMPoint | None, nearby: Floats | None = None) -> tuple[Floats, GLMPoint, Floats | None]:
+        """The root, the last point that was evaluated, and H there if it is known. `nearby` is H at the start."""
         with np.errstate(all="ignore"):
             if self.family.is_linear:
                 point = GLMPoint(self.constant, self.constant, 0.0, {}, [])
@@ -91,17 +92,24 @@ class GLMSystem:
                 point.theta = solve_linear(hessian, self.constant)
                 root = point.theta if np.isfinite(point.theta).all() else None
             else:
-                point, hessian, root = self._search(start)
+                point, hessian, root = self._search(start, nearby)
             if root is None or is_flat(hessian, self.curvature):
                 raise self._failure(point.value, hessian)
         return root, point, hessian if self.family.is_linear else None
 
-    def _search(self, start: GLMPoint | None) -> Search[GLMPoint]:
+    def _search(self, start: GLMPoint | None, nearby: Floats | None) -> Search[GLMPoint]:
         """Come near the root in single precision, whose passes are quicker, and take the last steps in double."""
         exact, means = self.terms, start.means if start else {}
         known = {matrix: means[matrix] for _, matrix, _ in exact if matrix in means}
         if exact[0][1].distinct.shape[1] < _ROUGH_ROWS:
             return newton(self, self._first_point(start, known))
+        if start and nearby is not None and exact[0][1].distinct.shape[1] >= _LARGE_ROWS:
+            # Another split's root is so near that its H serves for the steps, which then take one pass each.
+            first = self.evaluate(start.theta, dict(known))
+            if np.abs(step := solve_linear(nearby, first.value)).max() < _SHORT:
+                second = self.evaluate(start.theta + step)
+                if second.distance < _SHORT**2 * first.distance:
+                    return newton(self, second, nearby=nearby)
         self.terms = [(part, rough(matrix), np.asarray(weight, np.float32)) for part, matrix, weight in exact]
         known = {rough(matrix): mu.astype(np.float32) for matrix, mu in known.items()}
         point, hessian, near = newton(self, self._first_point(start, known), _ROUGH_TOLERANCE)

@@ -134,6 +134,8 @@ def _guarded(fit: Estimate, sample: Sample, uses_gold: bool, quantities: Quantit
 
     if limits is None:
         limits = np.where(is_modelled, coefficient_limits(sample, outputs), [[-np.inf], [np.inf]])
+        if quantities is not None:  # a hypothesis may have a constant
+            limits += (quantities.values - quantities.jacobian @ fit.coefficients).round(12)
     guard = Guard(own, unseen, factors, freedom, drifts, limits)
 
     errors, own_errors = guard.margins(0.05).mean(axis=0) / ndtri(0.975), own.std_errors

@@ -46,7 +46,7 @@ def unseen_variances(sample: Sample, theta: Floats, outputs: Floats, variances: 
 
 def _moves(sample: Sample, theta: Floats, outputs: Floats) -> tuple[Floats, Floats]:
     """The typical move w, and Σ u² over the expert rows. Each is (2, terms), with the moves down first."""
-    design, labelled, total = sample.design, sample.labelled, sample.n_total
+    labelled, total = sample.labelled, sample.n_total
     is_annotated = bool(sample.annotation_with_answers) and not sample.is_fully_labelled
     values = calibrated(sample) if is_annotated else _gold_on_all_rows(sample)
     pi: PerRow = sample.n_expert / total if sample.unequal_probabilities is None else sample.probabilities
@@ -55,11 +55,9 @@ def _moves(sample: Sample, theta: Floats, outputs: Floats) -> tuple[Floats, Floa
     def control(rows: Rows) -> Scores | None:
         return (1 - pi) * rows.scores(values) if is_annotated else None
 
-    # All rows show where the leverage is. But a predicted number gives the wrong H, unless H is free of it.
     numbers = {name for name, label in sample.labels.items() if not label.classes}
-    is_free = design.model.is_canonical and numbers <= set(design.outcome.labels)
     rows: Rows
-    if is_annotated and (is_free or not numbers):
+    if is_annotated and sample.predictions_give_hessian:  # all rows show where the leverage is
         rows, root = sample.all, evaluated(sample.all.scores(values).mean(), theta)
         root.bread = outputs @ np.linalg.inv(root.hessian)
         weights = np.ones(total), 1 / sample.probabilities

@@ -58,7 +58,9 @@ def _read(content: bytes, separator: str, request: Request, has_quoting: bool) -
     try:
         layout = Layout.find(head, request, "line")
     except InputError as error:
-        raise InputError(f"{error} {wrong_encoding(None)}") if is_garbled else error from error
+        if is_garbled and type(error) is InputError:  # a name may not have been recognised
+            raise InputError(f"{error} {wrong_encoding(None)}") from error
+        raise
     if is_garbled and "\ufffd" in "".join(layout.chosen.values()):
         raise wrong_encoding(None)
     header = rows[layout.position].as_py().rstrip(b"\r\n")
@@ -86,7 +88,9 @@ def _read(content: bytes, separator: str, request: Request, has_quoting: bool) -
     }
     places = [*chosen, *range(len(layout.header), layout.width)]
     try:
-        found = _parse(rows, separator, has_quoting, layout.width, places, numeric, notation.marks == {","})
+        # Arrow is quicker if it need not look for quotes, and often only the header has any.
+        is_quoted = has_quoting and content.find(b'"', content.find(header) + len(header)) >= 0
+        found = _parse(rows, separator, is_quoted, layout.width, places, numeric, notation.marks == {","})
     except ValueError as error:
         if "UTF8" in str(error):
             raise wrong_encoding(request.encoding) from error
@@ -134,12 +138,14 @@ def _parse(
         )
         if table.num_rows != len(rows):
             raise ValueError("a carriage return stands inside a row, without quotes")
-        found = {}
-        for place, column in zip(places, table.columns, strict=True):
+        found, columns = {}, table.columns
+        del table  # each column's memory then serves the next
+        for place in places:
+            column = columns.pop(0)
             if place not in numeric:
                 found[place] = pd.Series(TEXT.__from_arrow__(pc.if_else(pc.equal(column, ""), None, column)))
-            elif (pc.max(pc.abs(column)).as_py() or 0) < EXACT_BELOW:
-                found[place] = whole_as_integers(pd.Series(column.to_numpy(), copy=False))
+            elif not np.fmax.reduce(np.abs(numbers := column.to_numpy())) >= EXACT_BELOW:
+                found[place] = whole_as_integers(pd.Series(numbers, copy=False))
             else:
                 raise ValueError("these may be ids, whose digits must be kept")
     except ValueError:

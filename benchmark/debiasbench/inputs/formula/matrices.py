@@ -59,11 +59,10 @@ class Evaluator:
         evaluator = cls(side, known, frame.index, used, spec)
         factors = evaluator._factors({label.name: label_value(label, values[label.name]) for label in used})
         _check_width(side.terms, factors, len(frame), cases, predictors)
-        matrix = evaluator._matrix(factors)
-        evaluator = replace(evaluator, spec=matrix.model_spec)
+        evaluator = replace(evaluator, spec=evaluator._coded(factors, slice(1)).model_spec)
         if cases == 1:
-            return evaluator, [np.asarray(matrix, dtype=float).T]
-        del matrix, factors  # they are as large as the table
+            return evaluator, [evaluator._matrix(factors)]
+        del factors  # they are as large as the table
         return evaluator, list(evaluator.matrices(values))
 
     @property
@@ -90,7 +89,7 @@ class Evaluator:
         ]
         for chosen in product(*options):
             factors = self._factors({label.name: value for label, value in zip(self.labels, chosen, strict=True)})
-            yield np.asarray(self._matrix(factors), dtype=float).T
+            yield self._matrix(factors)
 
     def empty_cell(self, columns: Collection[str]) -> str | None:
         """A combination of levels that no row has, in an interaction that one of these columns belongs to."""
@@ -125,22 +124,31 @@ class Evaluator:
             factors[name] = as_number(value) if is_number else value
         return factors
 
-    def _matrix(self, factors: Mapping[str, Value]) -> Any:
-        context = {name: self._for_formulaic(name, value) for name, value in factors.items()}
-        try:
+    def _matrix(self, factors: Mapping[str, Value]) -> Floats:
+        if all(isinstance(value, np.ndarray) for value in factors.values()):  # numbers need no coding
+            matrix = np.ones((len(self.side.terms), len(self.index)))
             with np.errstate(all="ignore"):
-                matrix = self.spec.get_model_matrix(pd.DataFrame(index=range(len(self.index))), context=context)
-        except (FormulaicError, ValueError, TypeError, LookupError) as error:
-            raise InputError(f"Cannot code the formula's factors: {error}. Check any contrasts in C().") from error
-        invalid = ~np.isfinite(np.asarray(matrix, dtype=float))
-        if invalid.any():
-            column = invalid.any(axis=0).argmax()
+                for column, term in zip(matrix, self.side.terms, strict=True):
+                    for name in term:
+                        column *= factors[name]
+        else:
+            matrix = np.asarray(self._coded(factors, slice(None)), dtype=float).T
+        if (invalid := ~np.isfinite(matrix)).any():
+            place = invalid.any(axis=1).argmax()
             raise InputError(
-                f"The term {matrix.model_spec.column_names[column]!r} is not a finite number in "
-                f"{self.index.name or 'row'} {self.index[invalid[:, column].argmax()]}. "
-                "Correct the row, or change the term."
+                f"The term {self.names[place]!r} is not a finite number in {self.index.name or 'row'} "
+                f"{self.index[invalid[place].argmax()]}. Correct the row, or change the term."
             )
         return matrix
+
+    def _coded(self, factors: Mapping[str, Value], rows: slice) -> Any:
+        """formulaic's matrix for these rows. One row is enough to fix its columns, since the levels are given."""
+        context = {name: self._for_formulaic(name, value[rows]) for name, value in factors.items()}
+        try:
+            with np.errstate(all="ignore"):
+                return self.spec.get_model_matrix(pd.DataFrame(index=range(len(self.index))[rows]), context=context)
+        except (FormulaicError, ValueError, TypeError, LookupError) as error:
+            raise InputError(f"Cannot code the formula's factors: {error}. Check any contrasts in C().") from error
 
     def _for_formulaic(self, name: str, value: Value) -> Any:
         if isinstance(value, Basis):

@@ -14,6 +14,8 @@ from debiasbench.limits import MAX_COEFFICIENTS
 
 Term = tuple[str, ...]  # the names of the factors that it multiplies; none for the intercept
 
+_EQUALITIES = "==", "!=", ".eq", ".ne", "in", "%in%", ".isin", "np.isin", ".map", ".replace"
+
 
 @dataclass(frozen=True)
 class Side:
@@ -72,6 +74,12 @@ class ParsedFormula:
             if is_lookup and any(isinstance(p.value, str) and p.operation != COLUMN for p in part.walk()):
                 found |= {argument.value for argument in part.arguments if argument.operation == COLUMN}
         return found
+
+    @cached_property
+    def equated(self) -> set[str]:
+        """The columns that are tested for being one value or one of some, as class codes are."""
+        tests = [part for side in (self.left, self.right) for part in side.parts if part.operation in _EQUALITIES]
+        return {argument.value for part in tests for argument in part.arguments if argument.operation == COLUMN}
 
     @cached_property
     def coded(self) -> set[str]:

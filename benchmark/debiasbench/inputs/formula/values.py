@@ -37,7 +37,7 @@ class Categories:
             raise InputError("it is not a number on every row")
         return cls(found.codes.astype(np.intp), tuple(map(spell, found.categories)))
 
-    def __getitem__(self, rows: Ints) -> "Categories":
+    def __getitem__(self, rows: Ints | slice) -> "Categories":
         return replace(self, codes=self.codes[rows])
 
     def find(self, constant: Value) -> int:
@@ -65,7 +65,7 @@ class Basis:
     columns: Mapping[object, Floats]
     metadata: Any  # tells formulaic how to name them, and whether they span the intercept
 
-    def __getitem__(self, rows: Ints) -> "Basis":
+    def __getitem__(self, rows: Ints | slice) -> "Basis":
         return replace(self, columns={name: column[rows] for name, column in self.columns.items()})
 
 

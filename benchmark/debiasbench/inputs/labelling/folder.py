@@ -10,9 +10,9 @@ import pandas as pd
 from debiasbench.concepts.arrays import Ints
 from debiasbench.concepts.ratings import Ratings
 from debiasbench.errors import InputError, listing
-from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.inputs.labelling.filled_sheets import read_sheets, sheet_files
-from debiasbench.inputs.labelling.record import BEFORE, NEVER, Record, digest
+from debiasbench.inputs.labelling.record import BEFORE, NEVER, Record, digest, is_same
 from debiasbench.notes import note
 
 ROW = "row"  # the sheets' column of ids, if the table has none
@@ -46,7 +46,7 @@ class Folder:
         drawn = order[self.record.rows["round"].to_numpy() > BEFORE]
         for digests, rows in (settings.digests, order), (settings.shown, drawn):
             for name in digests.keys() & set(table):
-                if digest(table[name].iloc[rows]) != digests[name]:
+                if not is_same(digest(table[name].iloc[rows]), digests[name]):
                     order_matters = "" if settings.id else " The draw had no --id, so the rows must keep their order."
                     raise InputError(
                         f"{cause}: column {name!r} holds other values.{order_matters} Use the earlier table, or give "
@@ -55,7 +55,7 @@ class Folder:
         return places
 
     def ratings(
-        self, places: Ints, own: Mapping[str, Ratings], coders: Mapping[str, Sequence[str]]
+        self, table: pd.DataFrame, places: Ints, own: Mapping[str, Ratings], coders: Mapping[str, Sequence[str]]
     ) -> dict[str, Ratings]:
         """The sheets' labels, together with the table's `own`. Every drawn row must have one, and no other row."""
         assert self.record
@@ -63,7 +63,12 @@ class Folder:
         drawn = pd.Series(np.flatnonzero(rounds > BEFORE), pd.Index(ids[rounds > BEFORE]))
         columns = {name: list(dict.fromkeys([name, *coders.get(name, ())])) for name in own}
         found = {}
-        for name, sheets in read_sheets(self.sheets, self.record.settings.id or ROW, drawn, columns).items():
+        settings = self.record.settings
+        shown = table.iloc[drawn.to_numpy()][[name for name in settings.shown if name in table]]
+        sheets_by_label, seen = read_sheets(self.sheets, settings.id or ROW, drawn, columns, shown)
+        if absent := {c for name, own in coders.items() for c in own if c != name} - seen - set(table):
+            raise InputError(f"--coders names {listing(sorted(absent))}, but no sheet has that column, nor the table.")
+        for name, sheets in sheets_by_label.items():
             if (is_extra := rounds[own[name].rows] == NEVER).any():
                 extra = listing(ids.iloc[own[name].rows[is_extra]])
                 raise InputError(
@@ -74,6 +79,8 @@ class Folder:
             found[name] = _with_own(Ratings.joined(sheets), own[name]) if sheets else own[name]
             if len(blank := np.setdiff1d(np.flatnonzero(rounds > NEVER), found[name].rows)):
                 raise self._blank(name, ids.iloc[blank], int(rounds[blank].min()), rounds)
+            if name in settings.ordered:
+                found[name] = _in_order(found[name], settings.classes[name])
         return found
 
     def _blank(self, name: str, ids: pd.Series, number: int, rounds: Ints) -> InputError:
@@ -107,6 +114,16 @@ class Folder:
         return written[-1]
 
 
+def _in_order(ratings: Ratings, classes: Sequence[str]) -> Ratings:
+    """Words as a factor in the order of the sheets' drop-down, if they are all from it."""
+    cells, places = Cells.read(ratings.cells), {meaning(name): i for i, name in enumerate(classes)}
+    if not cells.words.any() or not set(cells.meanings) <= places.keys():
+        return ratings
+    codes = np.array([places[value] for value in cells.meanings])[cells.codes]
+    factor = pd.Categorical.from_codes(codes, list(classes)).remove_unused_categories()
+    return Ratings(ratings.rows, pd.Series(factor, ratings.cells.index, name=ratings.cells.name))
+
+
 def _with_own(sheets: Ratings, own: Ratings) -> Ratings:
     """A label that was copied from a sheet into the table is not one more coder's."""
     both = Ratings.joined([sheets, own])
@@ -118,10 +135,10 @@ def _with_own(sheets: Ratings, own: Ratings) -> Ratings:
 
 
 def _note_twins(sheets: Sequence[Ratings]) -> None:
-    seen: dict[tuple[bytes, str], Ratings] = {}
+    seen: dict[tuple[object, ...], Ratings] = {}
     for sheet in (sheet for sheet in sheets if len(sheet.rows)):
         order = np.argsort(sheet.rows, kind="stable")
-        twin = seen.setdefault((sheet.rows[order].tobytes(), digest(sheet.cells.iloc[order])), sheet)
+        twin = seen.setdefault((sheet.rows[order].tobytes(), *digest(sheet.cells.iloc[order])), sheet)
         if twin is not sheet:
             names = [own.cells.index[0].partition(" of ")[2] for own in (twin, sheet)]
             note(f"{listing(names)} agree on every row, and count as two coders. If one is a copy, remove it.")

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from debiasbench.concepts.arrays import Ints
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Selection
 from debiasbench.errors import InputError, find_name, listing
 from debiasbench.inputs.labelling.blank_sheet import blank_sheet
 from debiasbench.inputs.labelling.record import BEFORE, NEVER, Record, Settings, digest
-from debiasbench.inputs.table_to_label import Unlabelled
+from debiasbench.inputs.table_to_label import Unlabelled, label_of
 from debiasbench.notes import note
 
 
@@ -23,7 +24,11 @@ def write_round(
     assert folder
     assert documents.ids is not None
     table, ids, last = documents.table, documents.ids, folder.record
-    shown = _shown(population, shown, str(ids.name))
+    shown = _shown(population, shown or [c for c in (last.settings.shown if last else ()) if c in table], str(ids.name))
+    # A label of an earlier round keeps its column, or its rows would be no sample of known probabilities.
+    choices = {name: label_of(name, own) for name, own in (last.settings.classes if last else {}).items()}
+    choices |= population.choices
+    by_cluster = _took_whole_clusters(sample, drawn.rows)
     places = np.arange(len(table)) if documents.places is None else documents.places
     own, order = places[population.kept], np.argsort(places)
     fresh = {"id": ids.array, "round": NEVER, "probability": np.nan, "stratum": 0}
@@ -45,13 +50,17 @@ def write_round(
         kind="unequal" if is_unequal else "equal" if drawn.strata is None else "strata",
         has_pilot=last.settings.has_pilot if last else bool(sample.n_expert),
         earlier=last.settings.earlier if last else population.earlier,
+        cluster=(last and last.settings.cluster) or (population.question.cluster if by_cluster else None),
+        lacking=last.settings.lacking if last else list(population.dropped),
+        classes={name: list(label.class_names) for name, label in choices.items()},
+        ordered=sorted({*population.ordered, *(last.settings.ordered if last else ())}),
         digests=(last.settings.digests if last else {}) | digests,
         shown={name: digest(table[name].iloc[seen]) for name in sorted(checked) if name in table},
     )
     new = np.flatnonzero(population.kept)[drawn.rows]
     cells = pd.DataFrame({ids.name: ids.array[new], **{name: table[name].array[new] for name in shown}})
-    path = folder.write(Record(settings, rows), blank_sheet(cells, population.choices))
-    asked = [f"{name!r} ({listing(label.class_names) or 'a number'})" for name, label in population.choices.items()]
+    path = folder.write(Record(settings, rows), blank_sheet(cells, choices))
+    asked = [f"{name!r} ({listing(label.class_names) or 'a number'})" for name, label in choices.items()]
     note(
         f"Wrote {path}. Have experts fill in {' and '.join(asked)} on all {len(new):,} rows, and save their sheets in "
         f"that folder. Then give --labelling {folder.path} to estimate."
@@ -59,6 +68,15 @@ def write_round(
         * (not shown)
     )
     return path
+
+
+def _took_whole_clusters(sample: Sample, new: Ints) -> bool:
+    """Whether the new rows complete every cluster that they are in, and some have several."""
+    if sample.clusters is None:
+        return False
+    left = np.bincount(sample.clusters, ~sample.is_labelled)
+    taken = np.bincount(sample.clusters[new], minlength=len(left))
+    return bool((taken == left)[taken > 0].all() and taken.max() > 1 and taken.sum() < left.sum())
 
 
 def _shown(population: Unlabelled, names: Sequence[str], id_column: str) -> list[str]:

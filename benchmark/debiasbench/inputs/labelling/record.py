@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ BEFORE, NEVER = 0, -1  # the round of a row that had its label before the first,
 _NAME = re.compile(r"round-(\d+)\.record\.parquet")
 _KEY = b"debiasbench"
 
+Digest = Sequence[Any]  # a checksum of a column's words and empty cells, a weighted sum of its numbers, and their norm
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -28,8 +31,12 @@ class Settings:
     kind: Literal["equal", "strata", "unequal"]  # of the probabilities over all rounds
     has_pilot: bool  # whether the table had labels before the first round
     earlier: list[str]  # the columns that gave those their probabilities or strata
-    digests: dict[str, str]  # of the columns that the draws depended on
-    shown: dict[str, str]  # digests of the columns that coders saw, on the drawn rows
+    cluster: str | None  # the column whose whole clusters were drawn
+    lacking: list[str]  # the columns for lack of which some rows could not be drawn
+    classes: dict[str, list[str]]  # each label's choices in the sheets
+    ordered: list[str]  # the labels whose classes were given in an order of their own
+    digests: dict[str, Digest]  # of the columns that the draws depended on
+    shown: dict[str, Digest]  # digests of the columns that coders saw, on the drawn rows
 
 
 @dataclass(frozen=True)
@@ -73,15 +80,21 @@ class Record:
         return stream.getvalue().to_pybytes()
 
 
-def digest(column: pd.Series) -> str:
-    """A checksum of what the cells mean, which is the same in any file format."""
+def digest(column: pd.Series) -> Digest:
+    """Of what the cells mean, so that it is the same in any file format."""
     if pd.api.types.is_numeric_dtype(column):
-        numbers, words = column.to_numpy(float, na_value=np.nan), np.zeros(0, dtype=np.int64)
-        names: list[str] = []
+        numbers, words, names = column.to_numpy(float, na_value=np.nan), np.zeros(0), []
     else:
         cells = Cells.read(column)
         numbers, (words, seen) = cells.numbers, pd.factorize(cells.codes[cells.words])
         names = [str(cells.meanings[code]) for code in seen]
-    with np.errstate(over="ignore"):
-        rounded = np.where(np.isnan(numbers), np.inf, numbers + 0.0).astype("<f4")
-    return hashlib.sha256(rounded.tobytes() + words.astype("<i8").tobytes() + json.dumps(names).encode()).hexdigest()
+    is_number = np.isfinite(numbers)
+    text = np.packbits(is_number).tobytes() + words.astype("<i8").tobytes() + json.dumps(names).encode()
+    numbers = np.where(is_number, numbers, 0).clip(-1e150, 1e150)
+    weights = 1 + np.arange(len(numbers)) * (np.sqrt(5) - 1) / 2 % 1  # no two rows have the same
+    return hashlib.sha256(text).hexdigest(), float(weights @ numbers), float(np.linalg.norm(numbers))
+
+
+def is_same(first: Digest, second: Digest) -> bool:
+    """A format may round the numbers' last digits."""
+    return bool(first[0] == second[0] and abs(first[1] - second[1]) <= 3e-7 * second[2])
