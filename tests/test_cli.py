@@ -56,7 +56,7 @@ def test_bad_input_exits_2_with_one_message(table, arguments, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["estimate", "t.csv", *QUESTION, "--cluster", "site", "--cluster=group"], "--cluster takes one value"),
+        (["estimate", "t.csv", *QUESTION, "--weights", "site", "--weights=group"], "--weights takes one value"),
         (["plan", "t.csv", *QUESTION, "--formula", "logit ~ 1"], "--formula takes one value"),
         (["run", "--seed", "1", "--seed", "2"], "--seed takes one value, but is given 2 times, as '1', '2'"),
         (["run", "--tracking", "--no-tracking"], "not both"),

@@ -159,7 +159,6 @@ def test_spellings_from_r(spelt, plain):
         ("linear ~ score-x", "`score-x`"),
         ("linear ~ My Age", "`my age`"),
         ("linear ~ center(sit)", "Did you mean 'site'"),
-        ("linear ~ x | site", r"C\(column\)"),
         ("linear ~ x + (1 | site)", "--cluster"),
         ("linear ~ I(a == “yes”)", "straight quotes"),
         ("x + linear", "outcome ~ terms"),

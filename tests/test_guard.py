@@ -144,7 +144,7 @@ def test_an_open_interval_reaches_every_format_and_the_plot(empty_group):
     records = json.loads(cli("estimate", *question, "--format", "json", "--plot", "open.png").stdout)
     assert [r["ci_low"] for r in records if (r["method"], r["term"]) == ("stacked", "group[T.c]")] == [None]
     assert Path("open.png").stat().st_size > 5_000
-    assert r"$-\infty$" in cli("estimate", *question, "--format", "latex").stdout
+    assert r"$\infty$" in cli("estimate", *question, "--format", "latex").stdout
     assert "inf" not in cli("estimate", *question, "--format", "csv", "--intervals", "published").stdout
     refused = cli("estimate", *question, "--intervals", "gaurded")
     assert refused.returncode == 2
@@ -159,7 +159,7 @@ def test_equal_clusters_get_the_textbook_t_interval_of_their_means(clusters):
         {"site": site, "arm": site % 2, "y": rng.normal(size=clusters)[site] + rng.normal(size=len(site))}
     )
     sample = encoded(table, Question("y ~ arm", "linear", ("y",), cluster="site"), [])
-    factors, freedom = cluster_allowance(sample)
+    factors, freedom = cluster_allowance(sample, sample.clusters, sample.design.to_formula)
     assert_allclose([factors[1], freedom[1]], [clusters / (clusters - 2), clusters - 2])
     means = table.groupby("site").mean()
     expected = sm.OLS(means["y"], sm.add_constant(means["arm"])).fit().conf_int().loc["arm"]

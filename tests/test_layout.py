@@ -63,5 +63,5 @@ def test_help_shows_every_keyword_of_a_command_and_an_example(name):
     command = getattr(debiasbench, name)
     parameters = inspect.signature(command).parameters
     assert not any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-    assert name == "run" or {"labels", "weights", "sheet"} <= set(parameters)
+    assert name == "run" or {"labels", "sheet"} <= set(parameters)
     assert f"{name}(" in command.__doc__.partition("Example:")[2]

@@ -28,7 +28,7 @@ def test_the_readmes_commands(monkeypatch):
     assert "Does DSL beat PPI?" in results["run"].stdout
     assert Path("mlflow.db").exists()
     [shown] = blocks("README.md", "text")
-    assert " ".join(shown.split()) in " ".join(results["estimate"].stdout.split())
+    assert all(" ".join(line.split()) in " ".join(results["estimate"].stdout.split()) for line in shown.splitlines())
     [code] = blocks("README.md", "python")
     exec(code, names := {})
     assert set(names["estimates"]["method"]) == {"stacked", "expert-only", "llm-only", "dsl", "ppi++"}

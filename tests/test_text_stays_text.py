@@ -6,6 +6,7 @@ from io import StringIO
 from pathlib import Path
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -56,12 +57,15 @@ def test_latex(result):
         assert escaped in latex
 
 
-def test_plot(result):
+def test_plot():
+    table = hide(simulate(), ["logit"], 300)
+    annotators, groups = ["$\\bad{$", "_under"], ["$x_1$", "<script>", "!"]
+    table = table.assign(**dict.fromkeys(annotators, table["logit_llm"]), party=np.resize(groups, len(table)))
+    result = debiasbench.estimate(table, "logit ~ party", labels={"logit": annotators}, methods=["ppi"])
     with mpl.rc_context({"svg.fonttype": "none"}):
         result.plot("plot.svg")
-    assert all(
-        f">{name}<" in Path("plot.svg").read_text() for name in ["$x_1$", "$\\bad{$", "&lt;script&gt;", "_under"]
-    )
+    for text in "party[T.$x_1$]", "party[T.&lt;script&gt;]", "ppi ($\\bad{$)", "ppi (_under)":
+        assert f">{text}<" in Path("plot.svg").read_text()
 
 
 @pytest.mark.parametrize("write", [to_csv, to_json, to_latex])

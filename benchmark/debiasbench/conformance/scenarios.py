@@ -172,5 +172,7 @@ def scenarios(applies: Callable[[Scenario], bool]) -> Iterator[Scenario]:
     studies = list(filter(applies, _STUDIES))
     yield from studies
     for feature in (Feature.UNEQUAL_PROBABILITIES, Feature.CLUSTERS, Feature.WEIGHTS) if studies else ():
+        if feature is Feature.WEIGHTS and studies[0].question.treatment:
+            continue  # a trial takes no survey weights
         if applies(scenario := studies[0].with_feature(feature)):
             yield scenario

@@ -139,7 +139,8 @@ def run_tasks(
                 for _ in range(min(len(waiting), 2 * pool.size - len(running))):
                     running[pickles.submit(pool, waiting[0])] = waiting[0]
                     waiting.popleft()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                # Ctrl-C may be delivered to another thread, and is noticed only when this one wakes.
+                for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
                     fits = future.result()
                     yield running.pop(future), fits
             except pool.death:
