@@ -6,6 +6,7 @@ from debiasbench import Annotator, Dataset, Population, Provenance, Question
 from debiasbench.inputs.downloads import PinnedFolder, github
 
 JUDGES = {"gpt4": "gpt-4-0125-preview", "claude3_opus": "claude-3-opus-20240229", "gpt35": "gpt-3.5-turbo"}
+TARGET = "claude-instant-v1"  # its term comes first
 BASELINE = "vicuna-13b"
 
 
@@ -24,7 +25,8 @@ class Arena(Dataset):
         table = votes[["model_a", "model_b"]].assign(y=outcomes.fillna(0.5) if self.ties else outcomes.astype(int))
         for judge, file in JUDGES.items():
             table[judge] = _votes(file)["winner"].map({"model_a": 1, "tie": 0.5, "model_b": 0})
-        terms = {"m_" + re.sub(r"\W", "_", model): model for model in sorted(set(votes["model_a"]) - {BASELINE})}
+        models = [TARGET, *sorted(set(votes["model_a"]) - {BASELINE, TARGET})]
+        terms = {"m_" + re.sub(r"\W", "_", model): model for model in models}
         for term, model in terms.items():
             table[term] = (votes["model_a"] == model).astype(int) - (votes["model_b"] == model)
         return Population(

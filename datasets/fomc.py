@@ -22,7 +22,7 @@ class Fomc(Dataset):
         table["crisis"] = table["year"].isin(CRISES).astype(int)
         return Population(
             table,
-            Question("y ~ C(source) + decades + crisis", "multinomial", labels=("y",)),
+            Question("y ~ decades + crisis + C(source)", "multinomial", labels=("y",)),
             [Annotator(model, {"y": model}) for model in MODELS],
             Provenance(gold="the study's trained coders", annotators="GPT-4 and GPT-3.5", licence="CC BY-NC 4.0"),
         )

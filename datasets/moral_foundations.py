@@ -31,7 +31,7 @@ class MoralFoundations(Dataset):
             table[model] = pd.read_csv(FILES.fetch(f"results/predictions/{file}.csv"))[self.foundation].astype(int)
         return Population(
             table,
-            Question("y ~ log_words + french_politics", "logit", labels=("y",)),
+            Question("y ~ french_politics + log_words", "logit", labels=("y",)),
             [Annotator(model, {"y": model}) for model in MODELS],
             Provenance(
                 gold="the majority of the corpus's trained coders",

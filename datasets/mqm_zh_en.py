@@ -26,7 +26,7 @@ class MqmZhEn(Dataset):
         table["nllb_system"] = table["system"].str.startswith("NLLB").astype(int)
         return Population(
             table,
-            Question("y ~ C(domain) + log_chars + gpt4_system + nllb_system", "linear", labels=("y",), cluster="doc"),
+            Question("y ~ gpt4_system + nllb_system + C(domain) + log_chars", "linear", labels=("y",), cluster="doc"),
             [Annotator(metric, {"y": metric}) for metric in METRICS],
             Provenance(
                 gold="professional translators",

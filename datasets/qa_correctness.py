@@ -1,3 +1,5 @@
+from typing import Literal
+
 import pandas as pd
 
 from debiasbench import Annotator, Dataset, Population, Provenance, Question
@@ -13,6 +15,8 @@ class QaCorrectness(Dataset):
     name = "qa-correctness"
     citation = "Kamalloo, Dziri, Clarke and Rafiei (2023), ACL"
 
+    question: Literal["regression", "share"] = "regression"
+
     def load(self) -> Population:
         # The files align by line, and "Acceptable?" is the verdict of each file's own judge.
         files = {
@@ -25,9 +29,10 @@ class QaCorrectness(Dataset):
         table["log_words"] = log_words(table["answer"])
         for word in ("who", "when"):
             table[word] = table["question"].str.startswith(word).astype(int)
+        formula, model = ("y ~ 1", "linear") if self.question == "share" else ("y ~ log_words + who + when", "logit")
         return Population(
             table.dropna(ignore_index=True),
-            Question("y ~ log_words + who + when", "logit", labels=("y",), cluster="qid"),
+            Question(formula, model, labels=("y",), cluster="qid"),
             [Annotator(judge, {"y": judge}) for judge in JUDGES],
             Provenance(gold="the study's human raters", annotators="GPT-4 and BEM, a trained matcher", licence="MIT"),
         )

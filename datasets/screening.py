@@ -1,4 +1,5 @@
 import warnings
+from typing import Literal
 
 import pandas as pd
 
@@ -17,6 +18,8 @@ class Screening(Dataset):
     name = "screening"
     citation = "Wilkins (2023), GPTscreenR"
 
+    question: Literal["regression", "share"] = "regression"
+
     def load(self) -> Population:
         import rdata
 
@@ -31,9 +34,10 @@ class Screening(Dataset):
                 "gpt4": papers["GPT_includes"].astype(int),
             }
         )
+        formula, model = ("y ~ 1", "linear") if self.question == "share" else ("y ~ C(review)", "logit")
         return Population(
             table,
-            Question("y ~ C(review)", "logit", labels=("y",)),
+            Question(formula, model, labels=("y",)),
             [Annotator("gpt4", {"y": "gpt4"})],
             Provenance(gold="the authors of each review", annotators="GPT-4", licence="MIT"),
         )

@@ -35,6 +35,9 @@ class DSL(Method):
         make_regressor(learner)
         return learner
 
+    def departure(self) -> str:
+        return "By default it predicts gold by its mean for each answer, where R's dsl grows a random forest."
+
     def unsupported(self, sample: Sample) -> str | None:
         if "confidence" in self.features and all(a.confidence is None for a in sample.annotations):
             return "was asked to use a confidence, which this annotator lacks"

@@ -11,6 +11,9 @@ class PPI(Method):
     supports = EVERY_FEATURE
     is_projectable = False  # its variance grows again as the unlabelled rows run out
 
+    def departure(self) -> str:
+        return "For least squares it solves one equation, where ppi-python adds two fits."
+
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         labelled, unlabelled = sample.labelled, sample.unlabelled
         root = find_root(unlabelled.predicted.mean() + (labelled.gold - labelled.predicted).mean())

@@ -30,6 +30,9 @@ class PTDBoot(Method):
 
     resamples: int = Field(199, ge=39, le=100_000)
 
+    def departure(self) -> str:
+        return "By default it takes only 199 resamples."
+
     def unsupported(self, sample: Sample) -> str | None:
         if (reason := super().unsupported(sample)) or sample.design.model.name in FAMILIES:
             return reason

@@ -21,6 +21,9 @@ class RePPI(Method):
     citation = "Ji, Lei and Zrnic (2025), arXiv:2501.09731"
     supports = EVERY_FEATURE - {Feature.CLUSTERS, Feature.UNEQUAL_PROBABILITIES}
 
+    def departure(self) -> str:
+        return "It solves one equation where the paper averages three, and takes its weights from the expert rows."
+
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         expert = find_root(sample.labelled.gold.mean())
         if sample.is_fully_labelled:

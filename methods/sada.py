@@ -11,6 +11,9 @@ class SADA(Method):
     annotators = "all"
     supports = EVERY_FEATURE - {Feature.CLUSTERS, Feature.UNEQUAL_PROBABILITIES}
 
+    def departure(self) -> str:
+        return "Its weights take the annotators' variance from the expert rows, not from all rows."
+
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         labelled, unlabelled = sample.labelled, sample.unlabelled
         expert = find_root(equation := labelled.gold.mean())

@@ -31,6 +31,10 @@ class Stacked(Method):
     annotators = "all"
     supports = EVERY_FEATURE
     takes_bias_step = True
+    tuned_on = (
+        *("offensiveness", "implicit-offensiveness", "partisanship", "misinfo"),
+        *("amazon", "politeness", "sentiment"),
+    )
 
     bias_step: bool = True
 

@@ -10,35 +10,13 @@ import numpy as np
 import pandas as pd
 from intervals import HELD_OUT, TUNING, Shuffled, run
 
+from debiasbench.concepts.design import first_slope
 from debiasbench.experiments.config import Config
-
-# For the first seven data sets and for `screening`, the target is the formula's first slope.
-TARGETS = {
-    "offensiveness": "words",
-    "implicit-offensiveness": "category[T.Diet]",
-    "partisanship": "words",
-    "misinfo": "x1",
-    "amazon": "x1",
-    "politeness": "Feature_1",
-    "sentiment": "C(domain)[T.movie]",
-    "arena": "m_claude_instant_v1",
-    "trec-relevance": "query_words",
-    "mqm-zh-en": "gpt4_system",
-    "hanna": "human_written",
-    "qa-correctness": "log_words",
-    "pandalm": "log_length_ratio",
-    "moral-foundations": "french_politics",
-    "danish-bills": "Intercept",
-    "uk-environment": "decades",
-    "fomc": "decades",
-    "iconicity": "letters",
-    "screening": "C(review)[T.melanoma]",
-}
 
 
 def measure(name: str, draws: int, is_useless: bool) -> list[dict[str, Any]]:
     """Gains are over the better of `dsl` and `ppi++` on a uniform sample; with a useless annotator, `stacked`."""
-    designs = {"uniform": "uniform", "term": f"optimal:term={TARGETS[name]}", "all": "optimal"}
+    designs = {"uniform": "uniform", "term": "targeted", "all": "optimal"}
     designs |= {} if is_useless else {"active": "active"}
     config = Config(
         name=f"samplers-{name}{'-useless' * is_useless}",
@@ -58,7 +36,7 @@ def measure(name: str, draws: int, is_useless: bool) -> list[dict[str, Any]]:
 
     terms: list[str] = []
     metrics = run(config, is_needed)[0].set_index(["method", "design"])
-    is_target = np.array([term == TARGETS[name] or term.endswith(f":{TARGETS[name]}") for term in terms])
+    is_target = np.isin(terms, first_slope(terms))
     rivals = metrics.loc[[(rival, "uniform") for rival in (["stacked"] if is_useless else ["dsl", "ppi++"])]]
     records = []
     for title, design in designs.items():

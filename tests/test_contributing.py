@@ -4,11 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import debiasbench
-from debiasbench import Method
+from debiasbench import Dataset, Method
 from debiasbench.experiments.results import Results
 from debiasbench.reports.tracking import Tracker
 from support import hide, registry, run, simulate, small_config
@@ -84,4 +83,6 @@ def test_the_published_pages_match_the_published_results_of_every_method():
     assert debiasbench.verify("published", cells=0) == []
     results = Results.read(Path("published"))
     assert set(registry().all(Method)) <= set(results.metrics["method"])
-    assert np.all([about.data == "real" for about in results.cases])
+    assert {about.data for about in results.cases} == {"real"}
+    simulated = {"simulated", "simulated-regressor", "hard-case", "cognitive-tutor", "open-access", "table"}
+    assert {about.name for about in results.cases} == set(registry().all(Dataset)) - simulated

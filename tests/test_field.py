@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from debiasbench import Annotator, Question
 from support import draw, encoded, fit, hide, sample_of, simulate
 
-FIELD = ["ptd", "pspa", "reppi", "sada"]
+FIELD = ["ptd", "pspa", "pspa:weights=influences", "reppi", "sada"]
 
 
 @pytest.mark.parametrize("name", [*FIELD, "stacked", "stacked-shrink"])
@@ -37,7 +38,8 @@ def test_they_find_the_fully_labelled_fit_more_precisely_than_expert_only(name, 
     sample = draw(whole, 1500)
     estimate = fit(name, sample)
     assert (np.abs(estimate.coefficients - fit("expert-only", whole).coefficients) < 3.5 * estimate.std_errors).all()
-    assert (estimate.std_errors / fit("expert-only", sample).std_errors).mean() < 0.95
+    is_capped = name == "pspa" and labelled_regressor  # its authors then allow only small weights
+    assert (estimate.std_errors / fit("expert-only", sample).std_errors).mean() < (1 if is_capped else 0.95)
 
 
 @pytest.fixture
@@ -66,8 +68,41 @@ def test_for_a_mean_pspa_and_ptd_are_one_method_with_a_closed_form(mean):
     gold, predicted = mean.gold_values["linear"][0], mean.annotation.values["linear"][0]
     same, rest = predicted[mean.is_labelled], predicted[~mean.is_labelled]
     omega = np.cov(gold, same, ddof=0)[0, 1] / (same.var() + len(same) / len(rest) * rest.var())
-    for name in ("pspa", "ptd"):
+    for name in ("pspa", "pspa:weights=influences", "ptd"):
         assert_allclose(fit(name, mean).coefficients, gold.mean() + omega * (rest.mean() - same.mean()))
+
+
+@pytest.mark.parametrize(("model", "label"), [("logit", "logit"), ("linear", "linear"), ("linear", "d")])
+def test_pspa_follows_its_authors_formulas(model, label):
+    table = hide(simulate(6000).assign(x=lambda t: 3 + 2 * t["x"]), [label], 1000)
+    known, predicted = table[label].notna().to_numpy(), table.assign(**{label: table[f"{label}_llm"]})
+    groups = table[known], predicted[known], predicted[~known]
+    data = [(sm.add_constant(own[["x", "d"]].to_numpy(float)), own[model].to_numpy(float)) for own in groups]
+    family = sm.families.Binomial() if model == "logit" else sm.families.Gaussian()
+
+    def parts(theta):
+        """Each group's centred scores, their means, and their derivatives."""
+        means = [family.link.inverse(x @ theta) for x, _ in data]
+        scores = [x * (y - mu)[:, None] for (x, y), mu in zip(data, means, strict=True)]
+        slopes = [(x.T * family.variance(mu)) @ x / len(x) for (x, _), mu in zip(data, means, strict=True)]
+        return [own - own.mean(axis=0) for own in scores], [own.mean(axis=0) for own in scores], slopes
+
+    def bread(w, a, same, rest):
+        return np.linalg.inv((a + 5 * rest) / 6 if label == "linear" else a + w[:, None] * (rest - same))
+
+    start = sm.GLM(*data[0][::-1], family).fit().params
+    (gold, same, rest), means, slopes = parts(start)
+    gold, same, rest = (own @ np.linalg.inv(slopes[0]) for own in (gold, same, rest))
+    w = ((gold * same).mean(axis=0) / (same.var(axis=0) + rest.var(axis=0) / 5)).clip(0, 1)
+    if label == "d":
+        w = np.minimum(w, np.linalg.eigvalsh(slopes[0]).min() / np.linalg.eigvalsh(slopes[1]).max())
+    theta = start + bread(w, *slopes) @ (means[0] + w * (means[2] - means[1]))
+    (gold, same, rest), _, slopes = parts(theta)
+    meat = np.cov((gold - w * same).T, ddof=0) / 1000 + np.cov((w * rest).T, ddof=0) / 5000
+
+    ours = fit("pspa", sample_of(table, f"{model} ~ x + d", model, [label]))
+    assert_allclose(ours.coefficients, theta, atol=2e-5)
+    assert_allclose(ours.std_errors**2, np.diag(bread(w, *slopes) @ meat @ bread(w, *slopes).T), rtol=1e-3)
 
 
 def test_for_a_mean_sada_is_the_regression_estimator(mean):

@@ -29,7 +29,7 @@ TABLE = {"table": {"path": simulate(500), "formula": "logit ~ x + d", "labels": 
 def stand_ins(monkeypatch):
     """Quick figures, and a guard whose intervals are lopsided, sometimes open, and sometimes missing."""
 
-    def guarded(method, sample, rng, intervals):
+    def guarded(method, sample, rng, intervals, _):
         fit = attempt(method, sample, rng, "published")
         if intervals == "published" or isinstance(fit, Failure):
             return fit
@@ -102,7 +102,7 @@ def test_interval_metrics_follow_from_the_stored_fits(is_truth, monkeypatch):
 
 
 def test_a_term_that_is_always_open_is_charged_the_yardsticks_score_and_spoils_no_mean(monkeypatch):
-    def open_first_term(method, sample, rng, intervals):
+    def open_first_term(method, sample, rng, intervals, _):
         fit = attempt(method, sample, rng, "published")
         low, high = fit.interval()
         if intervals == "guarded":
@@ -125,7 +125,7 @@ def test_by_default_only_guarded_rows_are_shown_but_the_yardstick_is_published()
     experts = board.summary.set_index("method").loc["expert-only"]
     assert (experts["efficiency"], experts["width"]) == pytest.approx((1, 1 + 1 / (2 * norm.ppf(0.975))))
     page = (board.folder / "leaderboard.md").read_text("utf-8")
-    assert all(words in page for words in ("Intervals: guarded", "Interval efficiency", "Worst coverage"))
+    assert all(words in page for words in ("Methods with guarded intervals", "Interval efficiency", "Worst coverage"))
     assert debiasbench.verify(board.folder, cells=2) == []
 
 
@@ -155,8 +155,7 @@ def test_a_typed_in_interval_metric_does_not_verify(column):
     forged.metrics.loc[forged.metrics["method"] == "ppi++", column] = 0.123
     forged.write(folder)
     debiasbench.leaderboard(folder)
-    [problem] = debiasbench.verify(folder)
-    assert f"has other values for {column} when" in problem
+    assert f"has other values for {column} when" in debiasbench.verify(folder)[-1]
 
 
 def test_released_results_have_published_intervals_and_merge_with_guarded_ones():

@@ -1,9 +1,15 @@
 """Logging, against a real MLflow store."""
 
+import os
 import re
 import shutil
+import signal
 import socket
+import subprocess
+import sys
 import time
+from base64 import b64encode
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,6 +18,7 @@ import debiasbench
 from debiasbench import InputError
 from debiasbench.experiments.results import Results
 from debiasbench.reports import figures
+from debiasbench.reports.explorer import charting_library
 from debiasbench.reports.redaction import without_literals
 from debiasbench.reports.tracking import Tracker
 from support import run, simulate, small_config
@@ -65,10 +72,58 @@ def test_a_run_is_one_parent_with_one_child_per_curve(client):
     assert client.get_experiment(debiasbench.log(board.folder)).name == "small (2)"
 
 
+@pytest.fixture
+def server(empty_store):
+    """The address of a real `mlflow server` on loopback."""
+    shutil.copy(empty_store, "server.db")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options = "--backend-store-uri", "sqlite:///server.db", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"
+    quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    command = [sys.executable, "-m", "mlflow", "server", *options]
+    with subprocess.Popen(command, env=os.environ | quiet, start_new_session=True) as process:
+        try:
+            for _ in range(600):
+                with suppress(InputError):
+                    Tracker(address := f"http://127.0.0.1:{port}").check_server()
+                    break
+                time.sleep(0.2)
+            yield address
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_on_a_server_runs_can_be_told_apart_and_sorted(server):
+    config = small_config(methods=["llm-only", "ppi++"], experiments=GRID, repetitions=25)
+    board, _ = (run(config, seed=seed, out=f"seed{seed}", tracking=True, tracking_uri=server) for seed in (0, 1))
+    client = Tracker(server).open()
+    runs = client.search_runs(["1"], order_by=["metrics.ranking_score DESC"])
+    assert len({r.info.run_name for r in runs}) == len(runs) == 2 * (1 + 3 * 2)
+    assert all(f"seed {r.data.params['seed']}" in r.info.run_name for r in runs)
+    assert runs[0].data.params["method"] == "ppi++"
+    for r in runs:
+        if r.data.params.get("method") == "llm-only":
+            assert r.info.run_name.startswith("llm-only (invalid)")
+            assert "ranking_score" not in r.data.metrics
+
+    own = {
+        r.data.params.get("experiment"): r
+        for r in runs
+        if r.data.params.get("method", "ppi++") == "ppi++" and r.data.params["seed"] == "0"
+    }
+    curve = board.summary.query("method == 'ppi++' and experiment == 'expert-share'")
+    for r, rows in (own[None], board.stored.metrics), (own["expert-share"], curve):
+        assert r.info.end_time - r.info.start_time == pytest.approx(25_000 * rows["seconds"].sum(), abs=1)
+    assert "srmse" not in own["llm-size"].data.metrics
+    assert {point.step for point in client.get_metric_history(own["llm-size"].info.run_id, "by_N/srmse")} == {150, 600}
+
+
 def sent():
     """Every byte that the store in this folder holds."""
     files = [Path("mlflow.db"), *(path for path in Path("mlruns").rglob("*") if path.is_file())]
-    return b"".join(bytes(path) + path.read_bytes() for path in files).lower()
+    everything = b"".join(bytes(path) + path.read_bytes() for path in files)
+    return everything.replace(b64encode(charting_library()), b"").lower()  # which spells any short word by chance
 
 
 class Gossip(debiasbench.Method):

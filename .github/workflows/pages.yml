@@ -17,10 +17,13 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
       - run: |
-          mkdir site
-          cp leaderboard/leaderboard.html site/index.html
-          cp leaderboard/summary.csv leaderboard/coefficients.csv site
+          pip install .
+          debiasbench leaderboard leaderboard --out site > /dev/null
+          cp site/leaderboard.html site/index.html
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from debiasbench.estimation.guard.intervals import guarded as guarded
     from debiasbench.estimation.sandwich import Root as Root
     from debiasbench.estimation.sandwich import by_unit as by_unit
+    from debiasbench.estimation.solving import evaluated as evaluated
     from debiasbench.estimation.solving import find_root as find_root
     from debiasbench.estimation.solving import solve as solve
     from debiasbench.estimation.splits import solve_splits as solve_splits
@@ -95,7 +96,7 @@ _MODULES = {
     "estimation.guard.intervals": ["guarded"],
     "estimation.controls": ["weight_matrix", "weights_by_term"],
     "estimation.sandwich": ["Root", "by_unit"],
-    "estimation.solving": ["find_root", "solve"],
+    "estimation.solving": ["evaluated", "find_root", "solve"],
     "estimation.splits": ["solve_splits"],
     "learners.crossfit": ["CrossFitter", "ExtraFeature", "extra_features", "make_regressor"],
     "learners.stacking": ["Predictions", "Stacker"],

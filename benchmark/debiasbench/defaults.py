@@ -14,7 +14,7 @@ BENCHMARKED = [UNCORRECTED, "ppi", "ppi++", "dsl", WITH_BASELINE, WITH_SCORES]
 
 QUESTIONS: list[Any] = [
     "beats-experts",
-    {"versus": {"title": "Does DSL beat PPI?", "method": "dsl", "rivals": ["ppi++", "ppi"]}},
+    {"versus": {"title": "How does DSL compare with PPI++ and PPI?", "method": "dsl", "rivals": ["ppi++", "ppi"]}},
     "more-llm-labels",
     {
         "standard-errors": {

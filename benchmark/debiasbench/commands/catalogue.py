@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from debiasbench.concepts.adapter import Adapter
+from debiasbench.concepts.method import Method
 from debiasbench.experiments.config import builtin_configs, read_config
 from debiasbench.registry import KINDS, Registry
 from debiasbench.reports.blocks import Row, Section, Table
@@ -34,6 +35,11 @@ def catalogue(*, plugins: Sequence[str | Path] = ()) -> Catalogue:
     """The methods, data sets, models, samplers and built-in configs."""
     registry = Registry(plugins)
     adapters: list[type[Adapter]] = [a for kind in KINDS for a in registry.all(kind).values()]
-    entries = [(a.kind, a.name, a.summary(), ", ".join(a.model_fields), a.citation) for a in adapters]
+    entries = [(a.kind, a.name, a.summary(), ", ".join(_own_options(a)), a.citation) for a in adapters]
     entries += [("config", name, read_config(name).description, "", "") for name in builtin_configs()]
     return Catalogue(pd.DataFrame(entries, columns=["kind", "name", "summary", "options", "citation"]))
+
+
+def _own_options(adapter: type[Adapter]) -> list[str]:
+    combines = issubclass(adapter, Method) and adapter.annotators == "all"
+    return [name for name in adapter.model_fields if name != "one_annotator" or combines]

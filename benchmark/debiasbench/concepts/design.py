@@ -6,7 +6,7 @@ inside a term needs the formula to be evaluated again.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product, starmap
@@ -226,3 +226,13 @@ def largest(loadings: Floats, names: list[str]) -> list[str]:
     size = np.abs(loadings)
     large = [names[i] for i in np.argsort(-size, kind="stable") if size[i] > 0.01 * size.max()]
     return [name for name in large if name != "Intercept"] or large
+
+
+def first_slope(terms: Sequence[str]) -> list[str]:
+    """The first term that is no intercept, or with several classes, that term of each. A mean has only its own."""
+    prefixes = [term.removesuffix("Intercept") for term in terms if term.rpartition(":")[2] == "Intercept"]
+    slopes = [term for term in terms if term.rpartition(":")[2] != "Intercept"]
+    if not slopes:
+        return list(terms)
+    column = slopes[0].removeprefix(prefixes[0]) if prefixes else slopes[0]
+    return [term for term in slopes if term in [prefix + column for prefix in prefixes or [""]]]

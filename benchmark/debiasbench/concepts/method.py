@@ -34,12 +34,18 @@ class Method(Adapter):
     is_projectable: ClassVar[bool] = True  # False if its variance is not a/N + b(1/n − 1/N), which `plan` assumes
     known_failures: ClassVar[Mapping[str, str]] = {}  # the reason for each check that it is known to fail
     takes_bias_step: ClassVar[bool] = False  # True if `fit` honours `bias_step` itself; otherwise that follows the fit
+    tuned_on: ClassVar[tuple[str, ...]] = ()  # the data sets on which its constants were chosen
 
     bias_step: bool = False  # removes the bias that noise causes through a curved mean
+    one_annotator: bool = False  # a method that combines annotators is fitted with each alone instead
 
     @abstractmethod
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         """Estimate the coefficients, or raise a `FitError` that says why there are none."""
+
+    def departure(self) -> str:
+        """A sentence on how this differs from the method in its paper, if it does."""
+        return ""
 
     def unsupported(self, sample: Sample) -> str | None:
         """Why the method does not apply to samples like this one, if it does not."""
@@ -56,12 +62,16 @@ class Method(Adapter):
         missing = sorted(feature.value for feature in sample.features - self.supports)
         return f"does not support {' or '.join(missing)}" if missing else None
 
+    @property
+    def _takes_one(self) -> bool:
+        return self.annotators == "one" or (self.annotators == "all" and self.one_annotator)
+
     def views(self, sample: Sample) -> dict[str, Sample]:
         """The samples to fit, by annotator: one for each annotator, or one with "all" or "none"."""
-        names = [a.name for a in sample.annotations] if self.annotators == "one" else [self.annotators]
+        names = [a.name for a in sample.annotations] if self._takes_one else [self.annotators]
         return {name: self.view(sample, name) for name in names or ["none"]}
 
     def view(self, sample: Sample, annotator: str) -> Sample:
-        if self.annotators == "one":
+        if self._takes_one:
             return sample.with_annotations(tuple(a for a in sample.annotations if a.name == annotator))
         return sample.with_annotations(sample.annotations if self.annotators == "all" else ())

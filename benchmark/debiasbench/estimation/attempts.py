@@ -1,5 +1,6 @@
 """Running a method: its own fit, and then what is done for every method alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite
@@ -15,6 +16,8 @@ from debiasbench.estimation.bias_step import with_bias_step
 from debiasbench.estimation.groups import regrouped
 from debiasbench.estimation.guard.intervals import guarded
 from debiasbench.estimation.two_way import with_two_way_errors
+
+Fitter = Callable[[Method, Sample, np.random.Generator], Estimate]
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,17 @@ class Fit:
         return self.method.title + (f" ({self.annotator})" if self.annotator not in ("none", "all") else "")
 
 
-def attempt(method: Method, sample: Sample, rng: np.random.Generator, intervals: Intervals) -> Estimate | Failure:
-    """The estimate, or the reason why there is none. A method's fault costs only this result."""
+def attempt(
+    method: Method, sample: Sample, rng: np.random.Generator, intervals: Intervals, fit: Fitter | None = None
+) -> Estimate | Failure:
+    """The estimate, or the reason why there is none. A method's fault costs only this result.
+
+    `fit` is called in place of the method's own, so that a caller can reuse an earlier one.
+    """
     try:
         with watched(f"One fit of the method {method.name!r}"):
             sample = regrouped(sample, method.uses_gold)
-            estimate = with_two_way_errors(partial(_checked_fit, method, rng), sample)
+            estimate = with_two_way_errors(partial(_checked_fit, fit or type(method).fit, method, rng), sample)
         if intervals == "guarded" and not _is_finite(estimate := guarded(estimate, sample, method.uses_gold)):
             raise NoRootError("the fit predicts an impossibly large outcome for a row with extreme covariates")
     except FitError as failure:
@@ -55,8 +63,8 @@ def attempt(method: Method, sample: Sample, rng: np.random.Generator, intervals:
     return estimate
 
 
-def _checked_fit(method: Method, rng: np.random.Generator, sample: Sample) -> Estimate:
-    estimate = method.fit(sample, rng)
+def _checked_fit(fit: Fitter, method: Method, rng: np.random.Generator, sample: Sample) -> Estimate:
+    estimate = fit(method, sample, rng)
     size = len(estimate.terms)
     if estimate.coefficients.shape != (size,) or estimate.covariance.shape != (size, size):
         raise ValueError("the estimate's terms, coefficients and covariance differ in size")

@@ -35,5 +35,13 @@ def solve(equation: Equation, start: Root | None = None) -> Estimate:
 
 
 def evaluated(equation: Equation, theta: Floats) -> Root:
-    """An equation's H, scores and influences at any θ, as if that were its root."""
+    """An equation's H, scores and influences at any θ, as if that were its root.
+
+    Args:
+        equation: A sum of means of scores.
+        theta: In the solver's units, as `Root.theta` is.
+
+    Example:
+        evaluated(sample.all.predicted.mean(), root.theta).hessian
+    """
     return GLMRoot.at(equation, theta) if family_of(equation.frame.design.model) else Root(equation, theta)

@@ -20,7 +20,7 @@ from debiasbench.notes import note
 from debiasbench.registry import Registry
 
 _RECOMPUTED = ["srmse", "bias", "efficiency", "coverage", "width", "failure_rate", "loss", "term_estimate"]
-_INTERVAL_SCORES = [*INTERVAL_METRICS, "term_interval_score"]  # which format 1 lacks
+_INTERVAL_SCORES = [*INTERVAL_METRICS, "score", "term_interval_score"]  # which format 1 lacks
 _TOLERANCE = 1e-3  # other processors round differently
 
 

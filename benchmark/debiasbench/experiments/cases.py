@@ -1,10 +1,9 @@
 """A data set made ready for the benchmark: its reference, its grid, and the methods that apply to it."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +12,20 @@ import pandas as pd
 from debiasbench.analysis.agreement import agreements
 from debiasbench.analysis.identification import single_cluster_terms
 from debiasbench.concepts.adapter import Adapter
-from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.estimate import Intervals
-from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Sampler
 from debiasbench.containment import contained
 from debiasbench.defaults import UNIFORM
 from debiasbench.errors import InputError, listing, unknown
-from debiasbench.experiments.config import DatasetEntry
+from debiasbench.experiments.arms import Arm, make_arms
+from debiasbench.experiments.checksums import checksum
+from debiasbench.experiments.config import DatasetEntry, MethodEntry, resolve_samplers
 from debiasbench.experiments.draws import Simulated, Tables
 from debiasbench.experiments.grids import Cell, Experiment, ExpertShare, LLMSize
-from debiasbench.experiments.records import CaseFacts, Skipped
+from debiasbench.experiments.records import CaseFacts
 from debiasbench.experiments.resampling import Resampled
 from debiasbench.inputs.documents import reliabilities
 from debiasbench.inputs.table import UserTable
@@ -33,29 +33,6 @@ from debiasbench.notes import note, spell
 from debiasbench.progress import showing_progress, step
 from debiasbench.registry import Registry, source_checksum
 from debiasbench.studies import load, study_of
-
-_SOLVER_FOLDERS = "concepts", "models", "estimation", "learners", "samplers", "analysis", "inputs", "trials"
-_SOLVER_FILES = "studies.py", "experiments/draws.py", "experiments/resampling.py", "experiments/worker.py"
-
-
-@dataclass(frozen=True)
-class Arm:
-    """One method with one annotator, sampler and kind of interval. Its key covers all that its numbers depend on."""
-
-    method: Method
-    annotator: str
-    sampler: Sampler
-    fit_key: str  # of all but the kind of interval
-    intervals: Intervals = "published"
-
-    @cached_property
-    def key(self) -> str:
-        return checksum(self.fit_key, self.intervals)
-
-    @property
-    def design(self) -> str:
-        """The sampler, as results name it."""
-        return self.sampler.title
 
 
 @dataclass(frozen=True)
@@ -77,26 +54,21 @@ class Case:
     arms: list[Arm]  # the first is the yardstick: expert-only, on a uniform sample, with published intervals
     about: CaseFacts  # what reports say about it
 
-
-def checksum(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, default=repr, sort_keys=True).encode()).hexdigest()[:20]
-
-
-@cache
-def solver_checksum() -> str:
-    """Of all shared code that a fit's numbers depend on."""
-    package = Path(__file__).parents[1]
-    paths = [path for folder in _SOLVER_FOLDERS for path in sorted((package / folder).rglob("*.py"))]
-    return checksum([path.read_text("utf-8") for path in (*paths, *(package / name for name in _SOLVER_FILES))])
+    @property
+    def planned(self) -> Bools:
+        """(arm, cell): which arm runs at which grid point."""
+        return np.array([[cell in arm.cells for cell in self.cells] for arm in self.arms])
 
 
 def prepare_case(
-    entry: DatasetEntry, methods: Sequence[Method], intervals: Sequence[Intervals], seed: int, registry: Registry
+    entry: DatasetEntry, methods: Sequence[MethodEntry], intervals: Sequence[Intervals], seed: int, registry: Registry
 ) -> Case:
     dataset = entry.dataset
+    own_samplers = {id(own): resolve_samplers(own.designs, registry) for own in entry.experiments}
     with showing_progress(), contained(f"Loading the data set {dataset.name!r}"):
         step(f"Loading {dataset.title}")
-        columns = list(dict.fromkeys(column for sampler in entry.samplers for column in sampler.columns))
+        samplers = [*entry.samplers, *chain(*own_samplers.values())]
+        columns = list(dict.fromkeys(column for sampler in samplers for column in sampler.columns))
         population, sample = load(dataset, registry, columns)
     tables, question, study = _tables(population, sample), population.question.by_name(), study_of(population.question)
     if not entry.experiments:
@@ -113,7 +85,10 @@ def prepare_case(
     generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
     asked = asdict(question), [asdict(a) for a in population.annotators], population.probability
     key = checksum(seed, dataset.name, data, asked, generating_code)
-    arms, not_applicable = _arms(methods, registry.resolve(Sampler, UNIFORM), entry.samplers, sample, key)
+    experiments = [(own, own_samplers.get(id(own)) or entry.samplers) for own in entry.experiments]
+    arms, not_applicable = make_arms(methods, registry.resolve(Sampler, UNIFORM), experiments, sample, key)
+    cells = sorted({cell for cells in grids.values() for cell in cells})
+    ranked = {cell for own in entry.experiments if own.ranked for cell in own.cells(sample.n_total)}
     options = {name: v.title if isinstance(v, Adapter) else v for name, v in dataset.changed_options.items()}
     path = options.pop("path", None)
     if options.get("labelling"):
@@ -148,14 +123,13 @@ def prepare_case(
         reference=reference.values.tolist(),
         reference_se=reference.std_errors.tolist(),
         is_truth=reference.is_truth,
-        designs=[sampler.title for sampler in entry.samplers],
+        designs=list(dict.fromkeys(sampler.title for _, own in experiments for sampler in own)),
         intervals=list(intervals),
         experiments=grids,
         headline=_headline(entry, grids, sample.n_total),
+        unranked=[cell for cell in cells if cell not in ranked],
         not_applicable=not_applicable,
     )
-    cells = sorted({cell for cells in grids.values() for cell in cells})
-    arms = _with_intervals(arms, intervals)
     return Case(about.dataset, about.variant, (seed, dataset.name), tables, reference, cells, arms, about)
 
 
@@ -214,36 +188,6 @@ def _headline(entry: DatasetEntry, grids: dict[str, list[Cell]], rows: int) -> C
     listed = [n for experiment in entry.experiments for n in experiment.expert_sizes(rows)]
     n = next((n for n in listed if any(cell.n_expert == n for cell in cells)), min(cells).n_expert)
     return max(cell for cell in cells if cell.n_expert == n)
-
-
-def _arms(
-    methods: Sequence[Method], uniform: Sampler, samplers: Sequence[Sampler], sample: Sample, case_key: str
-) -> tuple[list[Arm], list[Skipped]]:
-    """The arms that apply, and the reason for each method that has none. The yardstick always runs."""
-    arms, skipped = [], list[Skipped]()
-    for sampler in {own.title: own for own in (uniform, *samplers)}.values():
-        with contained(f"Asking whether the sampler {sampler.name!r} applies"):
-            if reason := sampler.unsupported(sample):
-                skipped.append(Skipped(None, sampler.title, reason))
-                continue
-        probe = (
-            sample if sampler.has_equal_probabilities else replace(sample, unequal_probabilities=sample.probabilities)
-        )
-        for method in methods if sampler in samplers else methods[:1]:
-            adapters = method, sampler, sample.design.model
-            code = [(own.name, source_checksum(own), own.options_key) for own in adapters], solver_checksum()
-            reasons = {annotator: method.obstacle(view) for annotator, view in method.views(probe).items()}
-            for annotator in (annotator for annotator, reason in reasons.items() if reason is None):
-                arms.append(Arm(method, annotator, sampler, checksum(case_key, code, annotator)))
-            if all(reasons.values()) and not any((s.method, s.design) == (method.title, UNIFORM) for s in skipped):
-                skipped.append(Skipped(method.title, sampler.title, str(next(iter(reasons.values())))))
-    return arms, skipped
-
-
-def _with_intervals(published: list[Arm], intervals: Sequence[Intervals]) -> list[Arm]:
-    """Each arm with each kind of interval. The yardstick stays first, whether or not its kind is listed."""
-    others = [replace(arm, intervals=kind) for kind in intervals if kind != "published" for arm in published]
-    return [*(published if "published" in intervals else published[:1]), *others]
 
 
 def _variant(entry: DatasetEntry, population: Population) -> str:

@@ -1,12 +1,12 @@
 """A run's settings: read from YAML, validated, and resolved into adapters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from pydantic import Field, field_validator
 
@@ -40,6 +40,7 @@ class Config(Validated):
     experiments: list[Any] = Field(default_factory=list)  # by default, those that suit each data set
     designs: tuple[Any, ...] = Field((UNIFORM,), min_length=1, max_length=MAX_EXPERIMENTS)  # the samplers
     intervals: tuple[Intervals, ...] = Field(("guarded",), min_length=1)
+    like_for_like: bool = False  # whether every method gets the bias step with its guarded intervals
     questions: list[Any] = Field(default_factory=QUESTIONS.copy)  # those that the report answers
     plugins: list[Path] = Field(default_factory=list)
 
@@ -64,10 +65,10 @@ class DatasetEntry:
     samplers: list[Sampler]
 
 
-@dataclass(frozen=True)
-class MethodEntry:
+class MethodEntry(NamedTuple):
     method: Method
     swept: Mapping[str, Any]
+    intervals: tuple[Intervals, ...] = ()  # the kinds that it runs with
 
 
 def builtin_configs() -> dict[str, Path]:
@@ -118,7 +119,7 @@ def _beside(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def resolve_datasets(config: Config, registry: Registry) -> list[DatasetEntry]:
-    default, samplers = _experiments(config.experiments), _samplers(config.designs, registry)
+    default, samplers = _experiments(config.experiments), resolve_samplers(config.designs, registry)
     _check_count(config.datasets, Dataset)
     entries: list[DatasetEntry] = []
     by_options: dict[tuple[str, str], DatasetEntry] = {}
@@ -129,7 +130,7 @@ def resolve_datasets(config: Config, registry: Registry) -> list[DatasetEntry]:
         name, options = _split(entry)
         experiments = _experiments(options.pop("experiments")) if "experiments" in options else default
         own = {"datasets": [entry], "designs": options.pop("designs", config.designs)}
-        designs = _samplers(Config.configure(own, f"data set {name!r}").designs, registry)
+        designs = resolve_samplers(Config.configure(own, f"data set {name!r}").designs, registry)
         for dataset, swept in _sweep(registry, Dataset, name, options):
             new = DatasetEntry(dataset, [swept] if swept else [], list(experiments), designs)
             # Where two sweeps cross, the data set runs once.
@@ -152,6 +153,25 @@ def resolve_methods(entries: Iterable[Any], registry: Registry) -> list[MethodEn
         for method, swept in made:
             methods.setdefault(method.title, MethodEntry(method, swept))
     return list(methods.values())
+
+
+def with_intervals(entries: Iterable[MethodEntry], config: Config) -> list[MethodEntry]:
+    """The methods that a config runs, each with its kinds of interval. The yardstick stays, even with none."""
+    methods: dict[str, MethodEntry] = {}
+    for listed, swept, _ in entries:
+        for method, kind in _like_for_like(listed) if config.like_for_like else product([listed], INTERVALS):
+            known = methods.get(method.title, MethodEntry(method, swept))
+            kinds = tuple(own for own in config.intervals if own in (kind, *known.intervals))
+            methods[method.title] = known._replace(intervals=kinds)
+    return [entry for entry in methods.values() if entry.intervals or entry.method.title == YARDSTICK]
+
+
+def _like_for_like(method: Method) -> Iterator[tuple[Method, Intervals]]:
+    """A method as published, and with guarded intervals and the bias step. One that combines annotators also runs
+    with each alone."""
+    for own in method, *[method.model_copy(update={"one_annotator": True})] * (method.annotators == "all"):
+        yield own, "published"
+        yield own.model_copy(update={"bias_step": own.uses_gold}), "guarded"
 
 
 def _split(entry: object) -> tuple[str, dict[str, Any]]:
@@ -184,7 +204,7 @@ def _sweep(
     return [(registry.create(kind, name, options | swept), swept) for swept in points]
 
 
-def _samplers(entries: Iterable[Any], registry: Registry) -> list[Sampler]:
+def resolve_samplers(entries: Iterable[Any], registry: Registry) -> list[Sampler]:
     _check_count(entries, Sampler)
     samplers: dict[str, Sampler] = {}
     for entry in entries:

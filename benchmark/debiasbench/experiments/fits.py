@@ -12,7 +12,7 @@ from debiasbench.concepts.estimate import ERROR
 from debiasbench.experiments.cases import Case
 
 VALUES = "estimate", "std_error", "ci_low", "ci_high"
-DEATH = "worker died"
+DEATH, UNREPEATABLE = "worker died", "unrepeatable"
 FAULTS = f"{ERROR}:", f"{DEATH}:"  # failures that are due to the code or the machine, and not to the sample
 
 
@@ -44,7 +44,7 @@ class Fits:
 
     def to_table(self, case: Case) -> pa.Table:
         """One row per fit and term."""
-        made, terms = self.made, case.reference.terms
+        made, terms = self.made & case.planned[..., None], case.reference.terms
         arm, cell, repetition = (index.repeat(len(terms)) for index in np.nonzero(made))
         term = np.tile(np.arange(len(terms)), made.sum())
         sizes = np.array(case.cells)[cell]

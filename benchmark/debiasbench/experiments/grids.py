@@ -25,6 +25,9 @@ class Experiment(Validated):
     experts: tuple[Count, ...] = Field((), max_length=MAX_POINTS)
     shares: tuple[Share, ...] = Field((), max_length=MAX_POINTS)  # expert sizes as shares of the data set
     points: int = Field(10, ge=2, le=MAX_POINTS)
+    designs: tuple[Any, ...] = Field((), max_length=MAX_POINTS)  # its own samplers, in place of the config's
+    without: tuple[str, ...] = ()  # the names of methods that sit it out
+    ranked: bool = True  # False if its grid points are shown but set no rank
 
     @field_validator("experts", mode="before")
     @classmethod

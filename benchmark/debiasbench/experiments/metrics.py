@@ -62,10 +62,11 @@ class Tally:
             self.sums[name] = self.sums[name] + values.sum(axis=2, where=np.isfinite(values))
             self.counts[name] = self.counts[name] + np.isfinite(values).sum(axis=2)
 
-        loss = _charged((error**2).mean(axis=-1), succeeded)
-        loss = np.where(np.isnan(loss), 0, loss)
-        self.sums["loss"] = self.sums["loss"] + loss @ np.eye(BLOCKS)[np.array(fits.repetitions) % BLOCKS]
-        for arm, cell, repetition in np.argwhere(~succeeded).tolist():
+        blocks = np.eye(BLOCKS)[np.array(fits.repetitions) % BLOCKS]
+        loss, scores = _charged((error**2).mean(axis=-1), succeeded), np.nansum(per_term["interval_score"], axis=-1)
+        self.sums["loss"] = self.sums["loss"] + np.where(np.isnan(loss), 0, loss) @ blocks
+        self.sums["score"] = self.sums["score"] + scores @ blocks
+        for arm, cell, repetition in np.argwhere(~succeeded & fits.made).tolist():
             self.failures[arm, cell][fits.failures[arm, cell, repetition][:_LONGEST_REASON]] += 1
         self.repetitions += len(fits.repetitions)
 
@@ -80,7 +81,7 @@ class Tally:
             variance = np.maximum(sums["relative_squared"] / count - squared**2, 0) / (count - 1)
             term_coverage = sums["covered"] / sums["answerable"][..., None]
             total_loss = sums["loss"].sum(axis=-1)
-            score = np.nansum(mean["interval_score"], axis=-1)
+            score = sums["score"].sum(axis=-1)
             widths = sums["width"] / sums["expert_width"]
             metrics = {
                 "srmse": np.sqrt(squared),
@@ -94,6 +95,7 @@ class Tally:
                 "interval_efficiency": np.where(is_whole, np.nan, (score[0] / score) ** 2),
                 "worst_coverage": term_coverage.min(axis=-1),
                 "loss": sums["loss"],
+                "score": sums["score"],
                 "term_estimate": case.reference.values + mean["error"] * case.reference.std_errors,
                 "term_rmse": np.sqrt(mean["squared_error"]) * case.reference.std_errors,
                 "term_std_error": mean["std_error"],
@@ -118,6 +120,7 @@ class Tally:
             }
             for a, arm in enumerate(case.arms)
             for c, cell in enumerate(case.cells)
+            if cell in arm.cells
         )
 
 

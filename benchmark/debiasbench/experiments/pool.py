@@ -24,7 +24,8 @@ from threadpoolctl import ThreadpoolController
 
 from debiasbench.containment import contained, watched
 from debiasbench.errors import InputError
-from debiasbench.experiments.cases import Case, solver_checksum
+from debiasbench.experiments.cases import Case
+from debiasbench.experiments.checksums import solver_checksum
 from debiasbench.experiments.fits import DEATH, Fits
 from debiasbench.experiments.worker import FitTask, run_task
 from debiasbench.extras import require

@@ -15,7 +15,7 @@ class BeatsExperts(Validated):
 
 
 class Versus(Validated):
-    """Whether a method is more efficient than the first of its rivals that ran. The others are mentioned too."""
+    """How a method compares with each of its rivals that ran."""
 
     name: Literal["versus"] = "versus"
     title: str = ""

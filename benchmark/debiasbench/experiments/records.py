@@ -83,6 +83,7 @@ class CaseFacts:
     intervals: list[Intervals] = field(default_factory=lambda: ["published"])  # format 1 knew no others
     experiments: dict[str, list[Cell]]
     headline: Cell  # the grid point that tables show
+    unranked: list[Cell] = field(default_factory=list)
     not_applicable: list[Skipped] = field(default_factory=list)
 
     @property
@@ -107,11 +108,13 @@ class MethodFacts:
     options: dict[str, Any]
     swept: dict[str, Any]
     source_checksum: str
+    departure: str = ""  # from its paper
+    tuned_on: list[str] = field(default_factory=list)  # the data sets on which its constants were chosen
 
     @property
     def is_safe(self) -> bool:
         """A method that is biased, by design or under some errors, may do well on given data but is no safe choice."""
-        return not (self.biased or self.known_failures)
+        return not (self.biased or {"consistency", "coverage"} & self.known_failures.keys())
 
 
 @dataclass(frozen=True, kw_only=True)

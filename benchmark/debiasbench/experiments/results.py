@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from debiasbench.defaults import UNIFORM, YARDSTICK
 from debiasbench.errors import InputError
 from debiasbench.experiments.config import INTERVALS
 from debiasbench.experiments.folder import METRICS_FILE
-from debiasbench.experiments.records import CaseFacts, Manifest, MethodFacts
+from debiasbench.experiments.records import CaseFacts, CaseName, Manifest, MethodFacts
 from debiasbench.experiments.sealing import (
     FORMAT_VERSION,
     UNREADABLE,
@@ -52,17 +53,16 @@ def is_yardstick(rows: pd.DataFrame) -> pd.Series:
 def resampling_note(about: CaseFacts) -> str:
     return (
         f"Only {about.expert_rows:,} of the {about.rows:,} rows have an expert label, so each draw resamples "
-        "those with replacement up to the table's full size, and their own fit serves as the truth."
+        "those with replacement up to the table's full size, and their own fit serves as the reference."
     )
 
 
-def not_applicable(cases: Sequence[CaseFacts], design: str | None = None) -> list[str]:
-    """One sentence for each method and reason, under one labelling design or under all."""
+def not_applicable(cases: Sequence[CaseFacts]) -> list[str]:
+    """One sentence for each method and reason."""
     skipped: dict[tuple[str, str], list[CaseFacts]] = {}
     for about in cases:
         for entry in about.not_applicable:
-            if design in (None, entry.design):
-                skipped.setdefault((entry.subject, entry.reason), []).append(about)
+            skipped.setdefault((entry.subject, entry.reason), []).append(about)
     sentences = []
     for (method, reason), own in skipped.items():
         datasets = dict.fromkeys(about.dataset for about in own)
@@ -137,16 +137,19 @@ class Results:
             write_sealed(partial, table, "zstd", manifest=json.loads(self.manifest.to_json()))
 
     def inconsistent(self) -> pd.DataFrame:
-        """The rows whose efficiency does not follow from their losses."""
-        paired = self.with_expert_loss(self.metrics).dropna(subset="efficiency")
+        """The rows whose efficiencies do not follow from their losses and scores."""
+        paired = self.beside_yardstick(self.metrics).dropna(subset="efficiency")
         with np.errstate(all="ignore"):
             implied = paired["expert_loss"].map(np.sum) / paired["loss"].map(np.sum)
-        return paired[~np.isclose(paired["efficiency"], implied)]
+            scored = (paired["expert_score"].map(np.sum) / paired["score"].map(np.sum)) ** 2
+        follows = np.isclose(paired["interval_efficiency"], scored, equal_nan=True)
+        return paired[~(np.isclose(paired["efficiency"], implied) & follows)]
 
-    def with_expert_loss(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """These rows of the metrics, each beside the yardstick's loss on the same draws."""
-        yardstick = self.metrics.loc[is_yardstick(self.metrics), [*CASE, *CELL, "loss"]]
-        return rows.merge(yardstick.rename(columns={"loss": "expert_loss"}), on=CASE + CELL)
+    def beside_yardstick(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """These rows of the metrics, each with the yardstick's results on the same draws, such as `expert_loss`."""
+        names = ["loss", "score", "failure_rate", "term_interval_score"]
+        yardstick = self.metrics.loc[is_yardstick(self.metrics), [*CASE, *CELL, *names]]
+        return rows.merge(yardstick.rename(columns={name: f"expert_{name}" for name in names}), on=CASE + CELL)
 
     def contains(self, other: "Results") -> bool:
         """Whether every fit of the other run is among these."""
@@ -177,15 +180,15 @@ class Results:
         """The kinds of interval that were asked for."""
         return _intervals_of(self.cases)
 
-    @property
+    @cached_property
     def shown(self) -> pd.DataFrame:
         """The metrics that reports show. The yardstick is among them only where published intervals were asked for."""
         asked = [(*about.case, kind) for about in self.cases for kind in about.intervals]
-        return self.metrics[pd.MultiIndex.from_frame(self.metrics[[*CASE, "intervals"]]).isin(asked)]
+        shown = self.metrics[pd.MultiIndex.from_frame(self.metrics[[*CASE, "intervals"]]).isin(asked)]
+        return shown.assign(case=[str(CaseName(*case)) for case in shown[CASE].to_numpy()])
 
     def rows(self, about: CaseFacts, intervals: Intervals) -> pd.DataFrame:
-        metrics = self.metrics
-        return metrics[(metrics[[*CASE, "intervals"]] == [*about.case, intervals]).all(axis=1)]
+        return self.shown[(self.shown["case"] == about.title) & (self.shown["intervals"] == intervals)]
 
     def titled(self, title: str, intervals: Intervals) -> str:
         """A title that also names its kind of interval, if these results have both."""
@@ -232,6 +235,7 @@ def _completed(metrics: pd.DataFrame) -> pd.DataFrame:
         "reasons": "{}",
         "intervals": "published",
         **dict.fromkeys(INTERVAL_METRICS, np.nan),
+        "score": [np.full(len(blocks), np.nan) for blocks in metrics["loss"]],
         "term_interval_score": [np.full(len(terms), np.nan) for terms in metrics["term_coverage"]],
     }
     return metrics.assign(**{name: blank for name, blank in blanks.items() if name not in metrics})
@@ -267,6 +271,7 @@ def merge(runs: Sequence[Results]) -> Results:
             designs=sorted({*earlier.designs, *about.designs}),
             intervals=_intervals_of([earlier, about]),
             experiments=experiments,
+            unranked=sorted({*earlier.unranked, *about.unranked}),
             not_applicable=list({s.subject: s for s in (*earlier.not_applicable, *about.not_applicable)}.values()),
         )
     metrics = pd.concat([run.metrics for run in runs], ignore_index=True)

@@ -15,7 +15,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from debiasbench.concepts.method import Method
 from debiasbench.errors import InputError
-from debiasbench.experiments.cases import Case, checksum, prepare_case, solver_checksum
+from debiasbench.experiments.cases import Case, prepare_case
+from debiasbench.experiments.checksums import checksum, solver_checksum
 from debiasbench.experiments.config import (
     Config,
     DatasetEntry,
@@ -23,6 +24,7 @@ from debiasbench.experiments.config import (
     resolve_datasets,
     resolve_methods,
     resolve_questions,
+    with_intervals,
 )
 from debiasbench.experiments.fits import Fits
 from debiasbench.experiments.metrics import Tally
@@ -58,8 +60,11 @@ class Run:
 def prepare(config: Config) -> Run:
     """Resolve every name and load every data set, so that bad input is refused before any work."""
     registry, questions = Registry(config.plugins), resolve_questions(config.questions)
-    methods, entries = resolve_methods(config.methods, registry), resolve_datasets(config, registry)
-    cases = _load(entries, [entry.method for entry in methods], config, registry)
+    methods = with_intervals(resolve_methods(config.methods, registry), config)
+    entries = resolve_datasets(config, registry)
+    for name in (name for entry in entries for experiment in entry.experiments for name in experiment.without):
+        registry.find(Method, name)
+    cases = _load(entries, methods, config, registry)
     if "methods" not in config.model_fields_set:  # of the default methods, only those that apply are meant
         methods = [entry for entry in methods if any(arm.method is entry.method for case in cases for arm in case.arms)]
         kept = {None, *(entry.method.title for entry in methods)}
@@ -98,10 +103,12 @@ def _facts(entry: MethodEntry) -> MethodFacts:
         options=dict(method),
         swept=dict(entry.swept),
         source_checksum=source_checksum(method),
+        departure=method.departure(),
+        tuned_on=list(method.tuned_on),
     )
 
 
-def _load(entries: list[DatasetEntry], methods: list[Method], config: Config, registry: Registry) -> list[Case]:
+def _load(entries: list[DatasetEntry], methods: list[MethodEntry], config: Config, registry: Registry) -> list[Case]:
     """Load the data sets, and stop as soon as the run is known to pass a limit."""
 
     def check(count: int, limit: int, what: str) -> None:
@@ -146,7 +153,7 @@ def execute(run: Run, folder: Path, jobs: int, scheduler: str | None = None, qui
 
 
 def _fits(cases: list[Case], repetitions: int) -> int:
-    return repetitions * sum(len(case.arms) * len(case.cells) for case in cases)
+    return repetitions * sum(len(arm.cells) for case in cases for arm in case.arms)
 
 
 def _batches(case: Case, run: Run, store: Store) -> Iterator[Fits]:
@@ -157,10 +164,10 @@ def _batches(case: Case, run: Run, store: Store) -> Iterator[Fits]:
 
 def _missing_tasks(run: Run, store: Store) -> Iterator[FitTask]:
     for case in run.cases:
-        cost = len(case.arms) * sum(cell.n_total + _ROWS_PER_FIT for cell in case.cells)
+        cost = sum(cell.n_total + _ROWS_PER_FIT for arm in case.arms for cell in arm.cells)
         size = max(1, _ROWS_PER_TASK // cost)
         for stored in _batches(case, run, store):
-            lacking = ~stored.settled
+            lacking = ~stored.settled & case.planned[..., None]
             for start in range(0, len(stored.repetitions), size):
                 if (wanted := lacking[..., start : start + size]).any():
                     yield FitTask(case, stored.repetitions[start : start + size], wanted)
@@ -175,7 +182,7 @@ def _collect(run: Run, store: Store) -> Results:
             for case in run.cases:
                 tallies.append(tally := Tally(case))
                 for fits in _batches(case, run, store):
-                    if not fits.made.all():
+                    if not fits.made[case.planned].all():
                         raise InputError(f"Fits went missing from {store.folder.path}. Repeat the command.")
                     writer.write_table(fits.to_table(case))
                     tally.add(fits)

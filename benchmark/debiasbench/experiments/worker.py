@@ -1,20 +1,26 @@
 """One task: a few repetitions of one data set, over its whole grid."""
 
 import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from time import perf_counter
 
 import numpy as np
 
 from debiasbench.concepts.arrays import Bools, Floats
 from debiasbench.concepts.estimate import ERROR, Estimate, Failure
+from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.containment import contained
 from debiasbench.estimation.attempts import attempt
 from debiasbench.experiments.cases import Case
 from debiasbench.experiments.draws import generator
-from debiasbench.experiments.fits import Fits
+from debiasbench.experiments.fits import UNREPEATABLE, Fits
+from debiasbench.experiments.grids import Cell
 from debiasbench.experiments.interval_scores import ALPHA
+
+Outcome = tuple[int, Floats | Failure, float]  # an arm, what came of it, and the seconds that it took
 
 
 @dataclass(frozen=True)
@@ -31,24 +37,60 @@ def run_task(task: FitTask) -> Fits:
             with contained(f"Making a table of the data set {case.dataset!r}"):
                 table = case.tables.table(generator(*case.seed, repetition))
             for c in np.flatnonzero(task.wanted[:, :, r].any(axis=0)):
-                cell = case.cells[c]
-                seed = *case.seed, cell.n_total, cell.n_expert, repetition
-                samples: dict[str, Sample] = {}
-                for a in np.flatnonzero(task.wanted[:, c, r]):
-                    arm = case.arms[a]
-                    if arm.design not in samples:
-                        with contained(f"One draw of the sampler {arm.design!r}"):
-                            samples[arm.design] = case.tables.draw(table, cell, arm.sampler, generator(*seed))
-                    view, rng = arm.method.view(samples[arm.design], arm.annotator), generator(*seed, arm.method.name)
-                    start = perf_counter()
-                    result = attempt(arm.method, view, rng, arm.intervals)
-                    fits.seconds[a, c, r] = perf_counter() - start
-                    scored = result if isinstance(result, Failure) else _scored(result, case.reference.terms)
+                outcomes = list(_fit(case, table, case.cells[c], repetition, np.flatnonzero(task.wanted[:, c, r])))
+                if repetition == 0:
+                    outcomes = _repeatable(case, table, case.cells[c], outcomes)
+                for a, scored, seconds in outcomes:
+                    fits.seconds[a, c, r] = seconds
                     if isinstance(scored, Failure):
                         fits.failures[a, c, r] = str(scored)
                     else:
                         fits.values[:, a, c, r] = scored
     return fits
+
+
+def _fit(case: Case, table: Sample, cell: Cell, repetition: int, arms: Iterable[int]) -> Iterator[Outcome]:
+    seed, samples = (*case.seed, cell.n_total, cell.n_expert, repetition), dict[str, Sample]()
+    for _, same_fit in groupby(sorted(arms, key=lambda a: case.arms[a].own_fit), lambda a: case.arms[a].own_fit):
+        once = _Once()
+        for a in same_fit:
+            arm = case.arms[a]
+            if arm.design not in samples:
+                with contained(f"One draw of the sampler {arm.design!r}"):
+                    samples[arm.design] = case.tables.draw(table, cell, arm.sampler, generator(*seed))
+            view, rng = arm.method.view(samples[arm.design], arm.annotator), generator(*seed, arm.method.name)
+            start = perf_counter() - once.seconds
+            result = attempt(arm.method, view, rng, arm.intervals, once)
+            seconds = perf_counter() - start
+            yield a, result if isinstance(result, Failure) else _scored(result, case.reference.terms), seconds
+
+
+@dataclass
+class _Once:
+    """A method's own fit, made once for the arms that differ only in what follows it."""
+
+    estimate: Estimate | None = None
+    seconds: float = 0
+
+    def __call__(self, method: Method, sample: Sample, rng: np.random.Generator) -> Estimate:
+        if self.estimate is None:
+            start = perf_counter()
+            self.estimate = method.fit(sample, rng)
+            self.seconds = perf_counter() - start
+        return self.estimate
+
+
+def _repeatable(case: Case, table: Sample, cell: Cell, outcomes: list[Outcome]) -> list[Outcome]:
+    """A plug-in may have skipped `check`. It could then top the ranking by remembering its earlier fits."""
+    first = {a: own for a, own, _ in outcomes if case.arms[a].is_plugin and not isinstance(own, Failure)}
+    list(_fit(case, table, cell, 1, first))
+    changed = [
+        a
+        for a, again, _ in _fit(case, table, cell, 0, first)
+        if not isinstance(again, Failure) and not np.allclose(again, first[a], rtol=1e-4, atol=1e-12)
+    ]
+    failure = Failure(UNREPEATABLE, "the same sample and generator gave another answer after other fits")
+    return [(a, failure if a in changed else own, seconds) for a, own, seconds in outcomes]
 
 
 def _scored(estimate: Estimate, terms: tuple[str, ...]) -> Floats | Failure:

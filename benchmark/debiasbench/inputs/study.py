@@ -26,9 +26,14 @@ class Study:
 
     def track(self, sample: Sample) -> str:
         """The part of the leaderboard in which the sample is ranked."""
-        if Feature.MULTINOMIAL in sample.features:
+        outcome, label = sample.design.model.outcome, next(iter(sample.labels.values()), None)
+        if outcome == "classes":
             return "multi-class"
-        return "regressor" if Feature.LABELLED_REGRESSOR in sample.features else "outcome"
+        if Feature.LABELLED_REGRESSOR in sample.features:
+            return "regressor"
+        if outcome == "ordered" or not (outcome == "binary" or (label and label.classes)):
+            return "numeric"
+        return "shares" if len(sample.design.terms) == 1 else "binary"
 
     def default_methods(self, sample: Sample) -> list[str]:
         """The methods that `estimate` fits unless it is given some."""

@@ -18,6 +18,18 @@ class Value:
         return self.text
 
 
+class Link(str):
+    """Text that a page makes a link."""
+
+    address: str
+
+    @classmethod
+    def to(cls, text: str, address: str) -> "Link":
+        link = cls(text)
+        link.address = address
+        return link
+
+
 @dataclass(frozen=True)
 class Row:
     cells: Sequence[str | Value]
@@ -34,6 +46,7 @@ class Table:
     rows: Sequence[Row]
     caption: str = ""
     sortable: bool = False
+    is_folded: bool = False  # a page shows only its title at first
 
     @property
     def is_numeric(self) -> list[bool]:
@@ -62,20 +75,21 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Tabs:
-    """Alternatives that a page shows one at a time."""
+class Parts:
+    """Sections within a section."""
 
     title: str
     sections: Sequence["Section"]
 
 
-Block = Table | Text | Picture | Tabs
+Block = Table | Text | Picture | Parts
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
+    is_folded: bool = False
 
 
 def pictures(sections: Sequence[Section]) -> list[Picture]:
@@ -83,7 +97,7 @@ def pictures(sections: Sequence[Section]) -> list[Picture]:
     for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Picture):
             found.append(block)
-        elif isinstance(block, Tabs):
+        elif isinstance(block, Parts):
             found += pictures(block.sections)
     return found
 

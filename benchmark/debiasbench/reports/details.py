@@ -1,24 +1,26 @@
 """The rest of the leaderboard: each data set, its annotators, curves and coefficients."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
 
 from debiasbench.defaults import UNIFORM
-from debiasbench.experiments.cases import checksum
+from debiasbench.experiments.checksums import checksum
+from debiasbench.experiments.grids import Cell
 from debiasbench.experiments.ranking import MIN_COVERAGE
 from debiasbench.experiments.records import CaseFacts
-from debiasbench.experiments.results import Results, at_cell
+from debiasbench.experiments.results import CELL, Results, at_cell
 from debiasbench.notes import series
 from debiasbench.reports import figures
 from debiasbench.reports.blocks import (
     Block,
+    Parts,
     Picture,
     Row,
     Section,
     Table,
-    Tabs,
     Text,
     number,
     percent,
@@ -29,11 +31,9 @@ from debiasbench.reports.failures import failed_fits
 from debiasbench.reports.plotting import Palette
 from debiasbench.studies import study_of
 
-_METHOD_CAPTION = (
-    "Interval efficiency weighs an interval's width against its misses: at 2×, half the labels give as good an "
-    "interval. It and the width are relative to expert-only with published intervals. Worst coverage is that of the "
-    "worst term. Bias is in standard errors of the reference."
-)
+Curve = tuple[str, str, list[Cell]]  # a heading, the size that varies, and the grid points
+
+_METHOD_CAPTION = "Bias is in standard errors of the reference. The width is relative to expert-only as published."
 
 
 def file_name(*words: str) -> str:
@@ -46,26 +46,51 @@ def coefficient_figure(about: CaseFacts) -> str:
     return file_name(about.title, "coefficients")
 
 
-def case_section(about: CaseFacts, results: Results, colours: Palette) -> Section:
-    views = []
-    for intervals in about.intervals:
-        for design, same_design in results.rows(about, intervals).groupby("design", sort=False):
-            for annotator in about.annotators or ["none"]:
-                own = same_design[same_design["annotator"].isin([annotator, "all", "none"])]
-                name = results.titled(annotator if design == UNIFORM else f"{annotator}, {design} labelling", intervals)
-                views.append(Section(name, _annotator_blocks(own, about, f"{about.title} · {name}", colours)))
-    blocks: list[Block] = [*_facts(about), Tabs("Annotator", views)]
-    blocks += [Text(describe_coders(own), lead="Coders:") for own in about.reliability]
+def curves_of(about: CaseFacts) -> list[Curve]:
+    curves: list[Curve] = []
+    for experiment, cells in about.experiments.items():
+        if experiment == "expert-share":
+            curves.append((f"More expert labels, N = {about.rows:,}", "n_expert", cells))
+        else:
+            for n in dict.fromkeys(cell.n_expert for cell in cells):
+                curves.append((f"More LLM labels, n = {n:,}", "n_total", [c for c in cells if c.n_expert == n]))
+    return curves
+
+
+def reference_name(about: CaseFacts) -> str:
+    """Only a simulation knows the truth. A real table's fit is an estimate, also where draws resample it."""
+    return "Truth" if about.is_truth and about.provenance.simulated and about.expert_rows == about.rows else "Reference"
+
+
+def without_silent_methods(rows: pd.DataFrame) -> pd.DataFrame:
+    """A method that never answered is charged the yardstick's losses, but has no efficiency to show."""
+    return rows.assign(**rows[["efficiency", "interval_efficiency"]].mask(rows["failure_rate"] == 1))
+
+
+def case_facts(about: CaseFacts, results: Results) -> Section:
+    blocks: list[Block] = [*_facts(about), *(Text(describe_coders(own), lead="Coders:") for own in about.reliability)]
     if about.agreement:
         blocks += agreement_tables(about.agreement, about.rows)
-    rows = results.rows(about, about.intervals[0])
-    title, uniform = about.title, at_cell(rows[rows["design"] == UNIFORM], about.headline)
-    heading = f"{title}, with {about.headline[0]:,} expert labels"
+    return Section(about.title, [*blocks, *failed_fits(results.rows(about, about.intervals[0]))])
+
+
+def case_section(about: CaseFacts, results: Results, colours: Palette, featured: Sequence[str]) -> Section:
+    """For its first kind of interval. The figures draw only the featured methods, and the tables hold all."""
+    rows, views = without_silent_methods(results.rows(about, about.intervals[0])), []
+    for design, same_design in rows.groupby("design", sort=False):
+        if design == about.designs[0] or (design in about.designs and len(same_design.drop_duplicates(CELL)) > 1):
+            for annotator in about.annotators or ["none"]:
+                own = same_design[same_design["annotator"].isin([annotator, "all", "none"])]
+                name = annotator if design == UNIFORM else f"{annotator}, {design} labelling"
+                blocks = _annotator_blocks(own, about, f"{about.title} · {name}", colours, featured)
+                views.append(Section(results.titled(name, about.intervals[0]), blocks))
+    uniform = at_cell(rows[(rows["design"] == UNIFORM) & rows["method"].isin(featured)], about.headline)
+    heading = f"{about.title}, with {about.headline[0]:,} expert labels"
     draw = partial(figures.mean_coefficients, uniform, about, heading, colours)
-    blocks.append(Picture(coefficient_figure(about), f"Coefficients: {heading}", draw))
+    picture = Picture(coefficient_figure(about), f"Coefficients: {heading}", draw)
     caption = f"Means over the draws, with {about.intervals[0]} 95% intervals. The dashed line is the reference."
-    blocks.append(Text(caption, is_aside=True))
-    return Section(about.title, blocks)
+    facts = case_facts(about, results).blocks
+    return Section(about.title, [*facts, picture, Text(caption, is_aside=True), Parts("Annotator", views)])
 
 
 def _facts(about: CaseFacts) -> list[Text]:
@@ -92,16 +117,19 @@ def _facts(about: CaseFacts) -> list[Text]:
     ]
 
 
-def _annotator_blocks(rows: pd.DataFrame, about: CaseFacts, title: str, colours: Palette) -> list[Block]:
+def _annotator_blocks(
+    rows: pd.DataFrame, about: CaseFacts, title: str, colours: Palette, featured: Sequence[str]
+) -> list[Block]:
     blocks: list[Block] = []
-    if panels := figures.curve_panels(rows, about):
+    drawn = rows[rows["method"].isin(featured)]
+    panels = [(heading, x, drawn.merge(pd.DataFrame(cells, columns=CELL))) for heading, x, cells in curves_of(about)]
+    if panels := [(heading, x, points) for heading, x, points in panels if points[x].nunique() > 1]:
         draw = partial(figures.curves, panels, about, title, colours)
         blocks.append(Picture(file_name(title), f"sRMSE and coverage: {title}", draw))
         blocks.append(Text("Bands show the 95% Monte Carlo error. The dotted line marks 95%.", is_aside=True))
     cell = about.headline
     size = f"with {cell[0]:,} expert labels among {cell[1]:,} rows"
-    blocks += [_method_table(at_cell(rows, cell), size), _coefficient_table(at_cell(rows, cell), about, size)]
-    return [*blocks, *failed_fits(rows)]
+    return [*blocks, _method_table(at_cell(rows, cell), size), _coefficient_table(at_cell(rows, cell), about, size)]
 
 
 def _method_table(rows: pd.DataFrame, size: str) -> Table:
@@ -146,7 +174,7 @@ def _coefficient_table(rows: pd.DataFrame, about: CaseFacts, size: str) -> Table
         lines.append(Row([f"{term} †" if is_weak else term, number(value), number(error), *relative]))
     return Table(
         f"sRMSE of each coefficient, {size}",
-        ["Term", "Truth" if about.is_truth else "Reference", "Std. error", *rows["method"]],
+        ["Term", reference_name(about), "Std. error", *rows["method"]],
         lines,
         caption="† Within two standard errors of zero, which inflates its sRMSE; an exact zero is left out." * has_weak,
     )

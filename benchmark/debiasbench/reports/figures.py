@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from debiasbench.experiments.records import CaseFacts
-from debiasbench.experiments.results import CELL
 from debiasbench.reports.coefficient_plot import coefficients
 from debiasbench.reports.plotting import Palette, figure, legend, plain_log_ticks, render
 
@@ -15,18 +14,6 @@ _AXIS_LABELS = {"n_expert": "expert labels (n)", "n_total": "rows with an LLM la
 
 
 Panel = tuple[str, str, pd.DataFrame]  # a heading, the column along x, and the points
-
-
-def curve_panels(rows: pd.DataFrame, about: CaseFacts) -> list[Panel]:
-    """One for each curve with at least two grid points."""
-    panels = []
-    for experiment, cells in about.experiments.items():
-        points = rows.merge(pd.DataFrame(cells, columns=CELL))
-        if experiment == "expert-share":
-            panels.append((f"More expert labels\nN = {about.rows:,}", "n_expert", points))
-        else:
-            panels += [(f"More LLM labels\nn = {n:,}", "n_total", same) for n, same in points.groupby("n_expert")]
-    return [(heading, x, points) for heading, x, points in panels if points[x].nunique() > 1]
 
 
 def curves(panels: list[Panel], about: CaseFacts, title: str, colours: Palette) -> bytes:
@@ -38,7 +25,7 @@ def curves(panels: list[Panel], about: CaseFacts, title: str, colours: Palette) 
             shown = points[about.is_truth | (points["n_expert"] < about.rows)]
             _srmse(top, shown, x, colours)
             _coverage(bottom, shown, x, colours)
-            top.set(title=heading, xscale="log")
+            top.set(title=heading.replace(", ", "\n"), xscale="log")
             bottom.set_xlabel(_AXIS_LABELS[x])
             plain_log_ticks(bottom.xaxis)
         grid[0, 0].set_ylabel("sRMSE (lower is better)")

@@ -1,49 +1,77 @@
-"""A config's questions, answered in words from a board's results."""
+"""A config's questions, answered in words from the boards that hold all tracks."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
 
 from debiasbench.defaults import YARDSTICK
 from debiasbench.experiments.questions import BeatsExperts, MoreLLMLabels, Versus
-from debiasbench.experiments.ranking import Board, Ratio
-from debiasbench.experiments.results import CASE, CELL, Results
+from debiasbench.experiments.ranking import Board
+from debiasbench.experiments.results import CELL, Results
 from debiasbench.notes import series
 from debiasbench.reports.blocks import Text, times
+from debiasbench.reports.naming import MEASURES, describe_intervals
+from debiasbench.reports.standings import held_out
 
 _NEGLIGIBLE_GAIN = 0.1
+_PLACES = {1: "ahead of", 0: "level with", -1: "behind"}
 
 
-def findings(board: Board, results: Results) -> list[Text]:
-    answers = []
-    for question in results.manifest.questions:
-        match question:
-            case BeatsExperts():
-                answers.append(Text(_against_experts(board, results), lead=question.title))
-            case Versus():
-                title = question.title or f"Does {question.method} beat {question.rivals[0]}?"
-                answers.append(Text(_versus(question, board, results), lead=title))
-            case MoreLLMLabels():
-                answers.append(Text(_diminishing_returns(board, results), lead=question.title))
-    return answers
+def answers(pooled: Sequence[Board], results: Results, *kinds: type) -> list[Text]:
+    """To the questions of these kinds, for each kind of data. One whose methods did not run is left out."""
+    texts = []
+    for data in (sorts := dict.fromkeys(board.data for board in pooled)):
+        own = [board for board in pooled if board.data == data]
+        editions = [board for board in own if board.design == own[0].design]
+        for question in (question for question in results.manifest.questions if isinstance(question, kinds)):
+            title, text = question.title, ""
+            match question:
+                case BeatsExperts():
+                    text = _against_experts(editions[0])
+                case Versus():
+                    title = title or f"How does {question.method} compare with {series(question.rivals)}?"
+                    text = _versus(question, editions, results)
+                case MoreLLMLabels():
+                    text = _diminishing_returns(editions[0], results)
+            if text:
+                texts.append(Text(text, lead=title + f" ({data} data)" * (len(sorts) > 1)))
+    return texts
 
 
-def best_debiaser(board: Board, results: Results) -> str | None:
-    """The highest-ranked unbiased debiasing method whose intervals hold."""
-    ranked = (s.method for s in board.standings if s.rank and s.is_valid)
-    return next((m for m in ranked if results.methods[m].debiases and results.methods[m].is_safe), None)
+def tuning_answers(pooled: Sequence[Board]) -> list[Text]:
+    """How each method whose constants were chosen on some of these data sets does on the others."""
+    texts = []
+    for board in {board.data: board for board in reversed(pooled)}.values():
+        unseen, sound = held_out(board), [standing for standing in board.standings if standing.is_advisable]
+        seen = [about.title for about in board.cases if about.title not in unseen]
+        rivals = [standing.method for standing in sound if not standing.facts.tuned_on]
+        if unseen and seen and rivals:
+            best = [max(rivals, key=lambda rival: board.ratio(rival, cases).log) for cases in (seen, unseen)]
+            sentences = [
+                f"{s.method} has {times(board.advantage(s.method, best[0], seen).value)} the "
+                f"{MEASURES[board.measure].lower()} of the best other method ({best[0]}) on the data that set its "
+                f"constants, and {times(board.advantage(s.method, best[1], unseen).value)} that of {best[1]} "
+                "on the rest."
+                for s in sound
+                if s.facts.tuned_on
+            ]
+            texts += [Text(" ".join(sentences), lead="Does a lead hold on other data?")] * bool(sentences)
+    return texts
 
 
-def _against_experts(board: Board, results: Results) -> str:
-    debiasers = [s for s in board.standings if s.rank and results.methods[s.method].debiases]
-    if not debiasers:
-        return "No debiasing method ran on all of these data."
+def _best_debiaser(board: Board) -> str | None:
+    return next((s.method for s in board.standings if s.is_advisable and s.facts.debiases), None)
+
+
+def _against_experts(board: Board) -> str:
+    if not (debiasers := [s for s in board.standings if s.rank and s.facts.debiases]):
+        return ""
+    gains = {s.method: board.advantage(s.method, YARDSTICK) for s in debiasers if not s.fault}
     better, level, worse = (
-        [f"{s.method} ({times(s.efficiency.value)})" for s in debiasers if s.is_valid and s.efficiency.sign == sign]
-        for sign in (1, 0, -1)
+        [f"{method} ({times(gain.value)})" for method, gain in gains.items() if gain.sign == sign] for sign in _PLACES
     )
-    invalid = [s.method for s in debiasers if not s.is_valid]
+    faulty = [s.method for s in debiasers if s.fault]
     if better:
         verdict = "Yes." if len(better) == len(debiasers) else "Yes, with the right method."
     else:
@@ -53,67 +81,67 @@ def _against_experts(board: Board, results: Results) -> str:
         better and f"An expert label goes further with {series(better)}.",
         level and f"This run cannot tell {series(level)} from expert labels alone.",
         worse and f"Expert labels alone do better than {series(worse)}.",
-        invalid and f"The intervals of {series(invalid)} miss too often to count.",
+        faulty and f"The line rules out {series(faulty)}.",
     ]
-    if better and (best := best_debiaser(board, results)):
-        sentences.append(_by_dataset(board, best, lambda dataset: board.efficiency(best, dataset)))
+    if better and (best := _best_debiaser(board)):
+        sentences.append(_where(board, best, YARDSTICK))
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)
 
 
-def _versus(question: Versus, board: Board, results: Results) -> str:
-    def best(name: str) -> str | None:
-        """The highest-ranked method that has this name, or this name and these options."""
-        ranked = (standing.method for standing in board.standings if standing.rank)
-        return next((title for title in ranked if name in (title, results.methods[title].name)), None)
-
-    method, rivals = best(question.method), list(filter(None, map(best, question.rivals)))
-    if not (method and rivals):
-        return "They did not both run on these data."
-
-    def advantage(dataset: str | None = None, rival: str = rivals[0]) -> Ratio:
-        return board.efficiency(method, dataset) / board.efficiency(rival, dataset)
-
-    overall = advantage()
-    verdict = {1: "Yes.", 0: "Not clearly.", -1: "No."}[overall.sign]
-    answer = f"{verdict} {method} is {times(overall.value)} as efficient as {rivals[0]}"
-    answer += ", which is within Monte Carlo error of a tie." if overall.sign == 0 else "."
-    for other in rivals[1:]:
-        answer += f" Against {other}, the ratio is {times(advantage(rival=other).value)}."
-    return f"{answer} {_by_dataset(board, method, advantage, against=rivals[0])}".strip()
+def _versus(question: Versus, editions: Sequence[Board], results: Results) -> str:
+    sentences = []
+    for board in editions:
+        method, *rivals = (_best_named(board, name) for name in (question.method, *question.rivals))
+        if method and (present := [rival for rival in rivals if rival]):
+            parts = [_compared(board, method, rival) for rival in present]
+            how = describe_intervals(board.intervals, results)
+            sentences.append(f"{how[0].upper()}{how[1:]}, {method} is {series(parts)}.")
+            if board is editions[0] and len({about.track for about in board.cases}) == 1:
+                sentences.append(_where(board, method, present[0]))
+    return " ".join(filter(None, sentences))
 
 
-def _by_dataset(board: Board, method: str, ratio: Callable[[str], Ratio], against: str = YARDSTICK) -> str:
-    signs = {dataset: ratio(dataset).sign for dataset in board.points["dataset"].unique()}
-    if len(signs) == 1:
-        return ""
-    groups = {
-        words: [dataset for dataset, sign in signs.items() if sign == wanted]
-        for words, wanted in (("ahead", 1), ("level", 0), ("behind", -1))
-    }
+def _best_named(board: Board, name: str) -> str | None:
+    """The highest-placed method that answered and has this name, or this name and these options."""
+    answered = (standing for standing in board.standings if standing.merit.value > 0)
+    return next((s.method for s in answered if name in (s.title, s.method, s.facts.name)), None)
+
+
+def _compared(board: Board, method: str, rival: str) -> str:
+    gain = board.advantage(method, rival)
+    return f"{_PLACES[gain.sign]} {rival} ({times(gain.value)} its {MEASURES[board.measure].lower()})"
+
+
+def _where(board: Board, method: str, rival: str) -> str:
+    groups: dict[str, list[str]] = {}
+    for about in board.cases:
+        groups.setdefault(about.dataset, []).append(about.title)
+    gains = {name: board.advantage(method, rival, cases) for name, cases in groups.items()}
     parts = [
-        f"{words} on {'every data set' if len(names) == len(signs) else series(names)}"
-        for words, names in groups.items()
-        if names
+        f"{words.split()[0]} on {'every data set' if len(names) == len(groups) else series(names)}"
+        for sign, words in _PLACES.items()
+        if (names := [name for name, gain in gains.items() if gain.value > 0 and gain.sign == sign])
     ]
-    return f"Against {against}, {method} is {'; '.join(parts)}."
+    return f"Against {rival}, {method} is {'; '.join(parts)}." * (len(groups) > 1)
 
 
 def _diminishing_returns(board: Board, results: Results) -> str:
-    if not any("llm-size" in about.experiments for about in board.cases):
-        return "This needs the llm-size experiment, which did not run on these data."
-    if not (method := best_debiaser(board, results)):
-        return "No debiasing method had intervals that hold, so there is no gain to measure."
-    grids = {(a.dataset, a.variant): set(map(tuple, a.experiments.get("llm-size", []))) for a in board.cases}
-    points = board.points[board.points["method"] == method].sort_values("n_total")
-    points = points[[cell[2:] in grids[cell[:2]] for cell in points[CASE + CELL].itertuples(index=False, name=None)]]
-    sentences = []
-    for n, same_n in points.groupby("n_expert"):
-        curves = [curve for _, curve in same_n.groupby(CASE) if len(curve) >= 3]
-        if curves:
-            plateaus = [_plateau(int(n), c["n_total"].tolist(), c["efficiency"].tolist()) for c in curves]
-            sentences.append(f"With {n:,} expert labels, {_describe(plateaus, int(n))}.")
-    if not sentences:
+    cases = [about for about in board.cases if "llm-size" in about.experiments]
+    if not (cases and (method := _best_debiaser(board))):
+        return ""
+    plateaus: dict[int, list[int | None]] = {}
+    for about in cases:
+        rows = results.rows(about, board.intervals)
+        rows = rows[(rows["method"] == method) & (rows["design"] == board.design) & (rows["efficiency"] > 0)]
+        means = np.exp(np.log(rows.set_index(CELL)["efficiency"]).groupby(CELL).mean())  # over the annotators
+        means = means[[cell in about.experiments["llm-size"] and cell[0] < cell[1] for cell in means.index]]
+        for n, curve in means.groupby("n_expert"):
+            if len(curve) >= 3:
+                totals = curve.index.get_level_values("n_total").tolist()
+                plateaus.setdefault(int(n), []).append(_plateau(int(n), totals, curve.tolist()))
+    if not plateaus:
         return "The llm-size grid is too short to say; it needs three sizes above the number of expert labels."
+    sentences = [f"With {n:,} expert labels, {_describe(own, n)}." for n, own in sorted(plateaus.items())]
     rule = f"This follows {method}, and counts a gain in efficiency of under {_NEGLIGIBLE_GAIN:.0%} as none."
     return " ".join([*sentences, rule])
 
@@ -132,7 +160,7 @@ def _plateau(n: int, totals: list[int], efficiencies: list[float]) -> int | None
 
 def _describe(plateaus: list[int | None], n: int) -> str:
     def where(found: int) -> str:
-        return "" if len(plateaus) == 1 else f" on {found} of {len(plateaus)} data sets"
+        return "" if len(plateaus) == 1 else f" on {found} of {len(plateaus)} questions"
 
     sizes = sorted(size for size in plateaus if size and size > n)
     parts = []

@@ -24,7 +24,18 @@ from debiasbench.files import write_file
 
 Palette = Mapping[str, Any]
 
-_OTHERS = "#8e44ad", "#56b4e9", "#cc79a7", "#8c6d31", "#a6b800", "#1b2a80", "#7f7f7f", "#f781bf", "#17becf"
+_OTHERS: tuple[str, ...] = (
+    "#8e44ad",
+    "#56b4e9",
+    "#cc79a7",
+    "#8c6d31",
+    "#a6b800",
+    "#1b2a80",
+    "#7f7f7f",
+    "#f781bf",
+    "#17becf",
+)
+_OTHERS += "#d55e00", "#5a7d2b", "#b5179e", "#c9a227", "#4d7c8a"
 
 
 def palette(methods: Sequence[str]) -> Palette:

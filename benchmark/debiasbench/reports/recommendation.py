@@ -1,45 +1,50 @@
 """Which method to use on a user's own table."""
 
 from debiasbench.defaults import UNIFORM, YARDSTICK
-from debiasbench.experiments.ranking import MIN_COVERAGE, efficiency
+from debiasbench.experiments.ranking import Board, ranked_points
 from debiasbench.experiments.records import CaseFacts
 from debiasbench.experiments.results import Results, at_cell, resampling_note
 from debiasbench.notes import series
 from debiasbench.reports.blocks import Section, Text, times
+from debiasbench.reports.naming import MEASURES
 
 
 def recommendation_sections(results: Results) -> list[Section]:
     own = [about for about in results.cases if about.data == "own"]
-    return [Section(f"Recommendation for {about.dataset}", _advice(about, results)) for about in own]
+    return [Section(f"Recommendation for {a.title}", [_advice(a, results), *_caveats(a, results)]) for a in own]
 
 
-def _advice(about: CaseFacts, results: Results) -> list[Text]:
-    n, total = about.headline
-    blocks = [Text(resampling_note(about), is_aside=True)] * (about.expert_rows < about.rows)
-    if blocks and (modelled := [t for t, m in results.methods.items() if m.debiases and m.known_failures]):
-        caveat = f"Chance patterns in those rows thus become real, which is unfair to {series(modelled)}; use diagnose."
-        blocks.append(Text(caveat, is_aside=True))
-    intervals = about.intervals[0]
-    rows = results.with_expert_loss(at_cell(results.rows(about, intervals), about.headline))
-    rows = rows[rows["design"] == UNIFORM]
-    baseline = rows[rows["method"] == YARDSTICK]
-    if n == total or baseline["efficiency"].isna().all():
-        return [*blocks, Text("There is none: it needs unlabelled rows, and draws on which expert-only succeeds.")]
-    safe = rows["method"].map(lambda title: title != YARDSTICK and results.methods[title].is_safe)
-    rows = rows[safe & (rows["coverage"] >= MIN_COVERAGE)].sort_values("efficiency", ascending=False)
+def _caveats(about: CaseFacts, results: Results) -> list[Text]:
+    if about.expert_rows == about.rows:
+        return []
+    text = resampling_note(about)
+    facts = results.methods.values()
+    if modelled := list(dict.fromkeys(m.name for m in facts if m.debiases and "consistency" in m.known_failures)):
+        text += f" Chance patterns in those rows thus become real, which is unfair to {series(modelled)}; use diagnose."
+    return [Text(text, is_aside=True)]
+
+
+def _advice(about: CaseFacts, results: Results) -> Text:
+    """By the leaderboard's own ranking, with each method and annotator as an entry."""
+    (n, total), intervals = about.headline, about.intervals[0]
+    rows = at_cell(ranked_points(results), about.headline)
+    rows = rows[(rows["case"] == about.title) & (rows["intervals"] == intervals) & (rows["design"] == UNIFORM)]
+    if rows.empty:
+        return Text("There is none: it needs unlabelled rows, and expert-only must succeed on half of the draws.")
+    names = rows["title"].mask(~rows["annotator"].isin(["all", "none"]), rows["title"] + " with " + rows["annotator"])
+    board = Board(about.track, UNIFORM, intervals, about.data, [about], rows.assign(method=names), results.methods)
+    baseline = next(standing for standing in board.standings if standing.facts.name == YARDSTICK)
+    sound = [standing for standing in board.standings if standing.is_advisable and standing.facts.name != YARDSTICK]
     size = f"With {n:,} expert labels among {total:,} rows"
-    if rows.empty or (gain := efficiency(rows[:1])).sign <= 0:
+    if not sound or ((sound[0].merit / baseline.merit).sign <= 0 and not baseline.fault):
         text = f"{size}, no unbiased method with sound intervals clearly beat the expert labels alone."
-        if baseline["coverage"].item() < MIN_COVERAGE:
-            text += " Its intervals cover too seldom as well: label more rows."
-        return [*blocks, Text(text, lead=f"Use {YARDSTICK}.")]
-    names = [
-        f"{r.method} with {r.annotator}" if r.annotator not in ("all", "none") else r.method for r in rows.itertuples()
-    ]
+        text += " Its intervals cover too seldom as well: label more rows." * bool(baseline.fault)
+        return Text(text, lead=f"Use {baseline.title}.")
+    best = sound[0]
     text = (
-        f"{size}, it is {times(gain.value)} as efficient as the expert labels alone, "
-        f"and its {intervals} 95% intervals cover {rows['coverage'].iloc[0]:.1%}."
+        f"{size}, it has {times(best.merit.value)} the {MEASURES[board.measure].lower()} of the expert labels alone, "
+        f"and its {intervals} 95% intervals cover {best.coverage:.1%} ({best.worst_coverage:.1%} for the worst term)."
     )
-    if tied := [name for i, name in enumerate(names) if i and (gain / efficiency(rows[i : i + 1])).sign == 0]:
+    if tied := [standing.method for standing in sound[1:] if standing.rank == best.rank]:
         text += f" This run cannot tell it from {series(tied)}."
-    return [*blocks, Text(text, lead=f"Use {names[0]}.")]
+    return Text(text, lead=f"Use {best.method}.")

@@ -16,7 +16,7 @@ from debiasbench.reports.leaderboard import Leaderboard
 _SAFE = (
     *("dataset", "name", "designs", "intervals", "key", "data_checksum", "summary", "citation", "track", "data"),
     *("rows", "expert_rows", "dropped", "annotators", "reliability", "score_tests"),
-    *("reference", "reference_se", "is_truth", "experiments", "headline"),
+    *("reference", "reference_se", "is_truth", "experiments", "headline", "unranked"),
 )
 _HIDDEN = "…"
 _NAME = r"`[^`]*`|[^\W\d][\w.]*"

@@ -17,7 +17,7 @@ from rich.text import Text as RichText
 
 from debiasbench.notes import printable
 from debiasbench.reports import formats
-from debiasbench.reports.blocks import Picture, Row, Section, Table, Tabs, Text, Value
+from debiasbench.reports.blocks import Parts, Picture, Row, Section, Table, Text, Value
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -134,8 +134,8 @@ def _markdown(sections: Sequence[Section], level: int) -> Iterator[str]:
     for section in sections:
         if section.title:
             yield f"{'#' * level} {_escape(section.title)}"
-        # Tabs become sub-sections, so they come last.
-        for block in sorted(section.blocks, key=lambda block: isinstance(block, Tabs)):
+        # Parts become sub-sections, so they come last.
+        for block in sorted(section.blocks, key=lambda block: isinstance(block, Parts)):
             if isinstance(block, Text):
                 yield (f"**{_escape(block.lead)}** " if block.lead else "") + _escape(block.text)
             elif isinstance(block, Picture):
@@ -179,9 +179,16 @@ def to_latex(sections: Sequence[Section]) -> str:
     return "\n".join(lines)
 
 
-def to_html(sections: Sequence[Section], title: str, subtitle: str, images: Mapping[str, bytes]) -> str:
-    page = _templates().get_template("page.html")
-    return page.render(sections=sections, title=title, subtitle=subtitle, images=images)
+def to_html(
+    sections: Sequence[Section],
+    title: str,
+    subtitle: str,
+    images: Mapping[str, bytes],
+    template: str = "page.html",
+    **more: object,
+) -> str:
+    page = _templates().get_template(template)
+    return page.render(sections=sections, title=title, subtitle=subtitle, images=images, **more)
 
 
 @cache
@@ -189,6 +196,7 @@ def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader
 
     templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters["base64"] = lambda content: b64encode(content).decode()
     templates.filters["kind"] = lambda block: type(block).__name__
     return templates

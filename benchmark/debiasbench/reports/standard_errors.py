@@ -42,7 +42,8 @@ def _standard_errors(question: StandardErrors, about: CaseFacts, rows: pd.DataFr
     """At the grid point with the most measured outcomes."""
     rows = rows.sort_values(["n_expert", "n_total"], ascending=False, kind="stable")
     rows = rows[rows["design"] == UNIFORM].drop_duplicates(["method", "annotator"])
-    found = {"Units": count(rows["n_expert"].max())}
+    measured = count(rows["n_expert"].max())
+    found = {"Units": Value(measured.text + f" of {about.rows:,} (a subsample)" * bool(measured.number < about.rows))}
     for row in rows.sort_values("annotator", key=lambda names: names != "none", kind="stable").itertuples():
         name, _, options = row.method.partition(":")
         if column := question.columns.get(name, "").replace("{annotator}", row.annotator):

@@ -1,5 +1,6 @@
 """Results against the values of a swept option, of a data set or of a method."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
@@ -15,11 +16,11 @@ from debiasbench.reports.details import file_name
 from debiasbench.reports.plotting import Palette, palette
 
 
-def sweep_sections(results: Results, colours: Palette) -> list[Section]:
+def sweep_sections(results: Results, colours: Palette, featured: Sequence[str]) -> list[Section]:
     return [
         section
         for intervals in results.intervals
-        for section in (*_dataset_sweeps(results, intervals, colours), *_method_sweeps(results, intervals))
+        for section in (*_dataset_sweeps(results, intervals, colours, featured), *_method_sweeps(results, intervals))
     ]
 
 
@@ -32,11 +33,11 @@ def _without(variant: str, option: str) -> str:
     return ",".join(part for part in variant.split(",") if part.partition("=")[0] != option)
 
 
-def _dataset_sweeps(results: Results, intervals: Intervals, colours: Palette) -> list[Section]:
+def _dataset_sweeps(results: Results, intervals: Intervals, colours: Palette, featured: Sequence[str]) -> list[Section]:
     """One figure for each option, and each setting of the other options."""
     groups: dict[tuple[str, str], list[pd.DataFrame]] = {}
     for about in (about for about in results.cases if intervals in about.intervals):
-        rows = _headline_rows(results, about, intervals)
+        rows = _headline_rows(results, about, intervals).loc[lambda own: own["method"].isin(featured)]
         for option, value in (item for swept in about.sweeps for item in swept.items()):
             title = results.titled(f"{CaseName(about.dataset, _without(about.variant, option))} by {option}", intervals)
             shown = value if isinstance(value, int | float) else spell(value)

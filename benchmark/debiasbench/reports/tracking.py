@@ -14,16 +14,14 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-import pandas as pd
 import requests
 from filelock import FileLock
 
-from debiasbench.defaults import UNIFORM
 from debiasbench.errors import InputError
-from debiasbench.experiments.cases import checksum
-from debiasbench.experiments.records import CaseFacts
-from debiasbench.experiments.results import ARM, CASE, CELL, METRICS, Results
+from debiasbench.experiments.checksums import checksum
+from debiasbench.experiments.results import CELL, Results
 from debiasbench.files import atomic, write_file
+from debiasbench.reports.curves import curves, milliseconds
 from debiasbench.reports.redaction import redacted, report_of
 
 DEFAULT_URI = "sqlite:///mlflow.db"
@@ -163,12 +161,14 @@ class Tracker:
             client.set_tag(run.info.run_id, _SUPERSEDED_TAG, parent)
 
     def _log_run(self, experiment: str, tags: dict[str, str], results: Results, files: Mapping[str, bytes]) -> str:
-        client = self.open()
+        """A run lasts as long as its fits took. Its name tells it from others with another seed or other settings."""
+        client, seed = self.open(), results.manifest.seed
         description = {"mlflow.note.content": files["leaderboard.md"].decode().partition("\n## Results by")[0][:7000]}
-        parent = client.create_run(experiment, run_name=results.name, tags=tags | description).info
+        mark = f"seed {seed} · {tags[_RESULTS_TAG][:4]}"
+        parent = client.create_run(experiment, run_name=f"{results.name} · {mark}", tags=tags | description).info
         status = "FAILED"
         try:
-            settings = {"seed": results.manifest.seed, "repetitions": results.manifest.repetitions}
+            settings = {"seed": seed, "repetitions": results.manifest.repetitions}
             names = {
                 "datasets": ", ".join(about.title for about in results.cases),
                 "methods": ", ".join(results.methods),
@@ -178,32 +178,16 @@ class Tracker:
                 for name, content in files.items():
                     write_file(Path(folder, name), content)
                 client.log_artifacts(parent.run_id, folder)
-            self._log_curves(parent, tags | {_PARENT_TAG: parent.run_id}, results)
+            for curve in curves(results):
+                # Starting just before the parent keeps the parent on the first page of the runs table.
+                start, name = parent.start_time - 1, f"{curve.name[:220]} · {mark}"
+                run = client.create_run(experiment, start, tags | {_PARENT_TAG: parent.run_id}, name).info.run_id
+                self._write(run, curve.params | {"seed": seed, "run": results.name}, curve.points)
+                client.set_terminated(run, end_time=start + curve.milliseconds)
             status = "FINISHED"
         finally:
-            client.set_terminated(parent.run_id, status)
+            client.set_terminated(parent.run_id, status, parent.start_time + milliseconds(results.metrics))
         return parent.run_id
-
-    def _log_curves(self, parent: Any, tags: Mapping[str, str], results: Results) -> None:
-        client, summary = self.open(), results.summary()
-        cases = {(about.dataset, about.variant): about for about in results.cases}
-        summary["fixed"] = summary["n_expert"].where(summary["experiment"] == "llm-size", summary["n_total"])
-        columns = ["experiment", "track", *CASE, *ARM, "fixed"]
-        for values, curve in summary.groupby(columns, sort=False):
-            params = dict(zip(columns, values, strict=True))
-            about = cases[params["dataset"], params["variant"]]
-            step, fixed = ("n_total", "n_expert") if params["experiment"] == "llm-size" else ("n_expert", "n_total")
-            params |= {fixed: params.pop("fixed"), "step": step, "repetitions": curve["repetitions"].iloc[0]}
-            params["data"] = about.data
-            grid = params["experiment"] + (f" n={params[fixed]}" if step == "n_total" else "")
-            grid += "" if params["design"] == UNIFORM else f", {params['design']}"
-            grid = results.titled(grid, params["intervals"])
-            words = params["method"], params["annotator"].replace("none", ""), about.title, grid
-            # Starting just before the parent keeps the parent on the first page of the runs table.
-            name = " · ".join(filter(None, words))[:250]
-            run = client.create_run(parent.experiment_id, parent.start_time - 1, dict(tags), name)
-            self._write(run.info.run_id, params, _points(curve, step, about))
-            client.set_terminated(run.info.run_id)
 
     def _write(self, run: str, params: Mapping[str, object], points: list[tuple[str, float, int]]) -> None:
         from mlflow.entities import Metric, Param
@@ -213,18 +197,6 @@ class Tracker:
         given = [Param(name, str(value)[:6000]) for name, value in params.items() if value != ""]
         for start in range(0, max(1, len(metrics)), _BATCH):
             self.open().log_batch(run, metrics[start : start + _BATCH], [] if start else given)
-
-
-def _points(curve: pd.DataFrame, step: str, about: CaseFacts) -> list[tuple[str, float, int]]:
-    """A curve's values by step, and its means, which are worth sorting the runs table by."""
-    # With the whole data set labelled every error is zero, which would spoil log axes and the runs table.
-    shown = curve[about.is_truth | (curve["n_expert"] < about.rows)]
-    points = [(name, value, at) for name in METRICS for value, at in zip(shown[name], shown[step], strict=True)]
-    ranked = curve[curve["n_expert"] < curve["n_total"]]
-    with np.errstate(divide="ignore"):
-        means = {name: np.exp(np.log(ranked[name]).mean()) for name in ("efficiency", "interval_efficiency", "srmse")}
-    means |= {name: ranked[name].mean() for name in ("coverage", "worst_coverage", "failure_rate")}
-    return points + [(f"mean_{name}", value, 0) for name, value in means.items()]
 
 
 def _sqlite_uri(database: Path) -> str:
