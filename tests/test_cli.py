@@ -32,7 +32,7 @@ def test_compare_recodes_and_prints_results_alone_on_stdout(table):
     assert set(ranking["method"]) == {"expert-only", "llm-only", "ppi", "ppi++", "dsl"}
     assert list(ranking["efficiency"]) == pytest.approx([row["efficiency"] for row in json.loads(plain.stdout)])
     Path("results/tweets/leaderboard.html").unlink()
-    assert "Does DSL beat PPI?" in cli("leaderboard", "results/tweets").stdout
+    assert "How does DSL compare with PPI++ and PPI?" in cli("leaderboard", "results/tweets").stdout
     assert Path("results/tweets/leaderboard.html").exists()
 
 

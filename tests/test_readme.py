@@ -25,7 +25,7 @@ def test_the_readmes_commands(monkeypatch):
     monkeypatch.delenv("DEBIASBENCH_DATA", raising=False)
     results = {arguments[0]: cli(*arguments) for arguments in commands("README.md")}
     assert {name: result.returncode for name, result in results.items()} == {"run": 0, "example": 0, "estimate": 0}
-    assert "Does DSL beat PPI?" in results["run"].stdout
+    assert "How does DSL compare with PPI++ and PPI?" in results["run"].stdout
     assert Path("mlflow.db").exists()
     [shown] = blocks("README.md", "text")
     assert all(" ".join(line.split()) in " ".join(results["estimate"].stdout.split()) for line in shown.splitlines())

@@ -54,7 +54,7 @@ def test_it_says_that_it_resampled_and_ends_with_a_recommendation(capsys):
     board = debiasbench.compare(table, "logit ~ x", labels={"logit": ["useless", "logit_llm"]}, repetitions=60, **QUIET)
     assert "resamples those with replacement" in capsys.readouterr().err
     assert set(zip(board.summary["n_expert"], board.summary["n_total"], strict=True)) == {(400, 4000)}
-    assert board.sections[-1].blocks[-1].lead in ("Use dsl with logit_llm.", "Use ppi++ with logit_llm.")
+    assert board.sections[-1].blocks[0].lead in ("Use dsl with logit_llm.", "Use ppi++ with logit_llm.")
 
 
 def test_resampling_respects_probabilities():

@@ -118,7 +118,7 @@ def unbounded(value: float, digits: int) -> Value:
 
 
 def percent(value: float | None, is_bad: bool = False) -> Value:
-    return Value("–") if value is None or math.isnan(value) else Value(f"{value:.1%}", value, is_bad=is_bad)
+    return Value("–") if value is None or math.isnan(value) else Value(f"{value:.1%}", value, is_bad=bool(is_bad))
 
 
 def times(value: float) -> Value:

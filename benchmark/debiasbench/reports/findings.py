@@ -67,10 +67,12 @@ def _best_debiaser(board: Board) -> str | None:
 def _against_experts(board: Board) -> str:
     if not (debiasers := [s for s in board.standings if s.rank and s.facts.debiases]):
         return ""
-    gains = {s.method: board.advantage(s.method, YARDSTICK) for s in debiasers if not s.fault}
-    better, level, worse = (
-        [f"{method} ({times(gain.value)})" for method, gain in gains.items() if gain.sign == sign] for sign in _PLACES
-    )
+    signs = {
+        f"{s.method} ({times(s.merit.value)})": board.advantage(s.method, YARDSTICK).sign
+        for s in debiasers
+        if not s.fault
+    }
+    better, level, worse = ([name for name in signs if signs[name] == sign] for sign in _PLACES)
     faulty = [s.method for s in debiasers if s.fault]
     if better:
         verdict = "Yes." if len(better) == len(debiasers) else "Yes, with the right method."
