@@ -104,6 +104,7 @@ class Tally:
                 "term_coverage": term_coverage,
                 "term_interval_score": mean["interval_score"],
             }
+        metrics |= {name: _seven_digits(values) for name, values in metrics.items() if values.ndim > 2}
         return pd.DataFrame(
             {
                 "dataset": case.dataset,
@@ -122,6 +123,12 @@ class Tally:
             for c, cell in enumerate(case.cells)
             if cell in arm.cells
         )
+
+
+def _seven_digits(values: Floats) -> Floats:
+    """Further digits are noise, and would more than double the stored file."""
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(fraction.astype(np.float32).astype(float), exponent)
 
 
 def _charged(losses: Floats, answered: Bools) -> Floats:

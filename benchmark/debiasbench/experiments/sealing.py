@@ -22,7 +22,9 @@ UNREADABLE = pa.ArrowException, OSError, ValueError, KeyError, TypeError
 @contextmanager
 def sealed_writer(path: Path, schema: pa.Schema, compression: str = "snappy", **stamp: object) -> Iterator[Any]:
     text = json.dumps({"format": FORMAT_VERSION, "sealed": True, **stamp}, default=str)
-    with pq.ParquetWriter(path, schema.with_metadata({"debiasbench": text}), compression=compression) as writer:
+    lists = [f"{field.name}.list.element" for field in schema if pa.types.is_list(field.type)]
+    packing = {"compression": compression, "use_dictionary": not lists, "use_byte_stream_split": lists}
+    with pq.ParquetWriter(path, schema.with_metadata({"debiasbench": text}), **packing) as writer:
         yield writer
         writer.add_key_value_metadata({"checksum": _MARK + b"0" * _DIGITS})
     with path.open("r+b") as file:

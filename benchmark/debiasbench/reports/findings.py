@@ -7,7 +7,7 @@ import numpy as np
 
 from debiasbench.defaults import YARDSTICK
 from debiasbench.experiments.questions import BeatsExperts, MoreLLMLabels, Versus
-from debiasbench.experiments.ranking import Board
+from debiasbench.experiments.ranking import Board, Standing
 from debiasbench.experiments.results import CELL, Results
 from debiasbench.notes import series
 from debiasbench.reports.blocks import Text, times
@@ -43,21 +43,24 @@ def tuning_answers(pooled: Sequence[Board]) -> list[Text]:
     """How each method whose constants were chosen on some of these data sets does on the others."""
     texts = []
     for board in {board.data: board for board in reversed(pooled)}.values():
-        unseen, sound = held_out(board), [standing for standing in board.standings if standing.is_advisable]
+        unseen = held_out(board)
         seen = [about.title for about in board.cases if about.title not in unseen]
-        rivals = [standing.method for standing in sound if not standing.facts.tuned_on]
-        if unseen and seen and rivals:
-            best = [max(rivals, key=lambda rival: board.ratio(rival, cases).log) for cases in (seen, unseen)]
-            sentences = [
-                f"{s.method} has {times(board.advantage(s.method, best[0], seen).value)} the "
-                f"{MEASURES[board.measure].lower()} of the best other method ({best[0]}) on the data that set its "
-                f"constants, and {times(board.advantage(s.method, best[1], unseen).value)} that of {best[1]} "
-                "on the rest."
-                for s in sound
-                if s.facts.tuned_on
-            ]
-            texts += [Text(" ".join(sentences), lead="Does a lead hold on other data?")] * bool(sentences)
+        sentences = [
+            f"{s.method} has {leads[0]} on the data that set its constants, and {leads[1]} on the rest."
+            for s in board.standings
+            if s.is_advisable and s.facts.tuned_on
+            if all(leads := [_least_lead(board, s, cases) for cases in (seen, unseen)])
+        ]
+        texts += [Text(" ".join(sentences), lead="Does a lead hold on other data?")] * bool(sentences)
     return texts
+
+
+def _least_lead(board: Board, own: Standing, cases: Sequence[str]) -> str:
+    """Over the closest sound rival that sees no more annotators, on those of the cases where both ran."""
+    rivals = [s for s in board.standings if s.facts.is_safe and not (s.fault or s.facts.tuned_on)]
+    leads = {s.method: board.advantage(own.method, s.method, cases).value for s in rivals if s.combines <= own.combines}
+    closest = min((rival for rival in leads if leads[rival] > 0), key=leads.__getitem__, default=None)
+    return f"{times(leads[closest])} the {MEASURES[board.measure].lower()} of {closest}" if closest else ""
 
 
 def _best_debiaser(board: Board) -> str | None:

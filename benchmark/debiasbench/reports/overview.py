@@ -7,7 +7,6 @@ from debiasbench.defaults import UNCORRECTED, YARDSTICK
 from debiasbench.experiments.questions import Versus
 from debiasbench.experiments.ranking import Board
 from debiasbench.experiments.results import Results
-from debiasbench.notes import series
 from debiasbench.reports.blocks import Block, Link, Row, Section, Table, Value, number, percent, times
 from debiasbench.reports.findings import answers
 from debiasbench.reports.naming import MEASURES, TRACKS, describe_intervals, track_title
@@ -28,7 +27,7 @@ def overview_sections(found: Sequence[Board], pooled: Sequence[Board], results: 
         f"answer as all of them would alone. {YARDSTICK} ignores the LLM, and {UNCORRECTED} ignores the experts."
     )
     rows = [_row(board, names_data=len({board.data for board in main}) > 1) for board in main]
-    columns = ["Question", "Use", MEASURES[main[0].measure], "Coverage", "sRMSE", "Next best"]
+    columns = ["Question", "Use", MEASURES[main[0].measure], "Coverage", "sRMSE", "Closest rival"]
     blocks: list[Block] = [Table("", columns, rows, caption)]
     return [Section("Which method to use", [*blocks, *answers(pooled, results, Versus)])]
 
@@ -39,10 +38,12 @@ def _row(board: Board, names_data: bool) -> Row:
     sound = [standing for standing in board.standings if standing.is_advisable]
     if not sound:
         return Row([question, "none: no method's intervals hold", Value("–"), Value("–"), Value("–"), ""])
-    best = sound[0]
-    others = [standing for standing in sound if standing.facts.name != best.facts.name]
-    tied = list(dict.fromkeys(standing.facts.name for standing in others if standing.rank == best.rank))
-    rest = (
-        f"{series(tied)}, in a tie" if tied else f"{others[0].method}, {times(others[0].merit.value)}" if others else ""
-    )
-    return Row([question, best.title, times(best.merit.value), percent(best.coverage), number(best.srmse), rest])
+    # Where nothing clearly beats the expert labels alone, the LLM is not worth its cost.
+    best = next((s for s in sound if s.facts.name == YARDSTICK and s.rank == sound[0].rank), sound[0])
+    others = [s for s in board.standings if s.facts.is_safe and not s.fault and s.facts.name != best.facts.name]
+    gaps = {s.method: gap for s in others if (gap := board.advantage(s.method, best.method)).value > 0}
+    rest = ""
+    if rival := max(gaps, key=lambda method: gaps[method].log, default=None):
+        rest = f"{rival}, " + (f"{gaps[rival].value:.0%} as good" if gaps[rival].sign else "in a tie")
+        rest += " where it applies" * (board.cases_of(rival) != board.cases_of(best.method))
+    return Row([question, best.method, times(best.merit.value), percent(best.coverage), number(best.srmse), rest])

@@ -52,15 +52,16 @@ def _blocks(rows: pd.DataFrame, results: Results) -> list[Block]:
         return Table(title, ["Method", *designs], lines, is_folded=is_folded)
 
     sizes = " to ".join(f"{n:,}" for n in dict.fromkeys(rows["n_expert"].agg(["min", "max"])))
+    count = rows["dataset"].nunique()
     scope = (
-        f"Methods {describe_intervals(results.intervals[0], results)}, with {sizes} expert labels, on "
-        f"{rows['dataset'].nunique()} data set(s). The target term is a formula's first slope. The yardstick stays the "
-        "expert labels alone, on a uniform sample. Only methods that suit every data set and several samplers are here."
+        f"Methods {describe_intervals(results.intervals[0], results)}, with {sizes} expert labels, on {count} data "
+        f"set{'s' * (count > 1)}. The target term is a formula's first slope. The yardstick stays the expert labels "
+        "alone, on a uniform sample. Only methods that suit every data set and several samplers are here."
     )
     return [
         Text(scope, is_aside=True),
         table("Interval efficiency on the target term", "target", False),
-        table("The least coverage of a target term", "worst", True),
+        table("The least coverage of a target term, where a failed fit is a miss", "worst", True),
         table("Interval efficiency over all terms", "interval_efficiency", True),
         table("sRMSE over all terms", "srmse", True),
     ]

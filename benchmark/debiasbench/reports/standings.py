@@ -12,9 +12,9 @@ from debiasbench.reports.naming import MEASURES, describe_intervals, is_levelled
 READING = (
     "Interval efficiency weighs an interval's width against its misses: at 2×, half the expert labels give as good an "
     "interval as all of them would alone (± is the 95% Monte Carlo margin; = marks a tie). Coverage is how often a 95% "
-    "interval holds the right answer, on average and for the worst term. Efficiency is the same gain in squared error, "
-    "and its median ignores a few wild draws. sRMSE is the error relative to each coefficient's size. Neither of those "
-    "sets the rank, since both reward answers near zero."
+    "interval holds the right answer, on average and for the worst term; a failed fit is a miss. Efficiency is the "
+    "same gain in squared error, and its median ignores a few wild draws. sRMSE is the error relative to each "
+    "coefficient's size. Neither of those sets the rank, since both reward answers near zero."
 )
 _COMBINES, _DEPARTS, _STEPS = "*", "†", "‡"
 
@@ -76,7 +76,7 @@ def _row(board: Board, standing: Standing, longest: float, apart: list[str] | No
     if ratio.value > 0:
         margin = f" ± {1.96 * ratio.value * ratio.log_error:,.2f}" * (ratio.log_error > 0)
         merit = replace(merit, text=merit.text + margin, bar=min(1, ratio.value / longest))
-    hint = facts.departure
+    hint = "" if facts.options.get("one_annotator") else facts.departure
     if standing.fault:
         group = "Below the line: not to be trusted"
     elif facts.biased:

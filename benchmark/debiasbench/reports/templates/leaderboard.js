@@ -176,11 +176,12 @@ function draw(id, series, x, y, ticks) {
       mode: "lines+markers", line: { color: colourOf(method), width: 2 }, hovertemplate: "%{text}",
     };
   });
+  const heights = traces.flatMap(trace => trace.y), isWide = !isShare && Math.max(...heights) > 6 * Math.min(...heights);
   const xTitle = x === "n_expert" ? "expert labels (n)" : "rows with an LLM label (N)";
   const layout = {
     title: { text: MEASURES[y][0] + (y === "srmse" ? " (lower is better)" : ""), font: { size: 15 } },
     xaxis: { ...axis, type: "log", tickvals: ticks, ticktext: ticks.map(count), title: { text: xTitle } },
-    yaxis: { ...axis, type: isShare ? "linear" : "log", tickformat: isShare ? ".0%" : "~g", nticks: 8 },
+    yaxis: { ...axis, type: isShare ? "linear" : "log", tickformat: isShare ? ".0%" : "~g", dtick: isWide ? "D2" : null },
     showlegend: false, hovermode: "x unified", hoverlabel: { bgcolor: style("shade"), namelength: -1 },
     paper_bgcolor: style("paper"), plot_bgcolor: style("paper"), font: { color: style("ink") }, margin: { l: 10, r: 20, t: 36, b: 10 },
   };
