@@ -12,6 +12,9 @@ from debiasbench.registry import Registry
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+# The tests already use every core, so the commands that they start get one thread each.
+os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+
 if os.environ.get("DEBIASBENCH_DATA"):  # tests change folder, so a relative mirror must be pinned down
     os.environ["DEBIASBENCH_DATA"] = os.path.realpath(os.environ["DEBIASBENCH_DATA"])
 

@@ -19,6 +19,7 @@ def statuses(subject):
 
 
 @pytest.mark.parametrize("name", registry().all(Method))
+@pytest.mark.slow
 def test_every_method_passes_or_fails_as_it_declares(name):
     found = statuses(name)
     declared = dict.fromkeys(registry().all(Method)[name].known_failures, "known failure")

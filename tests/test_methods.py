@@ -90,6 +90,7 @@ def test_dsl_gains_from_extra_features_that_explain_the_errors():
         assert (fit(f"dsl:{options}", sample).std_errors < 0.5 * plain).all()
 
 
+@pytest.mark.slow
 def test_debiased_intervals_cover_where_errors_depend_on_covariates():
     config = {
         "repetitions": 2000,

@@ -66,6 +66,7 @@ def test_verbal_autopsy_has_its_published_values(real):
     assert len(real("verbal-autopsy", site="pemba").table) == 260
 
 
+@pytest.mark.slow
 def test_corrections_cover_on_the_pooled_deaths_at_a_fifth_labelled(real):
     table = {"path": real("verbal-autopsy").table, "formula": "cause ~ 0 + age", "labels": {"cause": "gpt-4"}}
     config = {"datasets": [{"table": table}], "methods": ["ppi++", "dsl:splits=3"], "repetitions": 2000}

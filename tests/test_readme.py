@@ -21,6 +21,7 @@ def commands(page):
     return [words[1:] for words in (shlex.split(line, comments=True) for line in lines) if words[:1] == ["debiasbench"]]
 
 
+@pytest.mark.slow
 def test_the_readmes_commands(monkeypatch):
     monkeypatch.delenv("DEBIASBENCH_DATA", raising=False)
     results = {arguments[0]: cli(*arguments) for arguments in commands("README.md")}
@@ -35,6 +36,7 @@ def test_the_readmes_commands(monkeypatch):
 
 
 @pytest.mark.parametrize("page", ["docs/analysis.md", "docs/misclassification.md", "docs/questions.md"])
+@pytest.mark.slow
 def test_the_manuals_commands_on_the_example_table(page):
     cli("example")
     for arguments in (arguments for arguments in commands(page) if "simulated.csv" in arguments):

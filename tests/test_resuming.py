@@ -129,19 +129,20 @@ def wait_until(condition):
 def slow_config():
     """Several tasks, which wait for a file called go once the first of them is stored."""
     action = "while not os.path.exists('go') and len(list(os.walk('results'))) > 3: time.sleep(0.02)"
-    config = small_config(methods=["own"], plugins=plugin(action), repetitions=3000)
+    config = small_config(methods=["own"], plugins=plugin(action), repetitions=300)
     config["datasets"] = [{"table": {"path": "t.csv", "formula": "linear ~ 1", "labels": {"linear": "linear_llm"}}}]
-    simulate(300).to_csv("t.csv")
+    simulate(30_000)[["linear", "linear_llm"]].to_csv("t.csv")
     Path("slow.yaml").write_text(yaml.safe_dump(config))
     return config
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals to a process group")
+@pytest.mark.slow
 def test_after_ctrl_c_and_kill_the_same_command_resumes_also_twice_at_once():
     config = slow_config()
     for stop in (signal.SIGINT, signal.SIGKILL):
         process = start("run", "slow.yaml", "--jobs", 2)
-        assert "9,000 fits" in process.stderr.readline()
+        assert "900 fits" in process.stderr.readline()
         wait_until(lambda: list(Path("results").glob("small/tasks/*/*.parquet")))
         time.sleep(0.5)
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
@@ -159,6 +160,7 @@ def test_after_ctrl_c_and_kill_the_same_command_resumes_also_twice_at_once():
     assert [r.info.status for r in Tracker().open().search_runs(["1"])] == ["FINISHED"] * 3
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_once_costs_nothing_and_a_method_that_kills_it_only_its_own_fits(small_tasks):
     config = small_config(methods=["ppi", "own"], repetitions=2)
     healthy = estimates(run(config | {"plugins": plugin()}, out="healthy")).drop(columns="key")
