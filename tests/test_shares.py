@@ -12,6 +12,7 @@ from ppi_py import ppi_mean_pointestimate
 
 import debiasbench
 from debiasbench import InputError
+from debiasbench.quantities.groups import Groups
 from support import cli, hide, simulate
 
 COLUMNS = "method annotator class group n_rows n_expert estimate std_error ci_low ci_high"
@@ -111,3 +112,45 @@ def test_groups_cross_and_rows_without_one_stay():
     found = shares(table, "logit", by=["d", "group"]).to_frame().query("method == 'stacked' and `class` == '1'")
     assert list(found["group"]) == [f"{d}, {g}" for d in "01" for g in ("a", "b", "(none)")]
     assert found["n_rows"].sum() == 1500
+
+
+def test_each_season_is_a_group():
+    seasons = ["2010-11", "2011-12", "2012-13", "2013-14"]
+    table = hide(simulate(), ["logit"], 600).assign(season=np.resize(seasons, 1500))
+    result = shares(table, "logit", by="season", methods=["ppi"])
+    found = result.to_frame().query("method == 'expert-only' and `class` == '1'")
+    assert list(found["group"]) == seasons
+    assert_allclose(found["estimate"], table.groupby("season")["logit"].mean())
+    result.plot("seasons.svg")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["2008-09", "2009-10", "2010-11", "2011-12"],
+        ["2020Q1", "2020Q7"],
+        ["0001-01", "0001-02"],
+        ["2021-02-28", "2021-02-30"],
+        ["2021-00", "2021-01"],
+        ["2020-05", "2020-07-15", "2021Q1"],
+        ["2020", "2020-05"],
+        ["2024.1", "2024.10"],
+        ["1", "inf"],
+    ],
+)
+def test_values_that_only_look_like_periods_have_no_place_in_time(values):
+    groups = Groups.of(pd.DataFrame({"when": values}), ["when"])
+    assert (groups.names, groups.places) == (values, None)
+
+
+@pytest.mark.parametrize(
+    ("values", "by", "years"),
+    [
+        (["2011-11", "2011-12", "2012-01"], "when", [2011 + 10 / 12, 2011 + 11 / 12, 2012]),
+        (["2020Q1", "2020Q3", None], "when", [2020, 2020.5, np.nan]),
+        (["2010-11", "2011-12"], "when:month", [2010 + 10 / 12, 2011 + 11 / 12]),
+        (["2019-03-01", "2021-07-01"], "when:year", [2019, 2021]),
+    ],
+)
+def test_real_periods_have_their_place_in_time(values, by, years):
+    assert_allclose(Groups.of(pd.DataFrame({"when": values}), [by]).places, years, atol=0.01)

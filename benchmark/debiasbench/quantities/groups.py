@@ -1,5 +1,6 @@
 """The groups that `--by` names: the values of some columns, or periods of time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from debiasbench.notes import spell
 EVERYONE, NO_VALUE = "all", "(none)"
 
 _PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}
+_PERIOD_NAME = r"[12]\d{3}(Q[1-4]|-(0[1-9]|1[0-2])(-\d\d)?)"
 _ISO_DATE = r"\d{4}-\d\d(?:-\d\d)?(?=$|[T ])"
 
 
@@ -44,7 +46,7 @@ class Groups:
         values = list(zip(*(factor[firsts] for factor in factors), strict=True))
         titles = [", ".join(map("{}={}".format, columns, own)) for own in values]
         names = [", ".join(own) for own in values]
-        return cls(codes, names, titles, _places(names) if len(by) == 1 else None)
+        return cls(codes, names, titles, _places(names, _split(by[0])[1]) if len(by) == 1 else None)
 
 
 def columns_of(by: Sequence[str]) -> list[str]:
@@ -80,11 +82,33 @@ def _dates(column: pd.Series) -> pd.Series:
     return dates
 
 
-def _places(names: list[str]) -> list[float] | None:
+def _places(names: list[str], period: str | None) -> list[float] | None:
+    """Each group's place on a line, if all are distinct numbers or periods. The rows without a value have none."""
     known = [name for name in names if name != NO_VALUE]
-    places = [meaning(name) for name in known]
-    if pd.Series(known).str.fullmatch(r"\d{4}(Q\d|-\d\d(-\d\d)?)").all():
-        days = [pd.Period(name).start_time for name in known]
-        places = [day.year + (day.day_of_year - 1) / 366 for day in days]
-    numbers = [place for place in places if isinstance(place, float)]
-    return numbers + [np.nan] * (len(names) - len(known)) if len(numbers) == len(known) else None
+    if period is None and all(map(_is_season, known)):
+        return None
+    numbers = [number for number in map(meaning, known) if isinstance(number, float) and np.isfinite(number)]
+    places = numbers or _years(known)
+    if len(set(places)) < len(known):
+        return None
+    return places + [np.nan] * (len(names) - len(known))
+
+
+def _is_season(name: str) -> bool:
+    """Whether it can be two years in a row, as 2011-12 can."""
+    years = re.fullmatch(r"(\d{4})-(\d\d)", name)
+    return years is not None and (int(years[1]) + 1) % 100 == int(years[2])
+
+
+def _years(names: list[str]) -> list[float]:
+    """When each period starts, in years. Empty unless all are real quarters, all real months or all real days."""
+    if not all(re.fullmatch(_PERIOD_NAME, name) for name in names):
+        return []
+    try:
+        periods = [pd.Period(name) for name in names]
+    except ValueError:
+        return []
+    if len({period.freqstr for period in periods}) > 1:
+        return []
+    days = [period.asfreq("D", how="start") for period in periods]
+    return [day.year + (day.day_of_year - 1) / 366 for day in days]
