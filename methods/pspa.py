@@ -18,6 +18,10 @@ class PSPA(Method):
     def departure(self) -> str:
         return "" if self.weights == "scores" else "Our variant: it weights the influence functions, not the scores."
 
+    def caveat(self, sample: Sample) -> str | None:
+        is_capped = self.weights == "scores" and sample.design.regressors.labels
+        return super().caveat(sample) if is_capped else None
+
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         expert = find_root(sample.labelled.gold.mean())
         correction = sample.unlabelled.predicted.mean() - sample.labelled.predicted.mean()

@@ -360,3 +360,13 @@ def test_a_wide_trial_raises_no_warning_from_pandas():
     pd.DataFrame(wide | {"y": rng.normal(size=600), "z": rng.integers(2, size=600)}).to_csv("wide.csv")
     found = debiasbench.estimate("wide.csv", f"y ~ {' + '.join(wide)}", treatment="z", treatment_probability=0.5)
     assert set(found.to_frame()["term"]) == {"z"}
+
+
+@pytest.mark.parametrize(
+    ("method", "label", "is_warned"),
+    [("pspa", "linear", False), ("pspa", "d", True), ("pspa:weights=influences", "d", False), ("bals", "d", True)],
+)
+def test_a_known_failure_is_noted_only_where_it_applies(method, label, is_warned):
+    table = hide(simulate(), [label], 300)
+    result = debiasbench.estimate(table, "linear ~ x + d", labels={label: f"{label}_llm"}, methods=[method])
+    assert any("may be wrong" in note for note in result.notes) == is_warned

@@ -106,7 +106,7 @@ def estimate(
         records = pd.concat([records, records_of(tested, alpha)], ignore_index=True)
     uses_gold = records["method"].isin([fit.method.title for fit in fits if fit.method.uses_gold])
     records = records[~(records["term"].isin(blind) & uses_gold)].copy()
-    notes += qualify(records, fits, local, scales)
+    notes += qualify(records, fits, sample, local, scales)
     if contrasts and len(contrasts.names) > 1:
         records = pd.concat([records, _joint_tests(tested, contrasts, records)], ignore_index=True)
     if quantity == "ratios":

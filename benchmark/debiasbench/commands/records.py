@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from debiasbench.concepts.sample import Sample
+from debiasbench.containment import contained
 from debiasbench.defaults import RECOMMENDED
 from debiasbench.errors import InputError, listing
 from debiasbench.estimation.attempts import Fit
@@ -36,13 +38,14 @@ def records_of(fits: Sequence[Fit], alpha: float) -> pd.DataFrame:
 
 
 def qualify(
-    records: pd.DataFrame, fits: Sequence[Fit], local: Collection[str], scales: Mapping[str, float]
+    records: pd.DataFrame, fits: Sequence[Fit], sample: Sample, local: Collection[str], scales: Mapping[str, float]
 ) -> list[str]:
     """Empty the intervals that mean nothing, and say what a reader must know of the others.
 
     Args:
         records: Those of `records_of`, which are changed in place.
         fits: The fits that they are from.
+        sample: The sample that was fitted.
         local: The terms that rest on one cluster.
         scales: What makes the terms' sizes comparable.
     """
@@ -72,6 +75,9 @@ def qualify(
     for method in {fit.method.title: fit.method for fit in fits if fit.estimate and fit.method.uses_gold}.values():
         if method.biased:
             notes.append(f"{method.title} is biased by design. Its intervals and p-values are the unbiased fit's.")
-        elif method.debiases and method.known_failures:
-            notes.append(f"{method.title} may be wrong: {next(iter(method.known_failures.values()))}.")
+        elif method.debiases:
+            with contained(f"Asking the method {method.name!r} for its caveat"):
+                caveat = method.caveat(sample)
+            if caveat:
+                notes.append(f"{method.title} may be wrong: {caveat}.")
     return notes

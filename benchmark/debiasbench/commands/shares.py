@@ -96,7 +96,7 @@ def shares(
     records = pd.concat(frames, ignore_index=True)
     if contrasts:
         local += np.compress(contrasts.matrix[:, np.isin(groups.names, local)].any(axis=1), contrasts.names).tolist()
-    notes = [*dict.fromkeys(notes), *qualify(records, fits, local, {})]
+    notes = [*dict.fromkeys(notes), *qualify(records, fits, every, local, {})]
     if not is_seen.all():
         unseen = listing(np.compress(~is_seen, groups.names))
         notes.append(f"No expert labelled a row of {unseen}, so only {UNCORRECTED} is shown there.")

@@ -47,6 +47,10 @@ class Method(Adapter):
         """A sentence on how this differs from the method in its paper, if it does."""
         return ""
 
+    def caveat(self, sample: Sample) -> str | None:
+        """Why its estimate may be wrong on this sample. By default, a known failure bears on every sample."""
+        return next(iter(self.known_failures.values()), None)
+
     def unsupported(self, sample: Sample) -> str | None:
         """Why the method does not apply to samples like this one, if it does not."""
         if self.annotators != "none" and not sample.annotation_with_answers:
