@@ -268,6 +268,7 @@ def test_no_header_comes_from_the_environment(server, monkeypatch):
     [
         (failure(402, "Top up"), "no credit.*Top up"),
         (Response({"error": {"message": "Top up", "code": 402}}), "no credit.*Top up"),
+        (failure(402, "More credits, or fewer max_tokens. You can only afford 0."), "no credit"),
         (failure(400, "Your credit balance is too low"), "no credit"),
         (Response({"error": {"message": "Spent", "code": "insufficient_quota"}}, 429), "no credit"),
         (Response([{"error": {"code": 400, "message": "API key not valid"}}], 400), "needs a key"),
@@ -279,6 +280,21 @@ def test_a_fault_of_the_account_is_never_skipped(server, fault, message):
         label(server, 20, concurrency=1, retries=0, skip_failed=True, out="out.csv")
     assert (stored(), len(server.requests)) == (2, 3)
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("fields", [{}, {"max_tokens": 5000}])
+def test_credit_that_covers_only_a_shorter_reply_names_max_tokens(server, fields):
+    def script(prompt):
+        asked = server.requests[-1].get("max_tokens", 65536)
+        words = f"This request requires more credits, or fewer max_tokens. You requested up to {asked} tokens"
+        return failure(402, f"{words}, but can only afford 800.")._replace(headers=()) if asked > 800 else "yes"
+
+    server.script = script
+    with pytest.raises(InputError, match=r"longest reply.*can only afford 800.*--request max_tokens=N") as refusal:
+        label(server, 5, concurrency=1, skip_failed=True, request=fields)
+    assert "no credit" not in str(refusal.value)
+    assert len(server.requests) == 1
+    assert list(label(server, 5, request={"max_tokens": 800})["m"]) == ["yes"] * 5
 
 
 def test_an_error_that_quotes_its_prompt_is_that_prompts_alone(server):

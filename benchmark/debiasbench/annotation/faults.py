@@ -14,6 +14,7 @@ FILTERED = "blocked by the endpoint's content filter"
 _FILTER = r"content[ _-]?(filter|policy|management)|moderation|flagged|prohibited_content"
 _KEY = r"api[ _-]?key|authenticat"
 _CREDIT = r"credit balance|insufficient[ _](credit|balance|funds)|billing"
+_REPLY_TOO_DEAR = r"(?s)fewer max_tokens(?!.*can only afford 0\b)"  # With no token affordable, no limit would help.
 
 
 @dataclass
@@ -54,6 +55,12 @@ class Rejected(Exception):
             raise InputError(
                 f"{url} {'refused the key' if has_key else 'needs a key'} (HTTP {status}). "
                 "Put a valid one in an environment variable, and name that with --key-variable."
+            )
+        if status == 402 and self.mentions(_REPLY_TOO_DEAR, prompt):
+            raise InputError(
+                f"{url} sets credit aside for the longest reply that a request allows, and the account has too little "
+                f"for that ({said}). Allow fewer tokens with --request max_tokens=N, which asks every row anew. "
+                "Or add credit and run the same command, which keeps the answers so far."
             )
         if (
             status == 402
