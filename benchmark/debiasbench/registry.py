@@ -17,9 +17,10 @@ from debiasbench.concepts.adapter import Adapter, brief
 from debiasbench.concepts.dataset import Dataset
 from debiasbench.concepts.method import Method
 from debiasbench.concepts.model import Model
+from debiasbench.concepts.option_text import read_options
 from debiasbench.concepts.sampler import Sampler
 from debiasbench.containment import describe, watched
-from debiasbench.errors import InputError, once_each, unknown
+from debiasbench.errors import InputError, unknown
 from debiasbench.notes import note
 
 Kind = TypeVar("Kind", bound=Adapter)
@@ -91,21 +92,12 @@ def split_entry(entry: object) -> tuple[str, dict[str, Any]]:
     """An adapter's name and options, from `name`, `name:key=value,…` or `{name: {key: value}}`."""
     if isinstance(entry, str):
         name, _, options = entry.partition(":")
-        where = f"the options of {name!r}"
-        return name.strip(), once_each(split_pairs(options, where), where) if options else {}
+        return name.strip(), read_options(options, f"the options of {name!r}") if options else {}
     if isinstance(entry, Mapping) and len(entry) == 1:
         [(name, options)] = entry.items()
         if options is None or isinstance(options, Mapping):
             return str(name), dict(options or {})
     raise InputError(f"Expected a name, or a name with its options indented below it, not {brief(entry)}.")
-
-
-def split_pairs(text: str, where: str) -> list[tuple[str, str]]:
-    """Read `key=value,key=value`."""
-    pairs = [item.rpartition("=") for item in text.split(",")]
-    if not all(key.strip() for key, _, _ in pairs):
-        raise InputError(f"Expected KEY=VALUE[,KEY=VALUE…] in {where}, not {text!r}.")
-    return [(key.strip(), value.strip()) for key, _, value in pairs]
 
 
 def source_checksum(adapter: Adapter) -> str:

@@ -109,11 +109,6 @@ def label_options(
         bool, _option("Labels", "", "Accept an annotator that agrees on every expert row.", "--assume-perfect")
     ] = False,
 ) -> Settings:
-    from debiasbench.registry import split_pairs
-
-    def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
-        return once_each((pair for text in texts or () for pair in split_pairs(text, flag)), flag)
-
     return {
         "labels": lists_by_name(label, "--label takes GOLD=LLM[,LLM…], as in offensive=gpt4"),
         "cluster": cluster[0] if cluster and len(cluster) == 1 else cluster or None,
@@ -131,6 +126,18 @@ def label_options(
         "assume_clean": assume_clean,
         "assume_perfect": assume_perfect,
     }
+
+
+def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+    """Read `key=value,key=value`. A key is an answer or a column, so it may hold any bracket or an equals sign."""
+    found = []
+    for text in texts or ():
+        for item in text.split(","):
+            key, _, value = item.rpartition("=")
+            if not key.strip():
+                raise InputError(f"Expected KEY=VALUE[,KEY=VALUE…] in {flag}, not {text!r}.")
+            found.append((key.strip(), value.strip()))
+    return once_each(found, flag)
 
 
 def lists_by_name(texts: list[str] | None, usage: str) -> dict[str, list[str]]:

@@ -2,13 +2,13 @@
 
 import reprlib
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from debiasbench.concepts.option_text import split_outside_brackets, write_options
 from debiasbench.containment import contained
 from debiasbench.errors import InputError, unknown
-from debiasbench.notes import spell
 
 
 def brief(value: object) -> str:
@@ -32,9 +32,11 @@ class Validated(BaseModel):
         for key, value in settings.items():
             if key not in cls.model_fields:
                 raise unknown(f"key in {where}:", key, cls.model_fields)
-            if isinstance(cls.model_fields[key].default, tuple) and isinstance(value, str | int | float):
+            field = cls.model_fields[key]
+            is_list = isinstance(field.default, tuple) or get_origin(field.annotation) in (tuple, list)
+            if is_list and isinstance(value, str | int | float):
                 is_split = isinstance(value, str) and key not in cls.unsplit
-                values[key] = str(value).split("+") if is_split else [value]  # a list, written as a+b
+                values[key] = split_outside_brackets(str(value), "+") if is_split else [value]  # a list, written as a+b
         with contained(f"Setting up {where}"):  # a plug-in may have validators
             return cls._validate(values, where)
 
@@ -84,10 +86,4 @@ class Adapter(Validated):
     @property
     def variant(self) -> str:
         """The changed options as `key=value,…`."""
-        return ",".join(f"{key}={_show(value)}" for key, value in self.changed_options.items())
-
-
-def _show(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "+".join(f"{key}:{_show(item)}" for key, item in value.items())
-    return "+".join(map(_show, value)) if isinstance(value, tuple | list) else " ".join(spell(value).split())
+        return write_options(self.changed_options)

@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from debiasbench.concepts.estimate import Intervals
+from debiasbench.concepts.option_text import split_outside_brackets
 from debiasbench.defaults import UNIFORM
 from debiasbench.experiments.records import CaseFacts, CaseName
 from debiasbench.experiments.results import Results, at_cell
@@ -30,7 +31,7 @@ def _headline_rows(results: Results, about: CaseFacts, intervals: Intervals) -> 
 
 
 def _without(variant: str, option: str) -> str:
-    return ",".join(part for part in variant.split(",") if part.partition("=")[0] != option)
+    return ",".join(part for part in split_outside_brackets(variant, ",") if part.partition("=")[0] != option)
 
 
 def _dataset_sweeps(results: Results, intervals: Intervals, colours: Palette, featured: Sequence[str]) -> list[Section]:
