@@ -196,3 +196,52 @@ def test_a_difference_names_its_levels_and_follows_the_formulas_reference():
     assert "fixed effects" not in estimate(formula, table, quantity="effects", by="month").to_markdown()
     between = records(estimate(formula, table, quantity="predictions", at={"year": [2010, 2015, 2020]}, terms="year"))
     assert_allclose(np.diff(between["estimate"]), found["estimate"].iloc[0] / 2)
+
+
+ODD_LEVELS = ["(30, 50]", "[deleted]", "a, x: y", "b]:x[c", "sport [live]", "z (old) | new"]
+
+
+def odd_table(levels=ODD_LEVELS):
+    table = hide(simulate(), ["logit", "multinomial"], 1000).assign(sub=np.resize(levels, 1500))
+    classes = {"mid": "m: [1]", "top": "x"}
+    return table.replace({"multinomial": classes, "multinomial_llm": classes})
+
+
+def odd_estimate(table, formula, **options):
+    label = formula.partition(" ")[0]
+    return debiasbench.estimate(table, formula, labels={label: f"{label}_llm"}, methods=["ppi"], **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "term", "patterns"),
+    [
+        ("logit ~ x + sub", "sub", ["sub[T.{}]"]),
+        ("logit ~ x * sub", "x:sub", ["x:sub[T.{}]"]),
+        ("logit ~ x:sub + sub", "sub", ["sub[T.{}]"]),
+        ("logit ~ d:sub + d", "d:sub", ["d:sub[T.{}]"]),
+        ("logit ~ C(sub, Treatment('(30, 50]')) * C(d)", "sub:d", ["C(sub, Treatment('(30, 50]'))[T.{}]:C(d)[T.1]"]),
+        ("multinomial ~ x * sub", "sub", ["m: [1]:sub[T.{}]", "x:sub[T.{}]"]),
+    ],
+)
+def test_a_variable_names_all_of_its_dummies_whatever_its_levels_hold(formula, term, patterns):
+    found = odd_estimate(odd_table(), formula, terms=term).to_frame()
+    assert list(found["term"].unique()) == [pattern.format(level) for pattern in patterns for level in ODD_LEVELS[1:]]
+
+
+def test_a_variable_names_its_own_effects_alone():
+    def shown(*terms):
+        found = odd_estimate(odd_table(), "logit ~ x + sub", quantity="effects", terms=terms, hypotheses="x = 0")
+        return list(found.to_frame()["term"].unique())
+
+    assert shown("x") == ["x", "x = 0"]
+    assert shown("sub") == [*(f"sub: {level} vs (30, 50]" for level in ODD_LEVELS[1:]), "x = 0"]
+
+
+@pytest.mark.parametrize("quantity", ["coefficients", "effects"])
+@pytest.mark.parametrize("outcome", ["logit", "multinomial"])
+def test_many_dummies_are_folded_whatever_their_levels_hold(outcome, quantity):
+    table = odd_table([f"zone | ({i}, {i + 1}]: a" for i in range(12)]).rename(columns={"group": "my_sub"})
+    shown = odd_estimate(table, f"{outcome} ~ x + sub + my_sub", quantity=quantity).to_latex()
+    assert shown.count("fixed effects") == shown.count("\nsub fixed effects") == 1
+    assert "zone" not in shown
+    assert "my\\_sub" in shown

@@ -26,6 +26,7 @@ from debiasbench.quantities.averages import averages
 from debiasbench.quantities.counterfactuals import Counterfactuals
 from debiasbench.quantities.groups import Groups, columns_of
 from debiasbench.quantities.hypotheses import Contrasts, joint_p_value
+from debiasbench.quantities.names import effects_by_variable
 from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.estimates import JOINT_TEST, Estimates, Quantity
 
@@ -152,13 +153,18 @@ def _averaged(
             lacks = "gives no covariance of all the model's terms" if fit.estimate else fit.obstacle
             results.append(replace(fit, estimate=None, obstacle=lacks))
     names = list(next((own.names for own in found.values()), ()))
-    return results, list(dict.fromkeys(name for term in terms for name in _matching(term, names))) or names
+    return results, list(dict.fromkeys(name for term in terms for name in _matching(term, names, sample))) or names
 
 
-def _matching(term: str, names: Sequence[str]) -> list[str]:
-    """The effects or predictions of this name, or else those whose names hold it as a variable, class or group."""
+def _matching(term: str, names: Sequence[str], sample: Sample) -> list[str]:
+    """The effects or predictions of this name, or else this variable's effects, or else those of a class or group."""
+    if term in names:
+        return [term]
+    for variable, effects in effects_by_variable(sample, names).items():
+        if effects and variable.casefold() == term.casefold():
+            return effects
     whole = re.compile(rf"(^|:|, | \| ){re.escape(term)}($|[:=,]| \| )", re.IGNORECASE)
-    return [term] if term in names else list(filter(whole.search, names)) or [find_name("term", term, names)]
+    return list(filter(whole.search, names)) or [find_name("term", term, names)]
 
 
 def _resting_on(contrasts: Contrasts, terms: Sequence[str]) -> list[str]:

@@ -5,11 +5,10 @@ that class. Interactions and transforms are thus exact for soft predictions too.
 inside a term needs the formula to be evaluated again.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from itertools import product, starmap
+from itertools import cycle, product, starmap
 from typing import Protocol
 
 import numpy as np
@@ -162,11 +161,12 @@ class Design:
     to_formula: Floats  # turns the solver's coefficients θ into the terms' values
     scales: Floats  # root mean square of each term's column
     weights: Floats | None = None  # (1, rows): survey weights, with a mean of one. They multiply every score.
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each column's factors, and its variables
 
     def take(self, rows: Ints | None) -> "Design":
         outcome, regressors = self.outcome.take(rows), self.regressors.take(rows)
         weights = take(self.weights, rows)
-        return Design(self.model, outcome, regressors, self.terms, self.targets, self.to_formula, self.scales, weights)
+        return replace(self, outcome=outcome, regressors=regressors, weights=weights)
 
     def observations(self, values: LabelValues, on_experts: bool = False) -> Observations:
         """Every row's x and y with these values in place of the labels."""
@@ -205,15 +205,14 @@ class Design:
 
     def term_names(self) -> dict[str, list[str]]:
         """Every name for one term or for several."""
-        columns, meanings = set(self.regressors.names), {term: [term] for term in self.terms}
-        for term in self.terms:
-            after_class = (term[colon.end() :] for colon in re.finditer(":", term))
-            column = term if term in columns else next((rest for rest in after_class if rest in columns), term)
-            factor = re.sub(r"\[[^]]*\]", "", column)
-            variable = re.sub(r"\b(?:C|factor|as\.factor)\(([^(),]+)(?:,.*)?\)", r"\1", factor)
-            for name in dict.fromkeys([factor, variable, column]):
-                if meanings.get(name) != [name]:
-                    meanings.setdefault(name, []).append(term)
+        meanings = {term: [term] for term in self.terms}
+        for term, column in zip(self.terms, cycle(self.regressors.names)):
+            # With classes, the terms repeat the columns for each, after its name.
+            is_of_class = term.endswith(f":{column}") and (self.predictors > 1 or term not in self.regressors.names)
+            name = column if is_of_class else term
+            for alias in dict.fromkeys([*self.aliases.get(name, ()), name]):
+                if meanings.get(alias) != [alias]:
+                    meanings.setdefault(alias, []).append(term)
         return meanings
 
     def terms_along(self, direction: Floats) -> list[str]:

@@ -1,5 +1,6 @@
 """From a formula's matrices to a model's `Design`: its terms, and the orthonormal columns that the solver works on."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,10 @@ from debiasbench.concepts.model import Model
 from debiasbench.containment import contained
 from debiasbench.errors import InputError, listing
 from debiasbench.estimation.glm.products import mean_gram, row_blocks
+from debiasbench.inputs.formula.expressions import COLUMN, Expression
+from debiasbench.inputs.formula.functions import FACTORS
 from debiasbench.inputs.formula.matrices import Evaluator
+from debiasbench.inputs.formula.terms import Side
 from debiasbench.limits import MAX_COEFFICIENTS, check_size
 
 _QR_ROWS = 20_000
@@ -26,7 +30,7 @@ def expansion_of(evaluator: Evaluator, arrays: list[Floats]) -> Expansion:
     return Expansion(evaluator.names, evaluator.labels, kept, matrices, basis, evaluator.is_labelled)
 
 
-def design_of(model: Model, outcome: Outcome, regressors: Expansion, evaluator: Evaluator) -> Design:
+def design_of(model: Model, outcome: Outcome, regressors: Expansion, evaluator: Evaluator, side: Side) -> Design:
     """Refuses columns that are constant or collinear over the whole table."""
     columns, classes = regressors.names, outcome.classes
     with contained(f"Naming the terms of the model {model.name!r}"):
@@ -47,7 +51,29 @@ def design_of(model: Model, outcome: Outcome, regressors: Expansion, evaluator: 
     to_formula[:slopes, :slopes], sizes[:slopes] = np.kron(np.eye(predictors), basis), np.tile(scales, predictors)
     if to_terms is not None:
         to_formula, sizes = to_terms @ to_formula, 1 / np.linalg.norm(to_terms / sizes, axis=1)
-    return Design(model, outcome, _in_place(regressors, basis), terms, terms, to_formula, sizes)
+    aliases = dict(_aliases(side, evaluator))
+    return Design(model, outcome, _in_place(regressors, basis), terms, terms, to_formula, sizes, aliases=aliases)
+
+
+def _aliases(side: Side, evaluator: Evaluator) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each column with the names that it shares with its term's other dummies, such as `C(party):x` and `party:x`.
+
+    They come from the formula, since a level in a column's name may hold any character.
+    """
+    for term, coded in zip(side.terms, evaluator.spec.structure, strict=True):
+        for column in coded.columns:
+            # An interaction also has the columns of any margin that the formula leaves out.
+            factors = [name for name in term if f":{name}[" in f":{column}" or f":{name}:" in f":{column}:"]
+            variables = [_variable(side.factors[name]) or name for name in factors]
+            if factors:
+                yield column, (":".join(factors), ":".join(variables))
+
+
+def _variable(factor: Expression) -> str | None:
+    """The column that a factor codes, as in C(party) or relevel(factor(party), "left")."""
+    while factor.operation in FACTORS and factor.arguments:
+        factor = factor.arguments[0]
+    return factor.value if factor.operation == COLUMN else None
 
 
 def _in_place(regressors: Expansion, basis: Floats) -> Expansion:

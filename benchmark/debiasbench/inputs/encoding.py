@@ -88,7 +88,7 @@ def encode_table(population: Population, model: Model) -> Sample:
     del matrices  # where rows repeat, the expansion holds far less
     sample = Sample(
         question=question,
-        design=design_of(model, outcome, regressors, evaluator),
+        design=design_of(model, outcome, regressors, evaluator, formula.right),
         labels=labels,
         n_total=len(table),
         expert_rows=expert_rows,

@@ -9,6 +9,7 @@ import pandas as pd
 from debiasbench.errors import InputError, find_name
 from debiasbench.estimation.attempts import Fit
 from debiasbench.inputs.formula.terms import parse_formula
+from debiasbench.quantities.names import effects_by_variable
 from debiasbench.reports.blocks import Row, Section, Table, Value, p_value
 from debiasbench.reports.corrected import Corrected
 from debiasbench.reports.facts import describe_model
@@ -69,15 +70,15 @@ class Estimates(Corrected):
         design, terms = self.sample.design, self.records["term"].unique()
         absorbed = parse_formula(self.sample.question.formula, list(self.population.table)).absorbed
         folded: dict[str, list[str]] = {name: [] for name in absorbed}
-        factors = {name: own for name, own in design.term_names().items() if own != [name] and "[" in own[0]}
-        if self.quantity == "effects":
-            factors = {term.partition(": ")[0].rpartition(":")[2]: [] for term in terms if " vs " in term}
-            factors = {name: [term for term in terms if f"{name}: " in term] for name in factors}
-
-        def count(own: list[str]) -> int:
-            return len({term.partition(" | ")[0] for term in own})  # an effect may be given in many groups
-
-        many = {name: own for name, own in factors.items() if count(own) > _MOST_DUMMIES * design.predictors}
+        most = _MOST_DUMMIES * design.predictors
+        if self.quantity == "effects":  # a level's effect may be given in many groups, which follow its reference
+            many = {
+                name: effects
+                for name, effects in effects_by_variable(self.sample, terms).items()
+                if len({effect.rpartition(" vs ")[0] for effect in effects}) > most
+            }
+        else:
+            many = {name: dummies for name, dummies in design.term_names().items() if len(dummies) > most}
         rest = set(terms) - {term for own in many.values() for term in own}
         if (
             not self.has_chosen_terms
