@@ -148,6 +148,30 @@ def test_units_match_the_regression_on_their_means(tweets, formula, label, by_ha
     assert_allclose(found.to_frame().query("method == 'dsl'")[NUMBERS].T, [fit.params, fit.bse], rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("formula", "by_hand", "dropped"),
+    [
+        ("vote ~ mean(logit) + mean(x) + age", "vote ~ logit + x + age", {"x": [0]}),
+        ("mean(logit) ~ mean(x > 0) + mean(linear)", "logit ~ positive + linear", {"x": [0]}),
+        ("vote ~ mean(logit) + mean(x * linear)", "vote ~ logit + product", {"x": [0], "x or linear": [1]}),
+        ("vote ~ mean(logit) + mean(logit * x)", "vote ~ logit + hostile_x", {"x": [0]}),
+    ],
+)
+def test_each_mean_is_over_the_documents_that_have_its_variables(tweets, formula, by_hand, dropped):
+    table, rng = tweets.copy(), np.random.default_rng(1)
+    table["x"] = table["x"].mask((table["site"] == 0) | (rng.random(len(table)) < 0.5 * table["logit"]))
+    table["linear"] = table["linear"].mask((table["site"] == 1) & table["x"].notna())
+    for name in "vote", "age":
+        table[name] = table[name].mask(rng.random(len(table)) < 0.3)
+    x = table["x"]
+    derived = table.assign(positive=(x > 0).where(x.notna()).astype(float), product=x * table["linear"])
+    means = derived.assign(hostile_x=x * table["logit"]).groupby("site").mean(numeric_only=True)
+    fit = smf.ols(by_hand, means).fit(cov_type="HC0")
+    found = debiasbench.estimate(table, formula, labels={"logit": "logit_llm"}, unit="site", intervals="published")
+    assert_allclose(found.to_frame().query("method == 'dsl'")[NUMBERS].T, [fit.params, fit.bse], rtol=1e-6)
+    assert found.population.dropped == {name: table["site"].isin(sites).sum() for name, sites in dropped.items()}
+
+
 def test_a_logit_takes_a_tie_as_one_half(full):
     table = full.assign(**{name: full[name].mask(full.index % 7 == 0, 0.5) for name in ("logit", "logit_llm")})
     table = hide(table, ["logit"], 400)

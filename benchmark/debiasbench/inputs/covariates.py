@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.arrays import Bools
+from debiasbench.concepts.arrays import Bools, Ints
 from debiasbench.errors import InputError, listing
 from debiasbench.inputs.cells import Cells, category_key, commonest_first
 from debiasbench.inputs.formula.reader import quote
@@ -21,17 +21,30 @@ _OPEN_BAND = re.compile(rf"[<>≤≥]=?{_AMOUNT}|{_AMOUNT}\+|[(\[].+,.+[)\]]")
 
 
 def complete_rows(
-    table: pd.DataFrame, columns: Sequence[str], formula: ParsedFormula
+    table: pd.DataFrame,
+    columns: Sequence[str],
+    formula: ParsedFormula,
+    units: Ints | None = None,
+    needed_by_units: Sequence[tuple[str, ...]] = (),
 ) -> tuple[pd.DataFrame, Bools, dict[str, int]]:
-    """Tidy the columns that no expert would fill in. Returns the rows that have them all, and the others' counts."""
-    complete, dropped = np.ones(len(table), dtype=bool), {}
+    """Tidy the columns that no expert would fill in. Returns the rows that have them all, and the others' counts.
+
+    For each set of columns in `needed_by_units`, it is enough that one row of the same unit has them.
+    """
+    filled = {}
     for name in columns:
         if name != formula.outcome:
             table[name] = tidy_covariate(table[name], name in formula.coded)
-        filled = Cells.read(table[name]).filled if name == formula.outcome else table[name].notna().to_numpy()
-        if lost := int((complete & ~filled).sum()):
-            dropped[name] = lost
-        complete &= filled
+        filled[name] = Cells.read(table[name]).filled if name == formula.outcome else table[name].notna().to_numpy()
+    needed_by_rows = [(name,) for name in filled if (name,) not in needed_by_units]
+    complete, dropped = np.ones(len(table), dtype=bool), {}
+    for names in (*needed_by_rows, *needed_by_units):
+        kept = np.logical_and.reduce([complete, *(filled[name] for name in names)])
+        if units is not None and names in needed_by_units:
+            kept = complete & np.isin(units, units[kept])
+        if kept.sum() < complete.sum():
+            dropped[" or ".join(names)] = int(complete.sum() - kept.sum())
+        complete = kept
     if not complete.any():
         raise InputError(f"Every row lacks a value in {listing(dropped)}.")
     if dropped:

@@ -38,9 +38,11 @@ def encode_table(population: Population, model: Model) -> Sample:
     table, question, annotators = population.table, population.question, population.annotators
     formula = parse_formula(question.formula, list(map(str, table.columns)))
     frame = table[[name for name in formula.columns if name not in question.labels]]
-    check_covariates(frame)
     if question.unit:
         formula, frame = by_unit(formula, frame, question.labels, cluster_codes(table, question.unit), question.unit)
+        if formula.outcome and formula.outcome in frame:  # The unit's outcome is now on each of its documents.
+            table = table.assign(**{formula.outcome: frame[formula.outcome]})
+    check_covariates(frame)
     check_roles(question, formula)
 
     def read(column: str) -> Cells:

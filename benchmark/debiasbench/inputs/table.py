@@ -24,6 +24,8 @@ from debiasbench.inputs.expert_labels import PROBABILITY, STRATUM, Documents, re
 from debiasbench.inputs.formats.numerals import TEXT, to_numbers
 from debiasbench.inputs.formula.reader import quote
 from debiasbench.inputs.formula.terms import ParsedFormula
+from debiasbench.inputs.formula.unit_means import needed_by_units
+from debiasbench.inputs.groups import group_codes
 from debiasbench.inputs.reader import Chooser, read_table
 from debiasbench.inputs.table_options import TableOptions
 from debiasbench.inputs.value_labels import coded_as, match_codings
@@ -126,7 +128,9 @@ class UserTable(TableOptions):
         if self._folder and documents.places is not None:
             recorded_draw(table, self._folder, documents.places)
             known.append(PROBABILITY)
-        table, kept, dropped = complete_rows(table, known, formula)
+        units = group_codes(table, self.unit) if self.unit else None
+        needs = needed_by_units(formula, labels) if self.unit else []
+        table, kept, dropped = complete_rows(table, known, formula, units, [n for n in needs if n != (self.weights,)])
         if PROBABILITY in dropped and self._folder and self._folder.record:
             dropped[f"{' or '.join(self._folder.record.settings.lacking)} at the first draw"] = dropped.pop(PROBABILITY)
         drawn = self._draw(table, is_labelled[kept])
