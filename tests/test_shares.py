@@ -154,3 +154,57 @@ def test_values_that_only_look_like_periods_have_no_place_in_time(values):
 )
 def test_real_periods_have_their_place_in_time(values, by, years):
     assert_allclose(Groups.of(pd.DataFrame({"when": values}), [by]).places, years, atol=0.01)
+
+
+def with_rare_class(common, rare, strays=()):
+    """2,000 rows, of which the annotator gives 40 the rare class. The 100 expert rows have none of those."""
+    rng = np.random.default_rng(0)
+    gold = pd.Series(rng.choice(np.array(common, dtype=object), 2000))
+    answers = gold.mask(rng.random(2000) < 0.1, common[0])
+    others = rng.permutation(np.flatnonzero(np.arange(2000) % 20))
+    answers[others[: 40 + len(strays)]] = [*np.resize(np.array(rare, dtype=object), 40), *strays]
+    return pd.DataFrame({"y": gold.where(gold.index % 20 == 0), "y_llm": answers})
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "levels", "share"),
+    [
+        (["economy", "health", "work"], ["crime"], None, 0.02),
+        (["economy", "health"], ["crime", "crime", "Crime.", "crime: it names a theft"], None, 0.02),
+        (["economy"], ["crime"], None, 0.02),
+        ([0, 1], [2], None, 0.02),
+        ([1, 2], [3, 4, 5, 6], None, 0.005),
+        (["health", "economy"], ["crime"], ["health", "crime", "economy"], 0.02),
+    ],
+)
+def test_a_class_that_no_expert_drew_has_a_row(common, rare, levels, share):
+    table = with_rare_class(common, rare)
+    if levels:
+        table["y"] = pd.Categorical(table["y"], levels)
+    found = shares(table, "y").to_frame().set_index(["class", "method"]).sort_index()
+    rows = found.loc[str(rare[0])]
+    assert rows.loc["llm-only", "estimate"] == pytest.approx(share)
+    corrected = rows.drop("llm-only")
+    assert list(corrected["ci_low"]) == [0] * 4
+    assert corrected["ci_high"].between(0.02, 0.05).all()
+    assert_allclose(found.groupby("method")["estimate"].sum()[["llm-only", "expert-only"]], 1)
+
+
+def test_stray_answers_are_no_classes():
+    strays = [f"Well, maybe {i}" for i in range(30)] + ["helth"]
+    strays += ["unclassified", "economy, health", "Sorry, I cannot classify this text."] * 50
+    table = with_rare_class(["economy", "health"], ["crime"], strays)
+    table["other"] = table["y_llm"].replace("crime", "health")
+    table["y"] = pd.Categorical(table["y"], ["health", "economy", "sport", "unclassified"])
+    result = debiasbench.shares(table, labels={"y": ["y_llm", "other"]}, methods=["ppi"], assume_random=True)
+    found = result.to_frame().query("method == 'llm-only' and annotator == 'y_llm'")
+    assert list(found["class"]) == ["health", "economy", "sport", "crime"]
+    assert_allclose(found["estimate"][2:], [0, 40 / (2000 - len(strays))], atol=1e-12)
+
+
+def test_probabilities_are_no_classes_and_another_coding_is_still_refused():
+    table = hide(simulate(), ["logit", "multinomial"], 300)
+    soft = table.assign(logit_llm=0.2 + 0.6 * table["logit_llm"])
+    assert list(shares(soft, "logit", methods=["ppi"]).to_frame()["class"].unique()) == ["0", "1"]
+    with pytest.raises(InputError, match="holds 'high', and never 'top'"):
+        shares(table.replace({"multinomial_llm": {"top": "high"}}))

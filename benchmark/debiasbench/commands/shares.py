@@ -15,12 +15,15 @@ from debiasbench.commands.keywords import QUESTION, passing_on
 from debiasbench.commands.records import failures, qualify, records_of
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.estimate import Intervals
+from debiasbench.concepts.labels import UNCLASSIFIED
 from debiasbench.concepts.sample import Sample
 from debiasbench.defaults import UNCORRECTED
 from debiasbench.errors import InputError, listing
+from debiasbench.inputs.answers import leading_labels
 from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.documents import counted
 from debiasbench.inputs.formula.reader import quote
+from debiasbench.inputs.labels import with_undrawn_classes
 from debiasbench.inputs.reader import Source
 from debiasbench.inputs.table import UserTable
 from debiasbench.models.linear import Linear
@@ -33,6 +36,10 @@ from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.shares import COLUMNS, Shares
 
 _OF_REGRESSIONS = "formula", "model", "unit", "treatment", "treatment_probability", "scores"
+
+
+class _TableOfShares(UserTable):
+    needs_every_class = False
 
 
 @passing_on(UserTable, described=QUESTION, without=_OF_REGRESSIONS)
@@ -97,6 +104,12 @@ def shares(
     if contrasts:
         local += np.compress(contrasts.matrix[:, np.isin(groups.names, local)].any(axis=1), contrasts.names).tolist()
     notes = [*dict.fromkeys(notes), *qualify(records, fits, every, local, {})]
+    if label.undrawn:
+        undrawn = listing(label.class_names[label.classes.index(value)] for value in label.undrawn)
+        notes.append(
+            f"No expert gave {undrawn}. Label more rows for a narrower interval. If such an answer stands for another "
+            f"class or for none, map it to that class or to {UNCLASSIFIED} with --recode."
+        )
     if not is_seen.all():
         unseen = listing(np.compress(~is_seen, groups.names))
         notes.append(f"No expert labelled a row of {unseen}, so only {UNCORRECTED} is shown there.")
@@ -112,7 +125,7 @@ def _load(
 ) -> tuple[Population, Sample, Groups]:
     if given := [key for key in _OF_REGRESSIONS if question.get(key)]:
         raise InputError(f"shares takes no {listing(given)}. For a regression, use estimate.")
-    table = UserTable.configure({"path": data, **question, "formula": "", "model": Multinomial()}, "the question")
+    table = _TableOfShares.configure({"path": data, **question, "formula": "", "model": Multinomial()}, "the question")
     if len(table.labels) != 1:
         raise InputError("shares takes one label with its annotators, as in --label topic=gpt4.")
     [name] = table.labels
@@ -122,7 +135,14 @@ def _load(
     population = table.load(registry, columns_of(by))
     [name] = population.question.labels
     gold = counted(population.ratings[name], has_classes=True).cells if population.ratings else population.table[name]
-    if len(Cells.read(gold).meanings) <= 2:  # a linear model also takes a label whose every value is the same
+    columns = [annotator.columns[name] for annotator in population.annotators]
+    experts = Cells.read(gold)
+    scheme = with_undrawn_classes(experts, [Cells.read(population.table[column]) for column in columns])
+    if scheme:
+        for column in columns:
+            population.table[column] = leading_labels(population.table[column], scheme.classes, takes_numbers=False)
+        population = replace(population, schemes={name: scheme})
+    elif len(experts.meanings) <= 2:  # a linear model also takes a label whose every value is the same
         population = replace(population, question=replace(population.question, model=Linear()))
     sample, groups = studies.encode(population), Groups.of(population.table, by)
     table.check(by_group(sample, groups, np.ones(len(groups.names), dtype=bool)))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.concepts.adapter import Adapter
+from debiasbench.concepts.labels import Label
 from debiasbench.concepts.question import Annotator, Question
 from debiasbench.concepts.ratings import Ratings
 from debiasbench.concepts.sample import Sample
@@ -41,6 +42,7 @@ class Population:
     drawn: str = ""  # how the expert rows were drawn, in words, if not uniformly
     checks: Sequence[str] = ()  # in words, those that a user's table has passed
     ratings: Mapping[str, Ratings] = field(default_factory=dict)  # if coders may be several; they replace the column
+    schemes: Mapping[str, Label] = field(default_factory=dict)  # for the labels with classes that no expert gave
 
 
 class Dataset(Adapter):

@@ -39,6 +39,7 @@ class Label:
     name: str
     classes: tuple[Meaning, ...] = ()
     class_names: tuple[str, ...] = ()
+    undrawn: tuple[Meaning, ...] = ()  # the classes that only annotators or a factor's levels show
 
     @property
     def is_number(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.labels import UNCLASSIFIED, Meaning
+from debiasbench.concepts.labels import UNCLASSIFIED, Label, Meaning
 from debiasbench.errors import once_each, unknown
 from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.notes import note, spell
@@ -15,6 +15,7 @@ from debiasbench.notes import note, spell
 _DECORATION = " \t\r\n\"'`“”‘’*_#[]"
 _END_OF_LABEL = re.compile(r"""[.,:;!]+["'`”’*_\]]*(?:\s+|$)|:(?=\D)|\s+[-–—]+\s+|—|\s*\(|\s*\n\s*""")
 _LONGEST_LABEL = 120
+_SHORT_NAME = 3  # words
 _RARE = 0.002  # of the answers
 
 
@@ -54,6 +55,35 @@ def likely_classes(answers: Sequence[pd.Series], recode: Mapping[str, str]) -> l
         names[own]
         for own in sorted(own for own, n in counts.items() if isinstance(own, str) == are_words and n >= least)
     ]
+
+
+def named_classes(answers: Cells, experts: Label) -> list[str]:
+    """The answers that name a class which the experts did not give: those that recur, and are written as theirs are.
+
+    That is as a whole number, or as a short name. An answer that starts with another class, as "crime, health" does,
+    is no name.
+    """
+    counts, names = Counter[Meaning](), dict[Meaning, str]()
+    for name, count in zip(answers.names, answers.counts.tolist(), strict=True):
+        bare = name.strip(_DECORATION + ".") if isinstance(meaning(name), str) else name
+        value = meaning(bare)
+        if value is not None and value not in (*experts.classes, UNCLASSIFIED):
+            counts[value] += count
+            names.setdefault(value, bare)
+    least = max(2, _RARE * len(answers.codes))
+    recurring = {value: names[value] for value, count in counts.items() if count >= least}
+    most_words = max(_SHORT_NAME, *(len(name.split()) for name in experts.class_names))
+
+    def is_name(value: Meaning) -> bool:
+        if not any(isinstance(given, type(value)) for given in experts.classes):
+            return False
+        if not isinstance(value, str):
+            return value.is_integer()
+        start = meaning(_END_OF_LABEL.split(value, maxsplit=1)[0])
+        starts_with_class = start != value and (start in experts.classes or start in recurring)
+        return len(value.split()) <= most_words and not starts_with_class
+
+    return [name for value, name in recurring.items() if is_name(value)]
 
 
 def leading_labels(answers: pd.Series, known: Collection[Meaning | None], takes_numbers: bool) -> pd.Series:

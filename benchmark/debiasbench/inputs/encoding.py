@@ -55,6 +55,8 @@ def encode_table(population: Population, model: Model) -> Sample:
 
     def coding(own: Cells) -> Label:
         name = str(own.column.name)
+        if name in population.schemes:
+            return population.schemes[name]
         if name in population.ratings and name in formula.equated and len(own.meanings) > 1:
             return label_with_classes(own)  # the mean of the codes 1 and 3 is not the class 2
         return _coding(own, model, formula, map(read, answers[name]))

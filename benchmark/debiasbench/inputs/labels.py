@@ -1,14 +1,18 @@
 """Reading the experts' and the annotators' cells as a label's values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from debiasbench.concepts.arrays import Floats, Ints
 from debiasbench.concepts.labels import UNCLASSIFIED, Answers, Label, Meaning
 from debiasbench.errors import InputError, listing, unknown
+from debiasbench.inputs.answers import named_classes
 from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.limits import MAX_CLASSES
+from debiasbench.notes import spell
 
 _OTHER_SCALE_SHARE = 0.2  # so many numbers outside the classes are a rating, not a code for "no answer"
 _HABITUAL_SHARE = 0.02  # a stray word this common may be a class under another name
@@ -38,12 +42,34 @@ def with_unseen_class(gold: Cells, annotators: Iterable[Cells]) -> Label | None:
     )
 
 
+def with_undrawn_classes(gold: Cells, annotators: Sequence[Cells]) -> Label | None:
+    """The label with the classes that its factor declares or that annotators name, if no expert gave some of them."""
+    if not gold.meanings:
+        return None
+    experts = with_unseen_class(gold, annotators) if len(gold.meanings) == 1 else None
+    experts = experts or Label(str(gold.column.name), tuple(gold.meanings), tuple(gold.names))
+    if any(_are_probabilities(experts, cells.numbers[np.isfinite(cells.numbers)]) for cells in annotators):
+        return None  # A probability is of one class against one other.
+    is_factor = isinstance(gold.column.dtype, pd.CategoricalDtype)
+    names = [spell(level) for level in gold.column.cat.categories] if is_factor else []
+    names += experts.class_names
+    names += [name for cells in annotators for name in named_classes(cells, experts)]
+    names = [name for name in dict.fromkeys(names) if meaning(name) != UNCLASSIFIED or UNCLASSIFIED in gold.meanings]
+    every = Cells.read(pd.Series(names, name=experts.name, dtype=pd.CategoricalDtype(names) if is_factor else object))
+    undrawn = tuple(value for value in every.meanings if value not in experts.classes)
+    if not undrawn:
+        return None
+    label = label_with_classes(replace(every, spellings=every.spellings | gold.spellings))
+    return replace(label, undrawn=undrawn)
+
+
 def with_reference(label: Label, reference: str) -> Label:
     """The label with this class first."""
     if (first := meaning(reference)) not in label.classes:
         raise unknown(f"class of {label.name!r}:", reference, label.class_names)
     order = sorted(range(len(label.classes)), key=lambda i: label.classes[i] != first)
-    return Label(label.name, tuple(label.classes[i] for i in order), tuple(label.class_names[i] for i in order))
+    classes = tuple(label.classes[i] for i in order)
+    return replace(label, classes=classes, class_names=tuple(label.class_names[i] for i in order))
 
 
 def read_gold(label: Label, cells: Cells) -> Floats:
@@ -91,18 +117,18 @@ def _are_probabilities(label: Label, numbers: Floats) -> bool:
 
 def _check_coding(label: Label, cells: Cells) -> None:
     """An answer outside the classes is no label, unless it may stand for a class that is never given."""
-    never_given = set(label.classes) - set(cells.meanings)
-    habitual = cells.counts >= _HABITUAL_SHARE * len(cells.codes)
-    suspects = [
-        value
-        for value, is_habitual in zip(cells.meanings, habitual, strict=True)
-        if value not in (*label.classes, UNCLASSIFIED) and (is_habitual or isinstance(value, float))
-    ]
-    numbers = np.array([isinstance(value, float) and value not in label.classes for value in cells.meanings], bool)
-    is_other_scale = numbers.sum() > 2 or cells.counts[numbers].sum() > _OTHER_SCALE_SHARE * len(cells.codes)
-    if len(never_given) == len(label.classes) or (never_given and suspects) or is_other_scale:
-        differs = [value not in (*label.classes, UNCLASSIFIED) for value in cells.meanings]
-        raise coding_error(label.name, label.class_names, cells, differs)
+    drawn = [value for value in label.classes if value not in label.undrawn]
+    never_given = set(drawn) - set(cells.meanings)
+    differs = np.array([value not in (*drawn, UNCLASSIFIED) for value in cells.meanings], bool)
+    is_number = np.array([isinstance(value, float) for value in cells.meanings], bool)
+    is_habitual = cells.counts >= _HABITUAL_SHARE * len(cells.codes)
+    has_suspects = (differs & (is_habitual | is_number)).any()
+    stray_numbers = [value for value in cells.meanings if isinstance(value, float) and value not in label.classes]
+    other_numbers = cells.counts[differs & is_number].sum()
+    is_other_scale = len(stray_numbers) > 2 or other_numbers > _OTHER_SCALE_SHARE * len(cells.codes)
+    if len(never_given) == len(drawn) or (never_given and has_suspects) or is_other_scale:
+        names = [label.class_names[label.classes.index(value)] for value in drawn]
+        raise coding_error(label.name, names, cells, differs.tolist())
 
 
 def coding_error(label: str, classes: Sequence[str], answers: Cells, differs: Sequence[bool]) -> InputError:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
@@ -38,6 +38,7 @@ class UserTable(TableOptions):
     """Your own table, with its formula and labels."""
 
     name = "table"
+    needs_every_class: ClassVar[bool] = True  # A regression has no coefficient for a class that no expert gave.
 
     def load(self, registry: Registry | None = None, keep: Sequence[str] = ()) -> Population:
         """`registry` knows any model from a plug-in, and `keep` names further columns to read."""
@@ -177,7 +178,8 @@ class UserTable(TableOptions):
     def _check_label(self, gold: Cells, ratings: Cells, annotators: list[Cells], formula: ParsedFormula) -> None:
         """`gold` has a cell for each row, and `ratings` one for each label that a coder gave."""
         name = str(gold.column.name)
-        plausibility.check_declared_classes(gold, annotators)
+        if self.needs_every_class:
+            plausibility.check_declared_classes(gold, annotators)
         has_classes = name in formula.categorical or (
             name == formula.outcome and self._outcome_kind in ("classes", "ordered")
         )
