@@ -8,6 +8,7 @@ import numpy as np
 
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.arrays import Floats
+from debiasbench.concepts.predictions import NoPredictionError, implied_prediction
 
 OutcomeKind = Literal["number", "binary", "count", "classes", "ordered"]
 
@@ -52,8 +53,27 @@ class Model(Adapter):
         return np.transpose([weights @ change for change in changes]) / (2 * step)
 
     def predict(self, theta: Floats, x: Floats) -> Floats:
-        """Each row's fitted outcome, in the shape of `y`. The default suits a model of a number alone."""
-        return x @ theta[: x.shape[1]]
+        """Each row's fitted outcome, in the shape of `y`. By default, it is the outcome at which the score is zero.
+
+        That is found where the score is linear in y, or a function of y − x @ beta. Any other model has effects and
+        predictions only with a `predict` of its own.
+        """
+        try:
+            return implied_prediction(self, theta, x)
+        except NoPredictionError:
+            if self.outcome != "count":
+                raise
+            # The learner and the guard ask for a count's rough size. `require_predictions` keeps this out of results.
+            return x @ theta[: x.shape[1]]
+
+    @property
+    def defines_predict(self) -> bool:
+        return type(self).predict is not Model.predict
+
+    def require_predictions(self, parameters: int, columns: int) -> None:
+        """Refuse a count model whose `predict` is only a rough size. Any other refuses in `predict` itself."""
+        if self.outcome == "count" and not self.defines_predict:
+            implied_prediction(self, np.full(parameters, 0.5), np.ones((1, columns)))
 
     def terms(self, columns: Sequence[str], classes: Sequence[str]) -> list[str]:
         """The names of the parameters, given those of the formula's columns and of the outcome's classes."""

@@ -9,12 +9,15 @@ import pandas as pd
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population, Provenance
 from debiasbench.concepts.model import Model
+from debiasbench.concepts.predictions import NoPredictionError, implied_prediction
 from debiasbench.concepts.question import Annotator, Question
 from debiasbench.concepts.sample import Sample
 from debiasbench.conformance.coverage import check_coverage
-from debiasbench.conformance.results import CheckError, CheckResult, run_checks
+from debiasbench.conformance.results import CheckError, CheckResult, SkippedCheck, run_checks
 from debiasbench.estimation.solving import find_root, solve
 from debiasbench.studies import encode
+
+_RANGES = {"number": (-np.inf, np.inf), "count": (0, np.inf)}  # Any other outcome is a probability.
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ class ModelUnderTest:
 
     def _outcome(self, latent: Floats) -> Floats:
         cuts = {"binary": [0.5], "count": range(6), "classes": [-0.5, 1], "ordered": [-1, 0.3, 1.5]}
-        return np.digitize(latent, cuts[self.model.outcome]) * 1.0 if self.model.outcome in cuts else latent
+        if self.model.outcome in cuts:
+            return np.digitize(latent, cuts[self.model.outcome]) * 1.0
+        return np.logaddexp(0, latent + 3)  # It is positive, as a Gamma or a log-normal model needs.
 
     def encode(self, table: pd.DataFrame) -> Sample:
         question, provenance = Question("y ~ x + d", self.model, ("y",)), Provenance("", "", simulated=True)
@@ -46,12 +51,36 @@ class ModelUnderTest:
 
 
 def shapes(subject: ModelUnderTest) -> None:
-    """It can be fitted; `score` has a column for each term, and `predict` has the shape of y."""
+    """It can be fitted, and `score` has a column for each term."""
     model, theta, x, y = subject.fitted
-    found = {"score": model.score(theta, x, y).shape, "predict": model.predict(theta, x).shape}
-    for name, expected in ("score", (len(x), len(theta))), ("predict", y.shape):
-        if found[name] != expected:
-            raise CheckError(f"{name} has the shape {found[name]}, not {expected}.")
+    found, expected = model.score(theta, x, y).shape, (len(x), len(theta))
+    if found != expected:
+        raise CheckError(f"score has the shape {found}, not {expected}.")
+
+
+def predictions(subject: ModelUnderTest) -> None:
+    """`predict` has the shape and the range of y, and is the outcome at which the score is zero."""
+    model, theta, x, y = subject.fitted
+    try:
+        implied = implied_prediction(model, theta, x)
+    except NoPredictionError as error:
+        if not model.defines_predict:
+            raise SkippedCheck(str(error)) from error
+        implied = None
+    found = model.predict(theta, x)
+    if found.shape != y.shape:
+        raise CheckError(f"predict has the shape {found.shape}, not {y.shape}.")
+    low, high = _RANGES.get(model.outcome, (0, 1))
+    if not (np.isfinite(found).all() and low <= found.min() and found.max() <= high):
+        raise CheckError(f"predict runs from {found.min():.3g} to {found.max():.3g}, outside [{low}, {high}].")
+    if model.has_classes and not np.allclose(found.sum(axis=1), 1):
+        raise CheckError("the probabilities from predict do not add up to one.")
+    if implied is None:
+        raise SkippedCheck("`predict` has the shape and the range of y. The score implies no outcome to compare with.")
+    gaps = np.abs(found - implied)
+    if gaps.max() > 1e-4 * y.std():
+        worst = gaps.argmax()
+        raise CheckError(f"predict gives {found.flat[worst]:.4g} where the score implies {implied.flat[worst]:.4g}.")
 
 
 def jacobian(subject: ModelUnderTest) -> None:
@@ -94,4 +123,6 @@ def coverage(subject: ModelUnderTest) -> None:
 
 
 def check_model(model: Model) -> list[CheckResult]:
-    return run_checks([shapes, jacobian, soft_labels, covariate_units, coverage], {"": ModelUnderTest(model)}, {})
+    return run_checks(
+        [shapes, predictions, jacobian, soft_labels, covariate_units, coverage], {"": ModelUnderTest(model)}, {}
+    )

@@ -14,6 +14,10 @@ class CheckError(Exception):
     """Says what was found, and why that is wrong."""
 
 
+class SkippedCheck(Exception):
+    """Says why a check cannot be made."""
+
+
 @dataclass(frozen=True)
 class CheckResult:
     check: str
@@ -35,7 +39,12 @@ def run_checks(
     results = []
     for check in checks:
         name, promise = check_name(check), (check.__doc__ or "").strip()
-        if not (finding := next(filter(None, (_finding(check, *item) for item in subjects.items())), None)):
+        try:
+            finding = next(filter(None, (_finding(check, *item) for item in subjects.items())), None)
+        except SkippedCheck as reason:
+            results.append(CheckResult(name, "skipped", str(reason)))
+            continue
+        if not finding:
             results.append(CheckResult(name, "passed", promise))
         elif name in known:
             results.append(CheckResult(name, "known failure", f"Declared: {known[name]}. {finding}"))
@@ -47,6 +56,8 @@ def run_checks(
 def _finding(check: Callable[[Subject], None], setting: str, subject: Subject) -> str | None:
     try:
         check(subject)
+    except SkippedCheck:
+        raise
     except Exception as error:
         finding = str(error) if isinstance(error, CheckError | InputError) else f"{type(error).__name__}: {error}"
         return f"with {setting}, {finding}" if setting else finding

@@ -10,6 +10,9 @@ class Linear(Model):
     name = "linear"
     is_canonical = True
 
+    def predict(self, theta: Floats, x: Floats) -> Floats:
+        return x @ theta
+
     def score(self, theta: Floats, x: Floats, y: Floats) -> Floats:
         return x * (y - x @ theta)[:, None]
 
