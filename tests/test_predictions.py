@@ -29,12 +29,6 @@ class Gamma(Model):
     def score(self, theta, x, y):
         return x * (y * np.exp(-x @ theta) - 1)[:, None]
 
-    def start(self, x, y, weights):
-        return super().start(x, np.log(y), weights)
-
-    def unit(self, y):
-        return 1.0
-
 
 class LogNormal(Gamma):
     def score(self, theta, x, y):
@@ -80,7 +74,7 @@ def test_a_probit_has_the_predictions_and_margins_of_statsmodels(table):
     assert_allclose(Probit().predict(np.ones(1), eta[:, None]), norm.cdf(eta), rtol=1e-9)
 
 
-@pytest.mark.parametrize("unit", [1, 1e9])
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e9])
 def test_a_gamma_model_has_the_predictions_and_margins_of_statsmodels(table, unit):
     table = table.assign(cost=unit * table["cost"], cost_llm=unit * table["cost_llm"])
     family = sm.families.Gamma(sm.families.links.Log())

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.arrays import Floats
-from debiasbench.concepts.predictions import NoPredictionError, implied_prediction
+from debiasbench.concepts.predictions import has_log_link, implied_prediction
 
 OutcomeKind = Literal["number", "binary", "count", "classes", "ordered"]
 
@@ -58,22 +59,11 @@ class Model(Adapter):
         That is found where the score is linear in y, or a function of y − x @ beta. Any other model has effects and
         predictions only with a `predict` of its own.
         """
-        try:
-            return implied_prediction(self, theta, x)
-        except NoPredictionError:
-            if self.outcome != "count":
-                raise
-            # The learner and the guard ask for a count's rough size. `require_predictions` keeps this out of results.
-            return x @ theta[: x.shape[1]]
+        return implied_prediction(self, theta, x)
 
     @property
     def defines_predict(self) -> bool:
         return type(self).predict is not Model.predict
-
-    def require_predictions(self, parameters: int, columns: int) -> None:
-        """Refuse a count model whose `predict` is only a rough size. Any other refuses in `predict` itself."""
-        if self.outcome == "count" and not self.defines_predict:
-            implied_prediction(self, np.full(parameters, 0.5), np.ones((1, columns)))
 
     def terms(self, columns: Sequence[str], classes: Sequence[str]) -> list[str]:
         """The names of the parameters, given those of the formula's columns and of the outcome's classes."""
@@ -93,11 +83,18 @@ class Model(Adapter):
 
     def start(self, x: Floats, y: Floats, weights: Floats) -> Floats | None:
         """Where Newton's method starts, given the expert rows. None means zero."""
-        return least_squares(x, y, weights) if self.outcome == "number" else None
+        if self.outcome != "number":
+            return None
+        return least_squares(x, np.full(len(y), np.log(weights @ y)) if self._has_log_link else y, weights)
 
     def unit(self, y: Floats) -> float:
         """The size of a large change in the linear predictor, to which steps and tolerances are scaled."""
-        return float(y.std() or 1) if self.outcome == "number" else 1.0
+        return float(y.std() or 1) if self.outcome == "number" and not self._has_log_link else 1.0
+
+    @cached_property
+    def _has_log_link(self) -> bool:
+        """False for a model with a `start` of its own, which knows its link."""
+        return type(self).start is Model.start and has_log_link(self)
 
     def reference_fit(self, x: Floats, y: Floats, **covariance: Any) -> Any:
         """A statsmodels result with these covariance options, if there is one. Benchmarks take it as the reference."""

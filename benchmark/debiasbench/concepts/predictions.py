@@ -66,6 +66,16 @@ def implied_prediction(model: Scored, theta: Floats, x: Floats) -> Floats:
     raise NoPredictionError.of(model, "its score is neither linear in y nor a function of y − x @ beta")
 
 
+def has_log_link(model: Scored) -> bool:
+    """Whether a model of a number has its score at zero where y is exp(x @ β), as a Gamma or a log-normal one does."""
+    if len(model.terms(["x"], [])) > 1:
+        return False  # Its further parameters need a start of its own.
+    score, eta = _Score(model, np.array([1.0, 0.0]), 1), np.array(_TRIED_PREDICTORS)[:, None]
+    with np.errstate(all="ignore"):
+        at_fit, above = (score.residual(eta, factor * np.exp(eta[:, 0])) for factor in (1, 2))
+    return bool((np.abs(at_fit) < _TOLERANCE * np.abs(above)).all())
+
+
 @dataclass(frozen=True)
 class _Score:
     """A model's score as a function of the linear predictors, which are (rows, count)."""

@@ -57,7 +57,7 @@ class Stacker:
         if sample.design.outcome.is_one_of_several:  # every class's fit has the same features, so that shares add up
             shares = self.consensus[sample.design.outcome.labels[0]]
             regression = np.linalg.solve(x @ x.T, x @ shares.T).T @ x
-        elif model.outcome == "count":
+        elif model.outcome == "count" and model.defines_predict:
             regression = model.predict(theta, x.T)[None]
         else:
             regression = theta[: sample.design.predictors * len(x)].reshape(-1, len(x)) @ x

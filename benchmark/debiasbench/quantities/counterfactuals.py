@@ -31,8 +31,6 @@ class Counterfactuals:
 
     @classmethod
     def of(cls, sample: Sample, table: pd.DataFrame) -> "Counterfactuals":
-        design = sample.design
-        design.model.require_predictions(len(design.terms), len(design.regressors.names))
         side: Side = sample.recipe[0]
         columns = {name: column_value(table[name]) for name in side.columns if name not in sample.labels}
         fixed = side.substituted(lambda part: _fixed(part, columns))
