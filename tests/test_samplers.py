@@ -51,7 +51,9 @@ def test_a_stratified_mean_has_its_textbook_variance():
     mean = shares @ rows.mean()
     estimate = fit("expert-only", sample)
     assert_allclose(estimate.coefficients, mean)
-    assert_allclose(estimate.covariance, shares**2 @ rows.var(ddof=0) / 100 + shares @ (rows.mean() - mean) ** 2 / 6000)
+    within = shares**2 @ (rows.var() * (1 - 100 / (6000 * shares))) / 100  # Cochran's, for this very table
+    of_the_table = shares @ (rows.var(ddof=0) + (rows.mean() - mean) ** 2) / 6000
+    assert_allclose(estimate.covariance, within + of_the_table)
 
 
 def test_intervals_cover_under_stratified_labelling_without_being_too_wide():
@@ -103,3 +105,12 @@ def test_a_sampler_sees_no_gold():
     seen = []
     label(grouped(np.zeros(100, int)), 10, Peeks(), np.random.default_rng(0))
     assert seen == [0]
+
+
+def test_whole_clusters_are_drawn_with_equal_chances():
+    whole = sample_of(simulate(), "linear ~ 1", "linear", ["linear"], cluster="site")
+    rng, chosen = np.random.default_rng(0), sampler("uniform:whole_clusters=true")
+    samples = [label(whole, 300, chosen, rng) for _ in range(400)]
+    assert all(sample.labels_whole_clusters for sample in samples)
+    assert_allclose(np.mean([sample.is_labelled for sample in samples], axis=0), 0.2, atol=0.08)
+    assert "--cluster" in chosen.unsupported(sample_of(simulate(), "linear ~ 1", "linear", ["linear"]))

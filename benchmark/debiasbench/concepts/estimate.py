@@ -37,14 +37,16 @@ class Quantities:
     values: Floats
     jacobian: Floats  # (quantities, the fit's terms)
     limits: Floats | None = None  # (2, quantities): the least and the most that they can be; None for contrasts
-    influence: Floats | None = None  # (quantities, units): noise of their own, beside that of the coefficients
+    influence: Any = None  # (quantities, units), dense or sparse: their own noise, beside that of the coefficients
+    squared_moves: Floats | float = 0.0  # where they average over a label: how far one error of it moves them, squared
 
     def then(self, contrasts: "Quantities") -> "Quantities":
         """Contrasts of these quantities, as functions of the fit's coefficients."""
         matrix = contrasts.jacobian
         limits = None if self.limits is None else np.outer([-np.inf, np.inf], np.ones(len(matrix)))
         influence = None if self.influence is None else matrix @ self.influence
-        return Quantities(contrasts.names, contrasts.values, matrix @ self.jacobian, limits, influence)
+        squared_moves = (matrix**2 * self.squared_moves).sum(axis=1)
+        return Quantities(contrasts.names, contrasts.values, matrix @ self.jacobian, limits, influence, squared_moves)
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Estimate:
         degrees_of_freedom: One number, or one for each term. The intervals then use Student's t.
         ends: A function from alpha to the lower and upper ends, for intervals of any other kind.
         tuned_weights: How many weights each coefficient has had tuned on the expert rows, for guarded intervals.
+        bread: How the coefficients answer a change in the equation, as `Root.bread` gives it. Quantiles use it.
+        unseen_shares: Set by the guard: the share of each variance that allows for unseen errors.
 
     Example:
         Estimate(("Intercept", "x"), fit, draws=resampled_fits).interval(0.05)
@@ -77,8 +81,11 @@ class Estimate:
     degrees_of_freedom: float | Floats | None = None
     ends: Ends | None = field(default=None, repr=False)
     tuned_weights: int = 0
+    bread: Floats | None = field(default=None, repr=False)
+    unseen_shares: Floats | None = field(default=None, repr=False)
 
     least_alpha: ClassVar[float] = 1e-12  # the smallest that is tried in search of a p-value
+    is_nearly_normal: ClassVar[bool] = True  # False if its terms may jump, so that a Wald test of several fails
 
     def __post_init__(self) -> None:
         if self.covariance is not _UNSET:
@@ -164,8 +171,10 @@ class Estimate:
         jacobian, extra, freedom = quantities.jacobian, quantities.influence, self.degrees_of_freedom
         covariance = jacobian @ self.covariance @ jacobian.T
         if extra is not None:
-            shared = 0 * covariance if (own := self.influences) is None else jacobian @ own @ extra.T
-            covariance += extra @ extra.T + shared + shared.T
+            covariance = covariance + extra @ extra.T
+            if self.influence is not None:
+                shared = extra @ np.asarray(self.influences).T @ jacobian.T
+                covariance += shared + shared.T
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
 
         def mapped(coefficients: Floats | None) -> Floats | None:

@@ -105,6 +105,15 @@ class Sample:
         return [codes for codes in (self.clusters, self.second_clusters) if codes is not None]
 
     @property
+    def finest_clusters(self) -> Ints | None:
+        """The clusters over which influences are added up. With two clusterings, those are the cells of both."""
+        if self.clusters is None or self.second_clusters is None:
+            return self.clusters
+        return np.unique(self.clusters * (self.second_clusters.max() + 1) + self.second_clusters, return_inverse=True)[
+            1
+        ]
+
+    @property
     def n_expert(self) -> int:
         return len(self.expert_rows)
 

@@ -13,7 +13,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from debiasbench.concepts.arrays import Floats, Ints, group_sums
-from debiasbench.concepts.equation import Equation, Scores, Summand
+from debiasbench.concepts.equation import Equation, Frame, Scores, Summand
 from debiasbench.concepts.estimate import Estimate
 from debiasbench.estimation.system import PlainSystem
 
@@ -36,9 +36,9 @@ class Root:
         """The coefficients with their sandwich covariance, or with that of the influences given."""
         terms = self.frame.design.terms
         if influence is not None:
-            return Estimate(terms, self.coefficients, influence=influence)
-        influences = partial(self.influence, self.equation)
-        return Estimate(terms, self.coefficients, self.covariance(self.equation), influence=influences)
+            return Estimate(terms, self.coefficients, influence=influence, bread=self.bread)
+        covariance, influences = self.covariance(self.equation), partial(self.influence, self.equation)
+        return Estimate(terms, self.coefficients, covariance, influence=influences, bread=self.bread)
 
     def covariance(self, equation: Equation) -> Floats:
         """The sandwich, as (terms, terms)."""
@@ -67,7 +67,7 @@ class Root:
             scores -= (scores.sum(axis=-1) - labelled.sum(axis=-1))[..., None] / (frame.n_total - labelled.shape[-1])
             scores[..., frame.expert_rows] = labelled - labelled.mean(axis=-1, keepdims=True)
         if frame.strata is not None and (sampled := [s for s in equation.summands if s.data.on_experts]):
-            _allow_for_strata(scores, self._scores(sampled), frame.strata, frame.expert_rows)
+            _allow_for_strata(scores, self._scores(sampled), frame.strata, frame)
         return by_unit(scores, frame)
 
     def influence(self, equation: Equation) -> Floats:
@@ -168,13 +168,21 @@ def by_unit(influence: Floats, sample: Clustered) -> Floats:
     return influence if sample.clusters is None else group_sums(influence, sample.clusters)
 
 
-def _allow_for_strata(scores: Floats, sampled: Floats, strata: Ints, expert_rows: Ints) -> None:
+def _allow_for_strata(scores: Floats, sampled: Floats, strata: Ints, frame: Frame) -> None:
     """With a fixed number of expert rows in each stratum, only their spread within it is noise from sampling.
 
-    So each stratum's total of the `sampled` scores is moved, in place, from its expert rows to all of its rows.
+    So each stratum's total of the `sampled` scores is moved, in place, from its expert rows to all of its rows. The n
+    deviations that remain have lost a degree of freedom, so their squares are raised by (n − π)/(n − 1). What the rows
+    of a cluster share is lost by that whole factor, so with clusters it raises the deviations themselves.
     """
-    own, sizes = strata[expert_rows], np.bincount(strata)
-    counts, totals = np.bincount(own, minlength=len(sizes)), group_sums(sampled, own, len(sizes))
-    totals = totals * (counts > 1)  # a lone row shows no spread, so it keeps its whole score
-    scores += (totals / np.maximum(sizes, 1))[..., strata]
-    scores[..., expert_rows] -= (totals / np.maximum(counts, 1))[..., own]
+    expert_rows = frame.expert_rows
+    expert_strata = strata[expert_rows]
+    sizes = np.bincount(strata).clip(min=1)
+    counts = np.bincount(expert_strata, minlength=len(sizes))
+    has_spread = counts > 1  # A lone row shows no spread, so it keeps its whole score.
+    totals = np.where(has_spread, group_sums(sampled, expert_strata, len(sizes)), 0)
+    deviations = sampled - (totals / counts.clip(min=1))[..., expert_strata]
+    inflation = np.where(has_spread, (counts - counts / sizes) / (counts - 1).clip(min=1), 1)
+    factors = np.sqrt(inflation) if frame.clusters is None else inflation
+    scores += (totals / sizes)[..., strata]
+    scores[..., expert_rows] += deviations * factors[expert_strata] - sampled

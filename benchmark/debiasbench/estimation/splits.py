@@ -28,6 +28,7 @@ def solve_splits(equations: Iterable[Equation]) -> Estimate:
     """
     coefficients: list[Floats] = []
     covariances: list[Floats] = []
+    breads: list[Floats] = []
     failures, first = list[FitError](), None
     for root in _roots(equations):
         if isinstance(root, FitError):
@@ -36,6 +37,7 @@ def solve_splits(equations: Iterable[Equation]) -> Estimate:
         first, terms = first or root, root.frame.design.terms
         coefficients.extend(root.coefficients.reshape(-1, len(terms)))
         covariances.extend(root.covariance(root.equation).reshape(-1, len(terms), len(terms)))
+        breads.extend(root.bread.reshape(-1, len(terms), len(terms)))
     if first is None or len(failures) >= len(coefficients):
         raise failures[0]
     centre = _median(np.array(coefficients))
@@ -45,7 +47,8 @@ def solve_splits(equations: Iterable[Equation]) -> Estimate:
     mean, variances = spread.mean(axis=0), _median(spread.diagonal(axis1=1, axis2=2))
     rescale = np.sqrt(variances / np.maximum(mean.diagonal(), 1e-300))
     covariance, influence = mean * rescale * rescale[:, None], partial(_influence, first, variances)
-    return Estimate(terms, centre, covariance, {"failed_splits": len(failures)}, influence=influence)
+    diagnostics = {"failed_splits": len(failures)}
+    return Estimate(terms, centre, covariance, diagnostics, influence=influence, bread=np.mean(breads, axis=0))
 
 
 def _roots(equations: Iterable[Equation]) -> Iterator[Root | FitError]:
