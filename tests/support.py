@@ -9,6 +9,7 @@ import pandas as pd
 
 import debiasbench
 from debiasbench import Annotator, Method, Population, Provenance, Question, Sampler, encode
+from debiasbench.estimation.attempts import attempt
 from debiasbench.registry import Registry, split_entry
 
 registry = cache(Registry)
@@ -24,6 +25,12 @@ def sampler(spec):
 
 def fit(spec, sample, seed=0):
     return method(spec).fit(sample, np.random.default_rng(seed))
+
+
+def attempted(spec, sample, intervals="guarded"):
+    """A method's fit with its first annotator, as the commands make it."""
+    adapter = method(spec)
+    return attempt(adapter, next(iter(adapter.views(sample).values())), np.random.default_rng(0), intervals)
 
 
 def draw(whole, n, seed=0):

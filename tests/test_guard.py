@@ -14,19 +14,13 @@ from scipy import stats
 
 import debiasbench
 from debiasbench import Annotator, Dataset, Estimate, InputError, Question, encode, guarded
-from debiasbench.estimation.attempts import attempt
-from debiasbench.estimation.guard.few_clusters import cluster_allowance
+from debiasbench.estimation.guard.few_clusters import Clustering
 from debiasbench.estimation.sandwich import Root
 from debiasbench.estimation.solving import find_root
 from debiasbench.experiments.draws import label
-from support import cli, draw, encoded, fit, flip, hide, method, registry, sample_of, sampler, simulate
+from support import attempted, cli, draw, encoded, fit, flip, hide, registry, sample_of, sampler, simulate
 
 CORRECTIONS = ["stacked", "dsl", "ppi++"]
-
-
-def attempted(name, sample, intervals="guarded"):
-    adapter = method(name)
-    return attempt(adapter, next(iter(adapter.views(sample).values())), np.random.default_rng(0), intervals)
 
 
 def share_table(gold, llm, n):
@@ -41,7 +35,7 @@ def share(table, **options):
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     st.integers(0, 10_000),
-    st.sampled_from(["logit", "linear", "poisson", "multinomial", "ordinal", "quantile"]),
+    st.sampled_from(["logit", "linear", "poisson", "multinomial", "ordinal"]),
     st.sampled_from([*CORRECTIONS, "expert-only", "ppi", "ptd", "pspa"]),
     st.sampled_from(["outcome", "class regressor", "numeric regressor"]),
     st.sampled_from(["uniform", "clusters", "stratified:allocation=equal"]),
@@ -49,7 +43,7 @@ def share(table, **options):
 def test_guarding_only_widens_and_everything_agrees_with_the_intervals(seed, model, name, role, design):
     table = simulate(900, seed)
     table["x_llm"] = table["x"] + 0.3 * np.random.default_rng(seed).normal(size=900)
-    outcome = {"ordinal": "multinomial", "quantile": "linear"}.get(model, model)
+    outcome = "multinomial" if model == "ordinal" else model
     for column in ("multinomial", "multinomial_llm"):
         table[column] = table[column].map({"low": 1, "mid": 2, "top": 3})
     labels = {"outcome": [outcome], "class regressor": [outcome, "d"], "numeric regressor": ["x"]}[role]
@@ -159,7 +153,7 @@ def test_equal_clusters_get_the_textbook_t_interval_of_their_means(clusters):
         {"site": site, "arm": site % 2, "y": rng.normal(size=clusters)[site] + rng.normal(size=len(site))}
     )
     sample = encoded(table, Question("y ~ arm", "linear", ("y",), cluster="site"), [])
-    factors, freedom = cluster_allowance(sample, sample.clusters, sample.design.to_formula)
+    factors, freedom, _ = Clustering(sample, sample.clusters, np.zeros(2)).allowance(sample.design.to_formula)
     assert_allclose([factors[1], freedom[1]], [clusters / (clusters - 2), clusters - 2])
     means = table.groupby("site").mean()
     expected = sm.OLS(means["y"], sm.add_constant(means["arm"])).fit().conf_int().loc["arm"]
@@ -330,3 +324,53 @@ def test_a_share_from_a_threshold_or_from_two_labels_keeps_its_limits():
     labels = {"logit": "logit_llm", "d": "d_llm"}
     both = debiasbench.estimate(table, "I(logit * d) ~ 0 + group", labels=labels, model="linear").to_frame()
     assert both["ci_low"].min() == 0
+
+
+def test_only_the_group_without_an_event_is_open_when_the_class_is_rare():
+    table = simulate(3000)
+    table["rare"] = (np.arange(3000) % 50 == 0) & (table["d"] == 0)
+    table = table.assign(
+        x=table["x"] + 4, rare=table["rare"] * 1, rare_llm=flip(table["rare"] * 1, 0.05, np.random.default_rng(0))
+    )
+    table["rare"] = table["rare"].where(np.arange(3000) < 300)
+    low, high = attempted("stacked", sample_of(table, "rare ~ x + d", "logit", ["rare"])).interval()
+    assert np.isfinite([low, high]).tolist() == [[True, True, False], [True, True, True]]
+    assert low[1] < 0 < high[1]
+
+
+def test_labels_in_one_cluster_are_refused_with_the_cause():
+    table = simulate(3000).assign(linear=lambda t: t["linear"].where(t["site"] == 7))
+    with pytest.raises(InputError, match="all expert labels lie in one cluster"):
+        debiasbench.estimate(table, "linear ~ x", labels={"linear": "linear_llm"}, cluster="site")
+
+
+@pytest.mark.parametrize("prompts", [15, 30])
+def test_systems_on_the_same_prompts_cost_no_more_than_the_experts_alone(prompts):
+    rng, prompt, system = np.random.default_rng(0), np.arange(2000) // 5, np.arange(2000) % 5
+    widths, covered = [], []
+    for _ in range(100):
+        y = 0.3 * system + 0.6 * rng.normal(size=400)[prompt] + rng.normal(size=2000)
+        table = pd.DataFrame({"system": system, "prompt": prompt, "y_llm": 0.3 * y + rng.normal(size=2000)})
+        sample = sample_of(
+            table.assign(y=np.where(prompt < prompts, y, np.nan)),
+            "y ~ 0 + C(system)",
+            "linear",
+            ["y"],
+            cluster="prompt",
+        )
+        (low, high), experts = (attempted(name, sample).interval() for name in ("stacked", "expert-only"))
+        widths.append([high - low, experts[1] - experts[0]])
+        covered.append((low <= 0.3 * np.arange(5)) & (0.3 * np.arange(5) <= high))
+    corrected, alone = np.mean(widths, axis=(0, 2))
+    assert corrected < alone
+    assert np.mean(covered) > 0.93
+
+
+def test_an_open_interval_allows_for_how_few_events_the_other_group_has():
+    g = np.arange(3000) % 2
+    y = 1.0 * (np.arange(3000) % 200 == 1)
+    table = share_table(y, y, 200).assign(g=g)
+    found = debiasbench.estimate(table, "gold ~ g", labels={"gold": "llm"}, methods=["dsl", "stacked"]).to_frame()
+    [(low, high)] = found.query("method == 'stacked' and term == 'g'")[["ci_low", "ci_high"]].to_numpy()
+    assert high == np.inf
+    assert low == pytest.approx(np.log(0.05 / 0.95), abs=0.5)  # The mid-p bound, with one event against none.

@@ -1,50 +1,80 @@
-"""What few clusters do to the sandwich: they make it too small, and noisy (Bell and McCaffrey 2002)."""
+"""What few clusters do to the sandwich: they make it too small, and noisy (Bell and McCaffrey 2002).
+
+Both are worked out as for weighted least squares, with errors whose covariance Ω is that of a random effect.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from debiasbench.concepts.arrays import Floats, Ints, group_sums
 from debiasbench.concepts.sample import Sample
+from debiasbench.errors import FitError
+from debiasbench.estimation.guard.spreads import outcome_variances
 
 _SHARED = 0.25  # the variance that a cluster's rows are taken to share, beside a variance of one that each has alone
 _MOST = 100  # clusters for which the absorbed part is computed. It is small for all but the weightiest.
 
 
-def cluster_allowance(sample: Sample, codes: Ints, outputs: Floats) -> tuple[Floats, Floats]:
-    """For `outputs @ θ`, each one's factor on its variance, and its degrees of freedom, as for least squares.
+class ClusterAllowance(NamedTuple):
+    """Each has a value for every term."""
 
-    With a the rows' weights in a term and Ω their errors' covariance, a cluster adds a′Ωa to the term's variance. The
-    sandwich sees residuals instead of errors, and so lacks what the fit absorbs. The factor makes up for that. The
-    degrees of freedom are the effective number of clusters, less the same share.
-    """
-    design, rows = sample.design, sample.expert_rows
-    clusters, weights = np.unique(codes[rows], return_inverse=True)[1], 1 / sample.probabilities[rows]
-    weights = weights if design.weights is None else weights * design.weights[0, rows]
-    x = design.take(rows).regressors.average(sample.gold_values)
-    fit = np.linalg.pinv((x * weights) @ x.T, rtol=1e-10, hermitian=True) @ (x * weights)  # from errors to θ
-    to_terms = outputs[:, : design.predictors * len(x)].reshape(-1, design.predictors, len(x)).sum(axis=1)
-    a, fit_by_cluster = to_terms @ fit, group_sums(fit, clusters)
-    shares = group_sums(a**2, clusters) + _SHARED * (to_terms @ fit_by_cluster) ** 2
-    covariance = fit @ fit.T + _SHARED * fit_by_cluster @ fit_by_cluster.T  # of θ
-    total, absorbed = shares.sum(axis=1).clip(1e-300), np.zeros(len(a))
-    shares /= total[:, None]
-    for cluster in np.argsort(-shares.max(axis=0), kind="stable")[:_MOST]:
-        own = np.flatnonzero(clusters == cluster)
-        along = a[:, own] @ x[:, own].T  # the cluster's fitted part of the term is along · θ
-        with_errors = a[:, own] @ fit[:, own].T + _SHARED * np.outer(a[:, own].sum(axis=1), fit_by_cluster[:, cluster])
-        fitted = a[:, own] @ (x[:, own].T @ covariance) if len(own) < len(x) else along @ covariance
-        absorbed += (along * (2 * with_errors - fitted)).sum(axis=1)
-    kept = (1 - absorbed / total).clip(0.1, 1)
-    return 1 / kept, np.maximum(kept / (shares**2).sum(axis=1).clip(1e-300), 1)
+    factors: Floats  # on the variance
+    freedom: Floats
+    rows_per_error: Floats  # how many rows one unseen error stands for
 
 
-def rows_per_error(sample: Sample) -> float:
-    """How many rows one unseen error stands for.
+class Clustering:
+    """The expert rows of one clustering, and how their errors enter θ."""
 
-    An annotator may err throughout a cluster, which goes unseen if that cluster has no expert row. It then stands for
-    the design effect of the rows that it would have had.
-    """
-    if sample.clusters is None or not sample.annotation_with_answers:
-        return 1.0
-    labelled = np.bincount(sample.clusters, sample.is_labelled)
-    unseen, together = (labelled[sample.clusters] == 0).mean(), labelled @ labelled / labelled.sum()
-    return float(1 + unseen * _SHARED / (1 + _SHARED) * (together - 1))
+    def __init__(self, sample: Sample, clusters: Ints, theta: Floats) -> None:
+        design = sample.design.take(sample.expert_rows)
+        labelled, self.clusters = np.unique(clusters[sample.expert_rows], return_inverse=True)
+        if len(labelled) < 2:
+            raise FitError("all expert labels lie in one cluster, which cannot show how clusters differ; label more")
+        self.unlabelled_share = 1 - np.isin(clusters, labelled).mean() if sample.annotation_with_answers else 0.0
+        self.predictors = design.predictors
+
+        x = design.regressors.average(sample.gold_values)
+        variances = outcome_variances(design.model, theta, x)
+        # The fit is noisy and its model may be wrong, so each row's variance is taken halfway to the mean.
+        self.x = x * np.sqrt(variances + variances.mean())
+        weights = 1 / sample.probabilities[sample.expert_rows]
+        if design.weights is not None:
+            weights = weights * design.weights[0]
+        weighted = self.x * weights
+        self.fit = np.linalg.pinv(weighted @ self.x.T, rtol=1e-10, hermitian=True) @ weighted  # from errors to θ
+
+        # A cluster's residuals have the covariance Ω less x′ · `absorption`, made symmetric.
+        fit_by_cluster = group_sums(self.fit, self.clusters)
+        with_errors = self.fit + _SHARED * fit_by_cluster[:, self.clusters]  # the covariance of θ with each error
+        self.absorption = 2 * with_errors - with_errors @ self.fit.T @ self.x
+        self.members = np.split(np.argsort(self.clusters, kind="stable"), np.bincount(self.clusters).cumsum()[:-1])
+
+    def allowance(self, outputs: Floats) -> ClusterAllowance:
+        """For each of `outputs @ θ`.
+
+        With a the rows' weights in a term, a cluster adds a′Ωa to its variance. The sandwich sees residuals instead of
+        errors, and so lacks what the fit absorbs. The factor makes up for that. The degrees of freedom are the
+        effective number of clusters, less the same share.
+
+        An annotator may err throughout a cluster, which goes unseen if that cluster has no expert row. Such an error
+        stands for as many rows as the term's design effect.
+        """
+        columns = len(self.x)
+        slopes = outputs[:, : self.predictors * columns].reshape(-1, self.predictors, columns)
+        a = slopes.sum(axis=1) @ self.fit
+        alone = group_sums(a**2, self.clusters)
+        parts = alone + _SHARED * group_sums(a, self.clusters) ** 2
+        total = parts.sum(axis=1).clip(1e-300)
+        shares = parts / total[:, None]
+
+        absorbed = np.zeros(len(a))
+        for cluster in np.argsort(-shares.max(axis=0), kind="stable")[:_MOST]:
+            rows = self.members[cluster]
+            absorbed += np.vecdot(a[:, rows] @ self.x[:, rows].T, a[:, rows] @ self.absorption[:, rows].T)
+        kept = (1 - absorbed / total).clip(0.1, 1)
+        effective_clusters = 1 / (shares**2).sum(axis=1).clip(1e-9)
+        design_effect = total / ((1 + _SHARED) * alone.sum(axis=1).clip(1e-300))
+        rows_per_error = 1 + self.unlabelled_share * (design_effect - 1)
+        return ClusterAllowance(1 / kept, np.maximum(kept * effective_clusters, 1), rows_per_error)

@@ -1,8 +1,8 @@
 """Any method's estimate, with guarded intervals in place of its own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,43 +13,40 @@ from debiasbench.concepts.estimate import Estimate, Quantities
 from debiasbench.concepts.sample import Sample
 from debiasbench.estimation.calibration import calibrated
 from debiasbench.estimation.groups import absorbed_share
-from debiasbench.estimation.guard.boundaries import coefficient_limits, drift_rates
-from debiasbench.estimation.guard.few_clusters import cluster_allowance
-from debiasbench.estimation.guard.unseen import unseen_variances
+from debiasbench.estimation.guard.boundaries import Separation, coefficient_limits, separation
+from debiasbench.estimation.guard.few_clusters import Clustering
+from debiasbench.estimation.guard.unseen import UnseenErrors, unseen_in_average
 from debiasbench.estimation.solving import evaluated, find_root
+from debiasbench.estimation.two_way import cautious_covariance
 
 
 @dataclass(frozen=True)
-class Guard:
-    """What is added to an estimate's own margins. Arrays of (2, terms) have the lower end first."""
+class Margins:
+    """What is added to an estimate's published margins. Arrays of (2, terms) have the lower end first."""
 
-    own: Estimate
+    published: Estimate
     unseen: Floats  # variances
-    factors: Floats  # on the estimate's own variances
+    factors: Floats  # on the published variances
     freedom: Floats | None
-    drifts: Callable[[], Floats]
+    separation: Callable[[], Separation | None]
     limits: Floats
 
-    def margins(self, alpha: Any) -> Floats:
-        z, (low, high), centres = -ndtri(alpha / 2), self.own.interval(alpha), self.own.centres
+    def at(self, alpha: Any) -> Floats:
+        z, centres = -ndtri(alpha / 2), self.published.centres
+        low, high = self.published.interval(alpha)
         errors = np.maximum([centres - low, high - centres], 0) / z
-        quantile = z if self.freedom is None else -stdtrit(self.freedom, alpha / 2)
+        quantile = z if self.freedom is None else np.minimum(-stdtrit(self.freedom, alpha / 2), 1e100)
         return np.sqrt(self.factors * (quantile * errors) ** 2 + z**2 * self.unseen)
 
     def ends(self, alpha: Any) -> tuple[Floats, Floats]:
-        margins = self.margins(alpha)
-        if margins.max() >= 1:  # on a log scale, that is a whole share; smaller margins tell every share from zero
-            margins = _opened(margins, self.drifts())
+        margins = self.at(alpha)
+        # On a log scale, a margin of one is a whole share. Smaller ones tell every share from zero.
+        separated = self.separation() if margins.max() >= 1 else None
+        if separated:
+            margins = separated.opened(margins, -ndtri(alpha / 2))
         # An estimate beyond a limit keeps its margin from that limit, or its interval could be a single point.
-        low, high = (self.own.centres.clip(*self.limits) + margins * [[-1], [1]]).clip(*self.limits)
+        low, high = (self.published.centres.clip(*self.limits) + margins * [[-1], [1]]).clip(*self.limits)
         return low, high
-
-
-def _opened(margins: Floats, drifts: Floats) -> Floats:
-    """Open the side to which a term drifts. The other margin is a multiple of a tiny share, so its logarithm counts."""
-    rates = np.where(drifts == 0, 1, np.abs(drifts))
-    damped = np.where((drifts != 0) & (margins > rates), rates * (1 + np.log(np.maximum(margins / rates, 1))), margins)
-    return np.where([drifts < 0, drifts > 0], np.inf, damped)
 
 
 @dataclass(frozen=True)
@@ -90,78 +87,122 @@ def guarded(estimate: Estimate, sample: Sample, uses_gold: bool = True) -> Estim
     Example:
         guarded(solve(sample.labelled.gold.mean()), sample).interval(0.05)
     """
-    return _guarded(estimate, sample, uses_gold, None)
+    return Guard(estimate, sample, uses_gold).estimate(None)
 
 
-def _guarded(fit: Estimate, sample: Sample, uses_gold: bool, quantities: Quantities | None) -> Estimate:
-    """Guard the fit's terms, or these functions of them. To first order, either are `outputs @ θ`."""
-    design, own = sample.design, fit if quantities is None else fit.derived(quantities)
-    from_terms = np.eye(len(fit.terms)) if fit.terms == design.terms else 1.0 * np.equal.outer(fit.terms, design.terms)
-    combinations = from_terms if quantities is None else quantities.jacobian @ from_terms
-    outputs = design.to_formula if own is fit and fit.terms == design.terms else combinations @ design.to_formula
-    size, is_modelled = len(outputs), outputs.any(axis=1)
+class Guard:
+    """Guards one fit's terms, or any functions of them. To first order, either are `outputs @ θ`."""
 
-    unseen: Floats = np.zeros((2, size))
-    factors: Floats = np.ones(size)
-    freedom = None
-    if uses_gold:
-        is_known = from_terms.any(axis=0)
-        rest = 0 if is_known.all() else find_root(sample.labelled.gold.mean()).coefficients
-        theta = np.linalg.solve(design.to_formula, np.where(is_known, fit.centres @ from_terms, rest))
+    def __init__(self, fit: Estimate, sample: Sample, uses_gold: bool) -> None:
+        self.fit, self.sample, self.uses_gold = fit, sample, uses_gold
+        terms = sample.design.terms
+        self.from_terms = np.eye(len(terms)) if fit.terms == terms else 1.0 * np.equal.outer(fit.terms, terms)
+
+    @cached_property
+    def theta(self) -> Floats:
+        """The fit in the solver's units. The experts' own fit stands in for any term that it lacks."""
+        is_known = self.from_terms.any(axis=0)
+        rest = 0 if is_known.all() else find_root(self.sample.labelled.gold.mean()).coefficients
+        coefficients = np.where(is_known, self.fit.centres @ self.from_terms, rest)
+        return np.linalg.solve(self.sample.design.to_formula, coefficients)
+
+    @cached_property
+    def unseen_errors(self) -> UnseenErrors:
+        return UnseenErrors(self.sample, self.theta)
+
+    @cached_property
+    def clusterings(self) -> list[Clustering]:
+        return [Clustering(self.sample, clusters, self.theta) for clusters in self.sample.clusterings]
+
+    @cached_property
+    def separation(self) -> Separation | None:
+        return separation(self.sample)
+
+    def estimate(self, quantities: Quantities | None) -> Estimate:
+        """The guarded estimate of these quantities, or else of the fit's own terms."""
+        margins = self._margins(quantities)
+        published = margins.published
+        errors = margins.at(0.05).mean(axis=0) / ndtri(0.975)
+        stretch = errors / np.where(published.std_errors > 0, published.std_errors, np.inf)
+        covariance = published.covariance * stretch * stretch[:, None]
+        np.fill_diagonal(covariance, errors**2)
+
+        def derive(further: Quantities) -> Estimate:
+            return self.estimate(further if quantities is None else quantities.then(further))
+
+        is_normal = published.ends is None and published.draws is None and type(published).interval is Estimate.interval
+        return (_NormalGuarded if is_normal else _Guarded)(
+            published.terms,
+            published.coefficients,
+            covariance,
+            published.diagnostics,
+            published.interval_centres,
+            published.influence,
+            degrees_of_freedom=published.degrees_of_freedom if margins.freedom is None else margins.freedom,
+            ends=margins.ends,
+            unseen_shares=np.minimum(margins.unseen.mean(axis=0) / np.maximum(errors**2, 1e-300), 1),
+            derive=derive,
+            is_joint=self.fit.has_covariances,
+        )
+
+    def _margins(self, quantities: Quantities | None) -> Margins:
+        sample = self.sample
+        published = self.fit if quantities is None else self.fit.derived(quantities)
+        combinations = self.from_terms if quantities is None else quantities.jacobian @ self.from_terms
+        outputs = combinations @ sample.design.to_formula
+        limits, size = self._limits(quantities, outputs), len(outputs)
+        if not self.uses_gold:
+            return Margins(published, np.zeros((2, size)), np.ones(size), None, lambda: None, limits)
+
+        if sample.second_clusters is not None and published.influence is not None:
+            published = replace(published, covariance=cautious_covariance(np.asarray(published.influences), sample))
+        factors, freedom = self._tuning_factor(published) * np.ones(size), None
         with np.errstate(all="ignore"):
-            unseen = unseen_variances(sample, theta, outputs, own.covariance.diagonal())
-        if sample.clusters is not None and own.degrees_of_freedom is None:
-            allowances = np.array([cluster_allowance(sample, codes, outputs) for codes in sample.clusterings])
-            factors, freedom = allowances[:, 0].max(axis=0), np.where(is_modelled, allowances[:, 1].min(axis=0), 1e9)
+            unseen = self.unseen_errors.variances(outputs, published.covariance.diagonal())
+            allowances = [clustering.allowance(outputs) for clustering in self.clusterings]
+        if quantities is not None:
+            unseen = unseen + unseen_in_average(quantities.squared_moves * np.ones(size))
+        if allowances:
+            unseen = unseen * allowances[0].rows_per_error ** 2
+        if allowances and published.degrees_of_freedom is None:  # The worse of two clusterings counts.
+            factors = factors * np.max([allowance.factors for allowance in allowances], axis=0)
+            freedom = np.min([allowance.freedom for allowance in allowances], axis=0)
         if sample.fixed_effects is not None:
-            factors = factors * _absorbed_factors(sample, theta, outputs, own.covariance.diagonal())
-        if own.tuned_weights and not sample.is_fully_labelled:
-            # Weights that were tuned on few units add noise, and hide as much again from the sandwich.
-            units = sample.n_expert if sample.clusters is None else len(np.unique(sample.clusters[sample.expert_rows]))
-            factors = factors * (1 + own.tuned_weights / units) ** 2
+            factors = factors * self._absorbed_factors(outputs, published.covariance.diagonal())
 
-    limits = None if quantities is None else quantities.limits
-    can_drift = uses_gold and limits is None  # a predicted share stays finite where its log-odds do not
+        @cache
+        def separated() -> Separation | None:
+            if quantities is not None and quantities.limits is not None:
+                return None  # A predicted share stays finite where its log-odds do not.
+            return self.separation.of(combinations) if self.separation else None
 
-    @cache
-    def drifts() -> Floats:
-        rates = drift_rates(sample) if can_drift else np.zeros(len(design.terms))
-        combined = combinations @ rates  # rates that cancel in a contrast leave only rounding
-        return np.where(np.abs(combined) > 0.01 * np.abs(combinations) @ np.abs(rates), combined, 0)
+        return Margins(published, unseen, factors, freedom, separated, limits)
 
-    def derive(further: Quantities) -> Estimate:
-        return _guarded(fit, sample, uses_gold, further if quantities is None else quantities.then(further))
+    def _limits(self, quantities: Quantities | None, outputs: Floats) -> Floats:
+        if quantities is not None and quantities.limits is not None:
+            return quantities.limits
+        limits = np.where(outputs.any(axis=1), coefficient_limits(self.sample, outputs), [[-np.inf], [np.inf]])
+        if quantities is not None:  # A hypothesis may have a constant.
+            limits += (quantities.values - quantities.jacobian @ self.fit.coefficients).round(12)
+        return limits
 
-    if limits is None:
-        limits = np.where(is_modelled, coefficient_limits(sample, outputs), [[-np.inf], [np.inf]])
-        if quantities is not None:  # a hypothesis may have a constant
-            limits += (quantities.values - quantities.jacobian @ fit.coefficients).round(12)
-    guard = Guard(own, unseen, factors, freedom, drifts, limits)
+    def _tuning_factor(self, published: Estimate) -> float:
+        """Weights that were tuned on few units add noise, and hide as much again from the sandwich."""
+        sample = self.sample
+        if not published.tuned_weights or sample.is_fully_labelled:
+            return 1.0
+        units = sample.n_expert if sample.clusters is None else len(np.unique(sample.clusters[sample.expert_rows]))
+        return (1 + published.tuned_weights / units) ** 2
 
-    errors, own_errors = guard.margins(0.05).mean(axis=0) / ndtri(0.975), own.std_errors
-    stretch = errors / np.where(own_errors > 0, own_errors, np.inf)
-    covariance = own.covariance * stretch * stretch[:, None]
-    np.fill_diagonal(covariance, errors**2)
-    is_normal = own.ends is None and own.draws is None and type(own).interval is Estimate.interval
-    return (_NormalGuarded if is_normal else _Guarded)(
-        own.terms,
-        own.coefficients,
-        covariance,
-        own.diagnostics,
-        own.interval_centres,
-        own.influence,
-        ends=guard.ends,
-        derive=derive,
-        is_joint=fit.has_covariances,
-    )
-
-
-def _absorbed_factors(sample: Sample, theta: Floats, outputs: Floats, variances: Floats) -> Floats:
-    """Fixed effects shrink the residuals, and so the variance that would remain if all of their rows had gold."""
-    if sample.is_fully_labelled or not sample.annotation_with_answers:
-        return np.full(len(outputs), 1 / (1 - absorbed_share(sample, sample.expert_rows)))
-    if not (share := absorbed_share(sample, np.arange(sample.n_total))):
-        return np.ones(len(outputs))
-    root = evaluated(sample.all.scores(calibrated(sample)).mean(), theta)
-    root.bread = outputs @ np.linalg.inv(root.hessian)
-    return 1 + share / (1 - share) * np.minimum(root.covariance(root.equation).diagonal() / variances.clip(1e-300), 1)
+    def _absorbed_factors(self, outputs: Floats, variances: Floats) -> Floats:
+        """Fixed effects shrink the residuals, and so the variance that would remain if all of their rows had gold."""
+        sample = self.sample
+        if sample.is_fully_labelled or not sample.annotation_with_answers:
+            return np.full(len(outputs), 1 / (1 - absorbed_share(sample, sample.expert_rows)))
+        share = absorbed_share(sample, np.arange(sample.n_total))
+        if not share:
+            return np.ones(len(outputs))
+        root = evaluated(sample.all.scores(calibrated(sample)).mean(), self.theta)
+        root.bread = outputs @ np.linalg.inv(root.hessian)
+        remaining = np.minimum(root.covariance(root.equation).diagonal() / variances.clip(1e-300), 1)
+        return 1 + share / (1 - share) * remaining
