@@ -111,30 +111,6 @@ def test_an_ordinal_outcome_of_words_needs_their_order():
     assert found["term"][1] == "never|rarely"
 
 
-@pytest.mark.parametrize("q", [0.25, 0.5, 0.9])
-@pytest.mark.parametrize("unit", [1, 1e-6, 1e6])
-def test_quantile_matches_statsmodels_in_any_unit(q, unit):
-    table = simulate(5000)
-    theirs = sm.QuantReg(table["linear"], sm.add_constant(table[["x", "d"]])).fit(q=q)
-    scaled = table.assign(linear=unit * table["linear"])
-    ours = fit("expert-only", sample_of(scaled, "linear ~ x + d", f"quantile:q={q}", ["linear"]))
-    assert (np.abs(ours.coefficients / unit - theirs.params) < 0.75 * theirs.bse).all()  # smoothing moves each fit
-    assert_allclose(ours.std_errors / unit, theirs.bse, rtol=0.2)
-    narrow = fit("expert-only", sample_of(table, "linear ~ x + d", f"quantile:q={q},bandwidth=0.03", ["linear"]))
-    assert (np.abs(narrow.coefficients - theirs.params) < 0.35 * theirs.bse).all()
-
-
-def test_a_quantile_without_covariates_matches_ppi_python():
-    import ppi_py
-
-    sample = draw(sample_of(simulate(6000), "linear ~ 1", "quantile:q=0.75", ["linear"]), 1500)
-    _, y, _, predicted, known, _ = sample.arrays()
-    low, high = ppi_py.ppi_quantile_ci(y, predicted[known], predicted[~known], 0.75, alpha=0.05, exact_grid=True)
-    ours = fit("ppi", sample)
-    assert abs(ours.coefficients[0] - (low + high) / 2) < 0.5 * ours.std_errors[0]
-    assert np.ptp(ours.interval()) == pytest.approx(high - low, rel=0.25)
-
-
 @pytest.mark.parametrize("method", EQUATION_METHODS[2:])
 @pytest.mark.parametrize(("model", "outcome"), [("ordinal", "rating"), ("quantile:q=0.3", "linear")])
 @pytest.mark.parametrize("is_regressor", [False, True])

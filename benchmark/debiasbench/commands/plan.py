@@ -22,7 +22,7 @@ from debiasbench.concepts.method import Method
 from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Sampler, choose
 from debiasbench.defaults import CORRECTIONS, NEXT_ROUND
-from debiasbench.errors import FitError, InputError, find_name, once_each
+from debiasbench.errors import FitError, InputError, find_name, listing, once_each
 from debiasbench.estimation.attempts import Fit
 from debiasbench.estimation.groups import regrouped
 from debiasbench.experiments.draws import generator
@@ -268,6 +268,12 @@ def _projection(
     if not (shown := [term for term in sample.design.find_terms(terms) or sample.design.targets if term not in local]):
         raise InputError("Each of these terms rests on a single cluster, so it has no clustered error to project.")
     kept = [known.index(term) for term in shown]
+    certain = [known[i] for i in kept if fit.estimate.std_errors[i] == 0]
+    if certain:
+        raise _SmallPilotError(
+            f"The pilot's interval for {listing(certain)} is a single value, as on a mass point, so there is no "
+            "standard error to project. Plan for other terms with --term."
+        )
     sizes = np.array([effects.get(known[i], fit.estimate.coefficients[i]) for i in kept])
     return shown, sizes, fit, Projection(whole.sampling[kept], whole.labelling[kept])
 

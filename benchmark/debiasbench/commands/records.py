@@ -10,6 +10,7 @@ from debiasbench.containment import contained
 from debiasbench.defaults import RECOMMENDED
 from debiasbench.errors import InputError, listing
 from debiasbench.estimation.attempts import Fit
+from debiasbench.models.quantile import Quantile
 
 MEASURES = ["estimate", "std_error", "ci_low", "ci_high", "p_value"]
 
@@ -58,15 +59,17 @@ def qualify(
         records.loc[is_local, MEASURES[1:]] = np.nan
         notes.append(f"There is no clustered standard error for {terms(is_local)}: each rests on one cluster.")
     scaled = records[["estimate", "std_error"]].abs().mul(records["term"].map(scales).fillna(1), axis="index")
-    if (is_exact := scaled["std_error"] <= 1e-11 * scaled.max(axis=None)).any():
+    is_exact = scaled["std_error"] <= 1e-11 * scaled.max(axis=None)
+    is_quantile = isinstance(sample.design.model, Quantile)  # Its interval may rightly be a single value.
+    if is_exact.any() and not is_quantile:
         records.loc[is_exact, MEASURES[1:]] = np.nan
         methods = listing(records.loc[is_exact, "method"].unique())
         notes.append(f"The outcome never varies in the rows behind {terms(is_exact)}, so {methods} has no interval.")
     if (is_open := np.isinf(records[["ci_low", "ci_high"]]).any(axis="columns")).any():
         records.loc[is_open, "std_error"] = np.inf
         notes.append(
-            f"The intervals of {terms(is_open)} are open on one side: the expert rows cannot tell a group's share or "
-            "count from its boundary. Label more of its rows."
+            f"The intervals of {terms(is_open)} are open on one side: the expert rows cannot tell a group's share, "
+            "count or quantile from its boundary. Label more of its rows."
         )
     overshoot = records["estimate"] - records["estimate"].clip(records["ci_low"], records["ci_high"])
     is_unbiased = records["method"].isin([fit.method.title for fit in fits if not fit.method.biased])

@@ -8,12 +8,14 @@ import pandas as pd
 
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.dataset import Population, Provenance
+from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.model import Model
 from debiasbench.concepts.predictions import NoPredictionError, implied_prediction
 from debiasbench.concepts.question import Annotator, Question
 from debiasbench.concepts.sample import Sample
 from debiasbench.conformance.coverage import check_coverage
 from debiasbench.conformance.results import CheckError, CheckResult, SkippedCheck, run_checks
+from debiasbench.estimation.quantiles import exactly
 from debiasbench.estimation.solving import find_root, solve
 from debiasbench.studies import encode
 
@@ -115,11 +117,15 @@ def covariate_units(subject: ModelUnderTest) -> None:
 def coverage(subject: ModelUnderTest) -> None:
     """The experts' 95% intervals hold the fit on a huge table in at least 90% of samples, for every term."""
     whole, rng = subject.encode(subject.table(100_000)), np.random.default_rng(0)
-    truth = solve(whole.labelled.gold.mean())
+    truth = _expert_fit(whole)
     check_coverage(
-        lambda _: solve(whole.draw(rng.integers(whole.n_total, size=800), np.arange(800)).labelled.gold.mean()),
+        lambda _: _expert_fit(whole.draw(rng.integers(whole.n_total, size=800), np.arange(800))),
         dict(zip(truth.terms, truth.coefficients.tolist(), strict=True)),
     )
+
+
+def _expert_fit(sample: Sample) -> Estimate:
+    return exactly(solve(sample.labelled.gold.mean()), sample)
 
 
 def check_model(model: Model) -> list[CheckResult]:

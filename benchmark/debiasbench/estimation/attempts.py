@@ -15,6 +15,7 @@ from debiasbench.errors import FitError, NoRootError
 from debiasbench.estimation.bias_step import with_bias_step
 from debiasbench.estimation.groups import regrouped
 from debiasbench.estimation.guard.intervals import guarded
+from debiasbench.estimation.quantiles import exact_fit, is_smoothed, unsmoothed
 from debiasbench.estimation.two_way import with_two_way_errors
 
 Fitter = Callable[[Method, Sample, np.random.Generator], Estimate]
@@ -52,14 +53,24 @@ def attempt(
         with watched(f"One fit of the method {method.name!r}"):
             sample = regrouped(sample, method.uses_gold)
             estimate = with_two_way_errors(partial(_checked_fit, fit or type(method).fit, method, rng), sample)
-        if intervals == "guarded" and not _is_finite(estimate := guarded(estimate, sample, method.uses_gold)):
-            raise NoRootError("the fit predicts an impossibly large outcome for a row with extreme covariates")
+        if not is_smoothed(estimate, sample):
+            return _with_intervals(estimate, sample, method, intervals)
+        smoothed, exact = exact_fit(estimate, sample, method.uses_gold)
+        return unsmoothed(_with_intervals(smoothed, sample, method, intervals), exact)
     except FitError as failure:
         return Failure(failure.kind, failure.detail)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         return Failure(ERROR, describe(error))
+
+
+def _with_intervals(estimate: Estimate, sample: Sample, method: Method, intervals: Intervals) -> Estimate:
+    if intervals == "published":
+        return estimate
+    estimate = guarded(estimate, sample, method.uses_gold)
+    if not _is_finite(estimate):
+        raise NoRootError("the fit predicts an impossibly large outcome for a row with extreme covariates")
     return estimate
 
 

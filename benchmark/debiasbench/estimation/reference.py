@@ -7,9 +7,11 @@ from debiasbench.concepts.estimate import Estimate
 from debiasbench.concepts.sample import Sample
 from debiasbench.errors import FitError, InputError
 from debiasbench.estimation.groups import regrouped
+from debiasbench.estimation.quantiles import exactly
 from debiasbench.estimation.sandwich import Root
 from debiasbench.estimation.solving import find_root
 from debiasbench.estimation.two_way import with_two_way_errors
+from debiasbench.models.quantile import Quantile
 
 
 def full_root(population: Sample) -> Root:
@@ -23,8 +25,9 @@ def fit_reference(population: Sample) -> Estimate:
     """The unpenalised fit on a fully labelled sample, with robust or clustered errors."""
     root = full_root(population)  # where there is none, statsmodels would return large numbers
     extras = population.design.weights, population.fixed_effects, population.second_clusters
-    if any(extra is not None for extra in extras):  # the tests hold these fits to statsmodels and pyfixest
-        return with_two_way_errors(lambda sample: full_root(sample).estimate(), population)
+    # The tests hold these fits to statsmodels and pyfixest.
+    if isinstance(population.design.model, Quantile) or any(extra is not None for extra in extras):
+        return exactly(with_two_way_errors(lambda sample: full_root(sample).estimate(), population), population)
     design, gold = population.design, population.gold_values
     x, y = design.regressors.average(gold).T, design.model_outcome(design.outcome.values(gold))
     robust: dict[str, Any] = {"cov_type": "HC0"}

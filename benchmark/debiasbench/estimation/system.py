@@ -26,7 +26,7 @@ class PlainSystem:
     def row_scores(self, summand: Summand, theta: Floats) -> Floats:
         """Each of a summand's rows' weighted score, as (parameters, rows)."""
         theta = theta if summand.frozen_at is None else summand.frozen_at
-        scores = sum(weights * self.model.score(theta, x, y).T for x, y, weights in self._arrays(summand))
+        scores = sum(weights * self.model.score(theta, x, y).T for x, y, weights in self.arrays(summand))
         return np.asarray(scores) if summand.mixing is None else summand.mixing @ scores
 
     def total(self, summands: list[Summand], theta: Floats) -> Floats:
@@ -45,7 +45,7 @@ class PlainSystem:
         hessian = np.zeros((len(theta), len(theta)))
         for summand in summands:
             if summand.frozen_at is None:
-                own = sum(self.model.jacobian(theta, *arrays) for arrays in self._arrays(summand))
+                own = sum(self.model.jacobian(theta, *arrays) for arrays in self.arrays(summand))
                 hessian -= own if summand.mixing is None else summand.mixing @ own
         return hessian
 
@@ -59,10 +59,10 @@ class PlainSystem:
                 if root is not None and not is_flat(hessian, self.curvature):
                     return root
         summands = [summand for summand in self.equation.summands if summand.frozen_at is None]
-        gram = sum((x.T * np.abs(weights)) @ x for summand in summands for x, _, weights in self._arrays(summand))
+        gram = sum((x.T * np.abs(weights)) @ x for summand in summands for x, _, weights in self.arrays(summand))
         raise failure(self.design, np.asarray(gram), hessian, np.abs(point.value).max() < 1e-4)
 
-    def _arrays(self, summand: Summand) -> Iterator[tuple[Floats, Floats, Floats]]:
+    def arrays(self, summand: Summand) -> Iterator[tuple[Floats, Floats, Floats]]:
         """A summand's x, y and weights, once for each class of the labels among the regressors.
 
         A row whose class is uncertain enters each time, weighted by the probability of that class.

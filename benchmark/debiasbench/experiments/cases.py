@@ -163,7 +163,7 @@ def _reference(tables: Tables, sample: Sample) -> Reference:
     if (exact := ~(std_errors > 1e-10 * np.abs(values))).any():
         raise InputError(
             f"{listing(np.array(terms)[exact])} has no sampling error in this table, so there is nothing "
-            "to compare methods on. Merge or drop groups whose outcome never varies."
+            "to compare methods on. Merge or drop groups whose outcome never varies, or whose quantile is a mass point."
         )
     return Reference(terms, np.where(np.abs(values) < 1e-8 * std_errors, 0, values), std_errors, bool(truth))
 

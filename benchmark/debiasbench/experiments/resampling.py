@@ -11,6 +11,7 @@ from debiasbench.concepts.sample import Sample
 from debiasbench.concepts.sampler import Sampler, choose
 from debiasbench.errors import FitError, InputError
 from debiasbench.estimation.groups import regrouped
+from debiasbench.estimation.quantiles import exactly
 from debiasbench.estimation.reference import full_root
 from debiasbench.estimation.sandwich import Root, by_unit
 from debiasbench.estimation.solving import find_root
@@ -44,7 +45,7 @@ class Resampled(Tables):
         rows = sample.expert_rows
         experts = sample.draw(rows, np.arange(len(rows)), take(sample.unequal_probabilities, rows))
         layout = rows, sample.n_total, sample.clusters, sample.labels_whole_clusters
-        return cls(experts, *layout, root.coefficients, _cohesion(sample, root))
+        return cls(experts, *layout, exactly(root.estimate(), sample).coefficients, _cohesion(sample, root))
 
     def truth(self) -> Mapping[str, float]:
         fitted = dict(zip(self.sample.design.terms, self.coefficients.tolist(), strict=True))
@@ -52,7 +53,8 @@ class Resampled(Tables):
 
     def reference(self) -> Estimate:
         """By our own solver, as the truth is. statsmodels would hold every copy of each row, several times over."""
-        return full_root(self.table(np.random.default_rng(0))).estimate()
+        table = self.table(np.random.default_rng(0))
+        return exactly(full_root(table).estimate(), table)
 
     def table(self, rng: np.random.Generator) -> Sample:
         sample, clusters = self.sample, self.clusters

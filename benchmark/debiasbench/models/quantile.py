@@ -2,23 +2,22 @@ from typing import Self
 
 import numpy as np
 from pydantic import Field, PrivateAttr
-from scipy.special import ndtr
+from scipy.special import expit
 
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.model import Model, least_squares
 
-_WIDTH = 1.8  # the bandwidth at n = 1, in units of the residuals' spread
-
 
 class Quantile(Model):
-    """Quantile regression, with the check loss smoothed so that it has a Jacobian.
+    """Quantile regression, for a number that is skewed or has mass points.
 
-    The step 1[y ≤ x′β] becomes 2Φ(u) − Φ(u/√2), with u = (x′β − y)/h. That kernel has order four, so the bias is of
-    order h⁴. As h shrinks like n^(−1/4), the bias vanishes faster than the standard error.
+    The score x(q − 1[y ≤ x′β]) has no Jacobian, so methods solve it with the step smoothed to expit((x′β − y)/h).
+    `estimation/quantiles.py` then takes the smoothing out of the estimate and its intervals.
     """
 
     name = "quantile"
-    citation = "Fernandes, Guerre and Horta (2021), JBES 39(1)"
+    citation = "Koenker and Bassett (1978), Econometrica 46(1)"
+    reading = "It is the median unless q says otherwise. On a mass point, an interval may be a single value"
 
     q: float = Field(0.5, gt=0, lt=1)
     bandwidth: float | None = Field(None, gt=0)  # h, in the outcome's units; by default from the expert rows
@@ -26,12 +25,14 @@ class Quantile(Model):
     _h: float = PrivateAttr(1.0)
 
     def tuned(self, x: Floats, y: Floats, weights: Floats) -> Self:
-        """The bandwidth follows the residuals' spread: their interquartile range, scaled as for a normal variable."""
+        """The bandwidth is the residuals' mean absolute size, times n^(−1/5)."""
         residuals = y - x @ least_squares(x, y, weights)
-        quartiles = np.quantile(residuals, [0.25, 0.75], weights=weights, method="inverted_cdf")
-        spread = np.ptp(quartiles) / 1.349 or residuals.std() or 1
+        spread = float(weights @ np.abs(residuals))
+        if spread <= 1e-13 * np.abs(y).max():  # The fit is exact.
+            spread = float(y.std() or 1)
+        effective_rows = 1 / (weights @ weights)
         tuned = self.model_copy()
-        tuned._h = self.bandwidth or _WIDTH * float(spread * (weights @ weights) ** (1 / 4))
+        tuned._h = self.bandwidth or float(spread * effective_rows ** (-1 / 5))
         return tuned
 
     def start(self, x: Floats, y: Floats, weights: Floats) -> Floats:
@@ -39,11 +40,17 @@ class Quantile(Model):
         residuals = y - x @ least_squares(x, y, weights)
         return least_squares(x, y + np.quantile(residuals, self.q, weights=weights, method="inverted_cdf"), weights)
 
+    def predict(self, theta: Floats, x: Floats) -> Floats:
+        return x @ theta
+
+    def smoothed_sign(self, residuals: Floats) -> Floats:
+        """q − 1[y ≤ x′β], smoothed."""
+        return self.q - expit(-residuals / self._h)
+
     def score(self, theta: Floats, x: Floats, y: Floats) -> Floats:
-        u = (x @ theta - y) / self._h
-        return x * (self.q - 2 * ndtr(u) + ndtr(u / np.sqrt(2)))[:, None]
+        return x * self.smoothed_sign(y - x @ theta)[:, None]
 
     def jacobian(self, theta: Floats, x: Floats, y: Floats, weights: Floats) -> Floats:
-        wide = np.exp(-(((x @ theta - y) / self._h) ** 2) / 4)
-        kernel = (2 * wide**2 - wide / np.sqrt(2)) / (np.sqrt(2 * np.pi) * self._h)
-        return -(x.T * (weights * kernel)) @ x
+        below = expit((x @ theta - y) / self._h)
+        density = below * (1 - below) / self._h
+        return -(x.T * (weights * density)) @ x
