@@ -1,5 +1,6 @@
 """Ratios, marginal effects, predictions and hypotheses, against statsmodels and marginaleffects."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import debiasbench
 from debiasbench import InputError
 from debiasbench.quantities.hypotheses import Contrasts
-from support import hide, simulate
+from support import cli, hide, simulate
 
 NUMBERS = ["estimate", "std_error"]
 
@@ -245,3 +246,24 @@ def test_many_dummies_are_folded_whatever_their_levels_hold(outcome, quantity):
     assert shown.count("fixed effects") == shown.count("\nsub fixed effects") == 1
     assert "zone" not in shown
     assert "my\\_sub" in shown
+
+
+@pytest.mark.parametrize("cluster", [None, "site"])
+def test_an_average_prediction_counts_the_rows_as_a_sample_like_the_mean_that_it_is(cluster):
+    table = simulate(6000).assign(linear=lambda t: t["linear"] + 3 * t["x"] + t["site"] % 3, z=lambda t: t["site"] % 3)
+    question = {"labels": {"linear": "linear_llm"}, "cluster": cluster, "methods": ["expert-only"]}
+    mean = debiasbench.estimate(table, "linear ~ 1", **question).to_frame()
+    guarded, published = (
+        debiasbench.estimate(table, "linear ~ x + z", quantity="predictions", intervals=kind, **question).to_frame()
+        for kind in ("guarded", "published")
+    )
+    assert_allclose(guarded.loc[0, NUMBERS].astype(float), mean.loc[0, NUMBERS].astype(float), rtol=0.01)
+    assert published.loc[0, "std_error"] < 0.5 * guarded.loc[0, "std_error"]
+
+
+def test_at_takes_a_level_with_a_comma_in_quotes():
+    table = simulate().assign(band=lambda t: np.where(t["x"] > 0, "[0, 9)", "low"))
+    hide(table, ["linear"], 300).to_csv("bands.csv")
+    question = "bands.csv", "--formula", "linear ~ band", "--label", "linear=linear_llm", "--quantity", "predictions"
+    done = cli("estimate", *question, "--at", 'band="[0, 9)", low', "--format", "json")
+    assert {record["term"] for record in json.loads(done.stdout)} == {"band=[0, 9)", "band=low"}

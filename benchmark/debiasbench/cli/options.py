@@ -1,5 +1,6 @@
 """Options that several commands share, so that each is spelt the same way everywhere."""
 
+import csv
 import inspect
 from collections.abc import Callable
 from enum import StrEnum
@@ -146,7 +147,8 @@ def lists_by_name(texts: list[str] | None, usage: str) -> dict[str, list[str]]:
         gold, _, columns = text.partition("=")
         if not (gold.strip() and columns.strip()):
             raise InputError(f"{usage}, not {text!r}.")
-        found.setdefault(gold.strip(), []).extend(name.strip() for name in columns.split(","))
+        [names] = csv.reader([" ".join(columns.splitlines())], skipinitialspace=True)  # Quotes keep a comma in a name.
+        found.setdefault(gold.strip(), []).extend(name.strip() for name in names)
     return found
 
 

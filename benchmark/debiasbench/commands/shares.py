@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from debiasbench import studies
-from debiasbench.analysis.identification import single_cluster_terms
-from debiasbench.commands.analysis import check_intervals, check_share, fit_all, listed, methods_to_show
+from debiasbench.commands.analysis import check_intervals, check_share, listed, methods_to_show
+from debiasbench.commands.findings import find_shares
 from debiasbench.commands.keywords import QUESTION, passing_on
-from debiasbench.commands.records import failures, qualify, records_of
+from debiasbench.commands.records import qualify, records_of
 from debiasbench.concepts.dataset import Population
 from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.labels import UNCLASSIFIED
@@ -30,8 +30,7 @@ from debiasbench.models.linear import Linear
 from debiasbench.models.multinomial import Multinomial
 from debiasbench.progress import showing_progress
 from debiasbench.quantities.groups import Groups, columns_of
-from debiasbench.quantities.hypotheses import Contrasts
-from debiasbench.quantities.shares import by_group, of_class
+from debiasbench.quantities.shares import by_group, group_contrasts
 from debiasbench.registry import MethodSpec, Registry
 from debiasbench.reports.shares import COLUMNS, Shares
 
@@ -84,26 +83,16 @@ def shares(
         "n_expert": np.bincount(groups.codes[whole.expert_rows], minlength=size),
     }
     is_seen = counts["n_expert"] > 0
-    contrasts = _contrasts(groups, is_seen, differences, hypotheses)
+    contrasts = group_contrasts(groups, is_seen, differences, hypotheses)
 
-    # A group without an expert label cannot be corrected, so it is left out of the fits that read gold.
-    every, seen = by_group(whole, groups, np.ones(size, dtype=bool)), by_group(whole, groups, is_seen)
-    chosen, local, frames, notes, fits = choose(whole), single_cluster_terms(every), [], [], []
-    for position, name in enumerate(label.class_names):
-        fits = [
-            fit
-            for method in chosen
-            for fit in fit_all(of_class(seen if method.uses_gold else every, position), [method], seed, intervals)
-        ]
-        notes += failures(fits)
-        tested = [replace(fit, estimate=contrasts.of(fit.estimate)) for fit in fits if fit.estimate and contrasts]
-        frames += [
-            records_of(own, alpha).assign(**{"class": name}) for own in (fits, tested) if any(f.estimate for f in own)
-        ]
+    frames, notes = [], []
+    for name, found in find_shares(whole, groups, contrasts, choose(whole), seed, intervals):
+        notes += found.notes
+        for fits in found.fits, found.tested:
+            if any(fit.estimate for fit in fits):
+                frames.append(records_of(fits, alpha).assign(**{"class": name}))
     records = pd.concat(frames, ignore_index=True)
-    if contrasts:
-        local += np.compress(contrasts.matrix[:, np.isin(groups.names, local)].any(axis=1), contrasts.names).tolist()
-    notes = [*dict.fromkeys(notes), *qualify(records, fits, every, local, {})]
+    notes = [*dict.fromkeys(notes), *qualify(records, found.fits, whole, found.local, {})]
     if label.undrawn:
         undrawn = listing(label.class_names[label.classes.index(value)] for value in label.undrawn)
         notes.append(
@@ -117,7 +106,7 @@ def shares(
     behind = {name: (involved @ own).astype(int) for name, own in counts.items()}
     records = records.join(pd.DataFrame(behind, [*groups.names, *(contrasts.names if contrasts else ())]), on="term")
     records = records.rename(columns={"term": "group"})[COLUMNS]
-    return Shares(population, whole, fits, alpha, intervals, seed, records, notes, groups, by)
+    return Shares(population, whole, found.fits, alpha, intervals, seed, records, notes, groups, by)
 
 
 def _load(
@@ -147,25 +136,3 @@ def _load(
     sample, groups = studies.encode(population), Groups.of(population.table, by)
     table.check(by_group(sample, groups, np.ones(len(groups.names), dtype=bool)))
     return replace(population, checks=table.checks(sample)), sample, groups
-
-
-def _contrasts(groups: Groups, is_seen: Any, differences: bool, hypotheses: Sequence[str]) -> Contrasts | None:
-    if not (differences or hypotheses):
-        return None
-    if len(names := groups.names) < 2 and differences:
-        raise InputError("Differences need two groups or more. Name their column with --by.")
-    first = int(is_seen.argmax())
-    others = [i for i in range(len(names)) if i != first and differences]
-    matrix, titles = (
-        np.eye(len(names))[others] - np.eye(len(names))[first],
-        [f"{names[i]} - {names[first]}" for i in others],
-    )
-    constants = np.zeros(len(others))
-    if hypotheses := [text for text in hypotheses if text not in titles]:
-        read = Contrasts.read(hypotheses, names)
-        titles, matrix, constants = (
-            [*titles, *read.names],
-            np.vstack([matrix, read.matrix]),
-            np.append(constants, read.constants),
-        )
-    return Contrasts(tuple(titles), tuple(names), matrix, constants)

@@ -1,14 +1,17 @@
 """Average marginal effects and average predictions, for any model and any method's fit.
 
-As in marginaleffects and statsmodels, the table's covariates are taken as given. A label among the regressors is not
-given, so the average over its values is corrected on the expert rows as the fit was, and adds noise of its own.
+An average has noise of its own, beside that of the coefficients, since the rows that it is over are a sample. Published
+intervals leave that out and take the covariates as given, as marginaleffects and statsmodels do. A label among the
+regressors is never given, so the average over its values is corrected on the expert rows as the fit was.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from debiasbench.concepts.arrays import Floats, Ints, PerRow, group_sums, take
 from debiasbench.concepts.design import Expansion, LabelValues
@@ -17,7 +20,6 @@ from debiasbench.concepts.sample import Sample
 from debiasbench.errors import InputError, find_name, once_each
 from debiasbench.estimation.attempts import Fit
 from debiasbench.estimation.calibration import calibrated, consensus
-from debiasbench.estimation.sandwich import by_unit
 from debiasbench.inputs.formula.values import Value
 from debiasbench.limits import MAX_COEFFICIENTS
 from debiasbench.notes import note, spell
@@ -48,8 +50,12 @@ def averages(
     groups: Groups,
     at: Mapping[str, Sequence[object]],
     variables: Sequence[str] | None,
+    counts_rows: bool,
 ) -> list[Quantities]:
-    """For each fit, the effects of these `variables`, or else the predictions, in each group and `at` these values."""
+    """For each fit, the effects of these `variables`, or else the predictions, in each group and `at` these values.
+
+    `counts_rows` says whether the rows count as a sample.
+    """
     sample = changes.sample
     design, outcome = sample.design, sample.design.outcome
     classes = [f"{name}:" for name in outcome.classes] if design.model.has_classes else [""]
@@ -61,7 +67,7 @@ def averages(
         for prefix, group in product(classes, groups.titles):
             given = ", ".join(filter(None, [group, where]))
             names.append(prefix + (" | ".join(filter(None, [title, given])) or "average"))
-        found.append([averager.average(scenarios) for averager in averagers])
+        found.append([averager.average(scenarios, counts_rows) for averager in averagers])
     if not names:
         raise InputError("The formula has no variable whose effect can be given. Try --quantity predictions.")
     is_chance = design.model.outcome in ("binary", "classes", "ordered") and variables is None
@@ -69,11 +75,13 @@ def averages(
     limits = np.outer([least, 1 if is_chance else np.inf], np.ones(len(names)))
     quantities = []
     for parts in zip(*found, strict=True):
-        values, jacobians, noises = zip(*parts, strict=True)
-        units = max((noise.shape[1] for noise in noises if noise is not None), default=0)
-        noise = [np.zeros((len(v), units)) if own is None else own for v, own in zip(values, noises, strict=True)]
-        influence = np.vstack(noise) if units else None
-        quantities.append(Quantities(tuple(names), np.concatenate(values), np.vstack(jacobians), limits, influence))
+        values, jacobians, noises, moves = zip(*parts, strict=True)
+        noise = sparse.vstack(noises, format="csr")
+        influence = noise if noise.nnz else None
+        squared_moves = np.concatenate(moves) ** 2
+        quantities.append(
+            Quantities(tuple(names), np.concatenate(values), np.vstack(jacobians), limits, influence, squared_moves)
+        )
     return quantities
 
 
@@ -116,6 +124,15 @@ def _cells(
                 yield name, where, [scenario(weight, {**fixed, name: high}), scenario(-weight, {**fixed, name: low})]
 
 
+class _Average(NamedTuple):
+    """The averages in one set of scenarios, by class and then by group."""
+
+    values: Floats
+    jacobian: Floats
+    influence: sparse.csr_array  # their own, by unit
+    moves: Floats  # how far one more error of a labelled regressor would move them
+
+
 @dataclass(frozen=True)
 class _Averager:
     """Averages one fit's predictions within groups."""
@@ -136,28 +153,66 @@ class _Averager:
         predicted = (calibrated if fit.method.uses_gold else consensus)(view) if design.regressors.labels else {}
         return cls(sample, groups, from_terms @ fit.estimate.coefficients, from_terms, predicted, fit.method.uses_gold)
 
-    def average(self, scenarios: list[Scenario]) -> tuple[Floats, Floats, Floats | None]:
-        """The averages by class and then by group, their Jacobian, and any noise of their own by unit."""
-        sample, design, codes = self.sample, self.sample.design, self.groups.codes
-        weights = np.ones(sample.n_total) if design.weights is None else design.weights[0]
+    def average(self, scenarios: list[Scenario], counts_rows: bool) -> _Average:
+        sample, design = self.sample, self.sample.design
         is_free = any(label.name not in scenarios[0].labels for label in design.regressors.labels)
-        if not (is_free and self.uses_gold):
-            labels = self.predicted or (sample.cycled_gold if design.regressors.labels else {})
-            return *self._sums(scenarios, labels, None, weights / np.bincount(codes, weights)[codes])[:2], None
-        rows, size = sample.expert_rows, len(self.groups.names)
-        pi, own = sample.probabilities[rows], codes[rows]
-        totals = np.bincount(codes, weights) if self.predicted else np.bincount(own, weights[rows] / pi, size)
-        shares = weights / np.where(totals > 0, totals, np.nan)[codes]
-        values, jacobian, errors = self._sums(scenarios, sample.gold_values, rows, shares[rows] / pi)
+        if is_free and self.uses_gold:
+            return self._corrected_average(scenarios, counts_rows)
+        labels = self.predicted or (sample.cycled_gold if design.regressors.labels else {})
+        shares = self._shares(self._weights)
+        values, jacobian, f = self._sums(scenarios, labels, None, shares)
+        noise = shares * self._centred(f, values) if counts_rows else np.zeros_like(f)
+        return _Average(values, jacobian, self._by_unit(noise), np.zeros_like(values))
+
+    def _corrected_average(self, scenarios: list[Scenario], counts_rows: bool) -> _Average:
+        """The mean of g + (R/π)(f − g), where f has the gold and g its prediction.
+
+        Without an annotator, g is the experts' own average.
+        """
+        sample, rows = self.sample, self.sample.expert_rows
+        expansion = sample.is_labelled / sample.probabilities
+        shares = self._shares(self._weights if self.predicted else self._weights * expansion)
+        expert_shares = (shares * expansion)[rows]
+        values, jacobian, f = self._sums(scenarios, sample.gold_values, rows, expert_shares)
         if self.predicted:
-            more = self._sums(scenarios, self.predicted, None, shares * (1 - sample.is_labelled / sample.probabilities))
-            values, jacobian, errors = values + more[0], jacobian + more[1], errors - more[2][:, rows]
+            correction, its_jacobian, g = self._sums(scenarios, self.predicted, None, shares * (1 - expansion))
+            values, jacobian = values + correction, jacobian + its_jacobian
         else:
-            values = np.where(np.tile(totals, len(errors)) > 0, values, np.nan)
-            errors = errors - values.reshape(len(errors), -1)[:, own]
-        noise = np.zeros((len(errors), size, sample.n_total))
-        noise[:, own, rows] = errors * shares[rows] * np.sqrt(1 - pi) / pi
-        return values, jacobian, by_unit(noise.reshape(-1, sample.n_total), sample)
+            g = values.reshape(len(f), -1)[:, self.groups.codes]
+            has_gold = np.bincount(self.groups.codes, expansion) > 0
+            values = np.where(np.tile(has_gold, len(f)), values, np.nan)
+        errors = (f - g[:, rows]) * expert_shares
+        if counts_rows:
+            noise = np.nan_to_num(shares * self._centred(g, values))
+            noise[:, rows] += errors
+        else:
+            noise = np.zeros_like(g)
+            noise[:, rows] = errors * np.sqrt(1 - sample.probabilities[rows])
+        # A row's error counts with its share over π, which is averaged here over its group.
+        leverages = np.bincount(self.groups.codes, shares**2 * (1 / sample.probabilities - 1))
+        sizes = np.sqrt(np.mean((f - g[:, rows]) ** 2, axis=1))
+        return _Average(values, jacobian, self._by_unit(noise), np.outer(sizes, leverages).ravel())
+
+    @property
+    def _weights(self) -> Floats:
+        weights = self.sample.design.weights
+        return np.ones(self.sample.n_total) if weights is None else weights[0]
+
+    def _shares(self, counted: Floats) -> Floats:
+        """Each row's weight, over its group's total of what is `counted`."""
+        totals = np.bincount(self.groups.codes, counted)
+        return self._weights / np.where(totals > 0, totals, np.inf)[self.groups.codes]
+
+    def _centred(self, f: Floats, averages: Floats) -> Floats:
+        return f - averages.reshape(len(f), -1)[:, self.groups.codes]
+
+    def _by_unit(self, noise: Floats) -> sparse.csr_array:
+        """From (classes, rows) to (classes × groups, units). It is sparse, since a row belongs to one group."""
+        clusters, size = self.sample.finest_clusters, len(self.groups.names)
+        units = np.arange(self.sample.n_total) if clusters is None else clusters
+        classes, rows = np.nonzero(noise)
+        places = classes * size + self.groups.codes[rows], units[rows]
+        return sparse.csr_array((noise[classes, rows], places), shape=(len(noise) * size, units.max() + 1))
 
     def _sums(
         self, scenarios: list[Scenario], labels: LabelValues, rows: Ints | None, shares: Floats

@@ -1,11 +1,10 @@
-"""Linear hypotheses such as "a - b = 0", and their joint test."""
+"""Linear hypotheses such as "a - b = 0"."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
 
 from debiasbench.concepts.arrays import Floats
 from debiasbench.concepts.estimate import Estimate, Quantities
@@ -31,6 +30,10 @@ class Contrasts:
             tuple(f"{name} = 0" if name in terms else name for name in names), tuple(terms), rows[:, :-1], rows[:, -1]
         )
 
+    def resting_on(self, terms: Sequence[str]) -> list[str]:
+        """The names of those that involve any of these terms."""
+        return np.compress(self.matrix[:, np.isin(self.terms, terms)].any(axis=1), self.names).tolist()
+
     def of(self, estimate: Estimate) -> Estimate | None:
         """Those for which the estimate has every term. None if there is none, or its covariance is unknown."""
         is_known = np.isin(self.terms, estimate.terms)
@@ -42,15 +45,6 @@ class Contrasts:
         jacobian[:, places] = self.matrix[np.ix_(kept, np.flatnonzero(is_known))]
         values = jacobian @ estimate.coefficients - self.constants[kept]
         return estimate.derived(Quantities(tuple(self.names[i] for i in kept), values, jacobian))
-
-
-def joint_p_value(contrasts: Estimate) -> float:
-    """Wald's test that all are zero. Each is given the variance that its own p-value implies, so that the two agree."""
-    errors = np.maximum(contrasts.std_errors, 1e-300)
-    z = -np.sign(contrasts.centres) * ndtri(np.maximum(contrasts.p_values, 1e-300) / 2)
-    spreads, directions = np.linalg.eigh(contrasts.covariance / errors / errors[:, None])
-    kept = spreads > 1e-8  # a hypothesis that follows from the others adds nothing
-    return float(chdtrc(kept.sum(), ((z @ directions[:, kept]) ** 2 / spreads[kept]).sum())) if kept.any() else np.nan
 
 
 def _equation(text: str, terms: Sequence[str]) -> Floats:

@@ -1,5 +1,6 @@
 """A class's share in each group, as a linear model with a dummy for each group."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,11 @@ from debiasbench.concepts.arrays import Bools, take
 from debiasbench.concepts.design import Design, Expansion, Outcome
 from debiasbench.concepts.matrix import Matrix
 from debiasbench.concepts.sample import Sample
+from debiasbench.errors import InputError
 from debiasbench.limits import check_size
 from debiasbench.models.linear import Linear
 from debiasbench.quantities.groups import Groups
+from debiasbench.quantities.hypotheses import Contrasts
 
 
 def by_group(sample: Sample, groups: Groups, kept: Bools) -> Sample:
@@ -34,3 +37,23 @@ def of_class(sample: Sample, position: int) -> Sample:
     [(name, label)] = sample.labels.items()
     outcome = Outcome(name, coding=np.eye(len(label.classes))[[position]])
     return replace(sample, design=replace(sample.design, outcome=outcome))
+
+
+def group_contrasts(groups: Groups, is_seen: Bools, differences: bool, hypotheses: Sequence[str]) -> Contrasts | None:
+    """Each group's difference from the first that has an expert label, if `differences`, and then the hypotheses."""
+    if not (differences or hypotheses):
+        return None
+    names, first = groups.names, int(is_seen.argmax())
+    if differences and len(names) < 2:
+        raise InputError("Differences need two groups or more. Name their column with --by.")
+    others = [i for i in range(len(names)) if differences and i != first]
+    titles = [f"{names[i]} - {names[first]}" for i in others]
+    matrix = np.eye(len(names))[others] - np.eye(len(names))[first]
+    constants = np.zeros(len(others))
+    further = [text for text in hypotheses if text not in titles]
+    if further:
+        read = Contrasts.read(further, names)
+        titles += read.names
+        matrix = np.vstack([matrix, read.matrix])
+        constants = np.append(constants, read.constants)
+    return Contrasts(tuple(titles), tuple(names), matrix, constants)
