@@ -41,29 +41,44 @@ class Ordinal(Model):
         return np.r_[least_squares(x, np.full(len(x), -cuts[0]), weights), cuts[1:] - cuts[0]]
 
     def predict(self, theta: Floats, x: Floats) -> Floats:
-        return np.diff(self._cumulative(theta, x), prepend=0, append=1)
+        return _steps(self._cumulative(theta, x)).T
 
     def score(self, theta: Floats, x: Floats, y: Floats) -> Floats:
         below, chances = self._chances(theta, x)
-        by_cut = -np.diff(y / chances) * below * (1 - below)  # the log-likelihood's slope in each c_k − x′β
-        return np.column_stack([-by_cut.sum(axis=1, keepdims=True) * x, by_cut[:, 1:]])
+        ratios = y.T / chances
+        by_cut = (ratios[:-1] - ratios[1:]) * below * (1 - below)  # the log-likelihood's slope in each c_k − x′β
+        return np.vstack([-by_cut.sum(axis=0) * x.T, by_cut[1:]]).T
 
     def jacobian(self, theta: Floats, x: Floats, y: Floats, weights: Floats) -> Floats:
         below, chances = self._chances(theta, x)
-        density, ratios = below * (1 - below), y / chances**2
+        density, ratios = below * (1 - below), weights * y.T / chances
+        curvatures = ratios / chances
         # In the cuts c_k − x′β, the second derivatives link each cut only with itself and its neighbours.
-        own = -np.diff(y / chances) * density * (1 - 2 * below) - density**2 * (ratios[:, :-1] + ratios[:, 1:])
-        between = density[:, :-1] * density[:, 1:] * ratios[:, 1:-1]
-        cuts = np.diag(weights @ own) + np.diag(weights @ between, 1) + np.diag(weights @ between, -1)
-        shifted = weights[:, None] * (own + np.pad(between, ((0, 0), (1, 0))) + np.pad(between, ((0, 0), (0, 1))))
-        mixed = -x.T @ shifted[:, 1:]
-        return np.block([[(x.T * shifted.sum(axis=1)) @ x, mixed], [mixed.T, cuts[1:, 1:]]])
+        itself = (ratios[:-1] - ratios[1:]) * density * (1 - 2 * below) - density**2 * (
+            curvatures[:-1] + curvatures[1:]
+        )
+        between = density[:-1] * density[1:] * curvatures[1:-1]
+        neighbours = np.diag(between.sum(axis=1), 1)
+        cuts = np.diag(itself.sum(axis=1)) + neighbours + neighbours.T
+        # A change in x′β moves every cut.
+        with_all = itself.copy()
+        with_all[1:] += between
+        with_all[:-1] += between
+        mixed = -(with_all[1:] @ x)
+        return np.block([[(x.T * with_all.sum(axis=0)) @ x, mixed.T], [mixed, cuts[1:, 1:]]])
 
     def _cumulative(self, theta: Floats, x: Floats) -> Floats:
-        """P(y ≤ k) for each class but the last."""
-        return expit(np.r_[0, theta[x.shape[1] :]] - (x @ theta[: x.shape[1]])[:, None])
+        """(classes − 1, rows): P(y ≤ k) for each class but the last."""
+        slopes, cuts = theta[: x.shape[1]], np.append(0, theta[x.shape[1] :])
+        return expit(cuts[:, None] - x @ slopes)
 
     def _chances(self, theta: Floats, x: Floats) -> tuple[Floats, Floats]:
         """P(y ≤ k), and P(y = k). That is NaN if the cut points are out of order, which makes the solver step back."""
-        below, is_ordered = self._cumulative(theta, x), (np.diff(np.r_[0, theta[x.shape[1] :]]) > 0).all()
-        return below, np.maximum(np.diff(below, prepend=0, append=1), 1e-15 if is_ordered else np.nan)
+        below, cuts = self._cumulative(theta, x), np.append(0, theta[x.shape[1] :])
+        is_ordered = (cuts[1:] > cuts[:-1]).all()
+        return below, np.maximum(_steps(below), 1e-15 if is_ordered else np.nan)
+
+
+def _steps(below: Floats) -> Floats:
+    """From P(y ≤ k) to P(y = k)."""
+    return np.vstack([below[0], below[1:] - below[:-1], 1 - below[-1]])
