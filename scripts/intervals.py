@@ -1,6 +1,6 @@
 """The figures of docs/intervals.md: coverage on the simulated hard cases, and coverage and width on real data.
 
-Usage: python scripts/intervals.py hard|real|useless [DRAWS]. Results are kept in results/, so it resumes.
+Usage: python scripts/intervals.py hard|real|clusters|useless [DRAWS]. Results are kept in results/, so it resumes.
 """
 
 import sys
@@ -15,6 +15,7 @@ from scipy.special import ndtr
 
 from debiasbench import Dataset, Population
 from debiasbench.experiments.config import Config, read_config
+from debiasbench.experiments.interval_scores import interval_score
 from debiasbench.experiments.runner import execute, prepare
 from debiasbench.experiments.store import claim
 from debiasbench.registry import Registry
@@ -23,6 +24,7 @@ METHODS = ["stacked", "dsl", "ppi++"]
 TUNING = ["offensiveness", "implicit-offensiveness", "partisanship", "misinfo", "amazon", "politeness", "sentiment"]
 HELD_OUT = ["arena", "trec-relevance", "mqm-zh-en", "hanna", "qa-correctness", "pandalm", "moral-foundations"]
 HELD_OUT += ["danish-bills", "uk-environment", "fomc", "iconicity", "screening"]
+CLUSTERED = ["hanna", "qa-correctness", "pandalm", "mqm-zh-en", "trec-relevance"]
 CELL = ["dataset", "variant", "design", "n_expert", "method", "intervals"]
 
 
@@ -41,6 +43,10 @@ def ends(fits: pd.DataFrame) -> np.ndarray:
     """The intervals' ends, measured from the reference in its standard errors."""
     low, high, reference, error = fits[["ci_low", "ci_high", "reference", "reference_se"]].astype(float).to_numpy().T
     return np.array([low - reference, high - reference]) / error
+
+
+def geometric_mean(ratios: pd.Series) -> float:
+    return np.exp(np.log(ratios).mean())
 
 
 def hard(draws: int) -> None:
@@ -88,7 +94,9 @@ def real(draws: int) -> None:
         clearly_low=("clearly_low", "sum"),
         failed=("failure_rate", "mean"),
         least_efficiency=("interval_efficiency", "min"),
-        gain=("gain", lambda gains: np.exp(np.log(gains).mean())),
+        efficiency=("interval_efficiency", geometric_mean),
+        gain=("gain", geometric_mean),
+        least_gain=("gain", "min"),
     )
     print(summary.round(3).to_string())
 
@@ -99,6 +107,32 @@ def real(draws: int) -> None:
     ratios = (by_kind["guarded"] / by_kind["published"]).groupby(["dataset", "method"]).median().unstack()
     print("\nMedian width at n = 500, guarded over published:", ratios.round(3), sep="\n")
     print(ratios.groupby(np.where(ratios.index.isin(TUNING), "tuning", "held out")).median().round(3))
+
+
+def clusters(draws: int) -> None:
+    """`stacked` over published `expert-only`, when both have the labels of the same whole clusters."""
+    design, kinds = "uniform:whole_clusters=True", {"stacked": "guarded", "expert-only": "published"}
+    config = Config(
+        name="intervals-clusters",
+        repetitions=draws,
+        datasets=CLUSTERED,
+        methods=["stacked"],
+        designs=(design,),
+        intervals=["guarded", "published"],
+        experiments=[{"expert-share": {"experts": [100, 300]}}],
+    )
+    fits = run(config, lambda case, arm: arm.design == design and kinds[arm.method.name] == arm.intervals)[1]
+    fits = fits[fits["design"] == design]
+    low, high = ends(fits)
+    fits = fits.assign(score=interval_score(low, high, is_truth=False), covered=ndtr(high) - ndtr(low))
+    paired = fits.set_index(["dataset", "n_expert", "term", "repetition", "method"])[["score", "covered"]].unstack()
+    # As on the leaderboard, a failure or an open interval is charged the experts' score.
+    scores = paired["score"].replace(np.inf, np.nan).dropna(subset="expert-only")
+    totals = scores.fillna({"stacked": scores["expert-only"]}).groupby(["dataset", "n_expert"]).sum()
+    by_term = paired["covered"].groupby(["dataset", "n_expert", "term"]).mean()
+    table = by_term.groupby(["dataset", "n_expert"]).min().add_prefix("worst term of ")
+    table["answered"] = paired["covered", "stacked"].notna().groupby(["dataset", "n_expert"]).mean()
+    print(table.assign(efficiency=(totals["expert-only"] / totals["stacked"]) ** 2).round(3).to_string())
 
 
 class Shuffled(Dataset):
@@ -129,4 +163,5 @@ def useless(draws: int) -> None:
 
 
 if __name__ == "__main__":
-    {"hard": hard, "real": real, "useless": useless}[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 2_000)
+    studies = {"hard": hard, "real": real, "clusters": clusters, "useless": useless}
+    studies[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 2_000)

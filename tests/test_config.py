@@ -148,7 +148,7 @@ def test_a_small_config_makes_no_huge_message_or_allocation(text, message):
     assert len(str(error.value)) < 500
 
 
-@pytest.mark.parametrize("name", builtin_configs())
+@pytest.mark.parametrize("name", sorted(set(builtin_configs()) - {"validity"}))
 def test_built_in_configs_resolve(name):
     config = read_config(name)
     assert config.name == name

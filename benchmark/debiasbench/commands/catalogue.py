@@ -8,7 +8,7 @@ import pandas as pd
 
 from debiasbench.concepts.adapter import Adapter
 from debiasbench.concepts.method import Method
-from debiasbench.experiments.config import builtin_configs, read_config
+from debiasbench.experiments.config import builtin_configs, read_settings
 from debiasbench.registry import KINDS, Registry
 from debiasbench.reports.blocks import Row, Section, Table
 from debiasbench.reports.render import Report
@@ -36,7 +36,7 @@ def catalogue(*, plugins: Sequence[str | Path] = ()) -> Catalogue:
     registry = Registry(plugins)
     adapters: list[type[Adapter]] = [a for kind in KINDS for a in registry.all(kind).values()]
     entries = [(a.kind, a.name, a.summary(), ", ".join(_own_options(a)), a.citation) for a in adapters]
-    entries += [("config", name, read_config(name).description, "", "") for name in builtin_configs()]
+    entries += [("config", name, read_settings(name)[0]["description"], "", "") for name in builtin_configs()]
     return Catalogue(pd.DataFrame(entries, columns=["kind", "name", "summary", "options", "citation"]))
 
 

@@ -27,4 +27,6 @@ def compare(data: Source, formula: str, *, experts: Sequence[int] = (), **option
     config: dict[str, Any] = {"name": table.title, "datasets": [table]}
     if experts:
         config["experiments"] = [{"expert-share": {"experts": list(experts)}}]
-    return run(config, **settings)
+    leaderboard = run(config, **settings)
+    assert isinstance(leaderboard, Leaderboard)
+    return leaderboard

@@ -11,16 +11,19 @@ from typing import Any
 from joblib import cpu_count
 
 from debiasbench.commands.results import announce_logged
+from debiasbench.commands.validity import run_validity
 from debiasbench.concepts.estimate import Intervals
 from debiasbench.concepts.sampler import Sampler
 from debiasbench.errors import InputError
-from debiasbench.experiments.config import read_config
+from debiasbench.experiments.config import Config, read_settings
 from debiasbench.experiments.runner import execute, prepare
 from debiasbench.experiments.store import claim
 from debiasbench.notes import note
 from debiasbench.registry import MethodSpec
 from debiasbench.reports.leaderboard import Leaderboard
 from debiasbench.reports.tracking import Tracker, TrackingError
+from debiasbench.validity.config import ValidityConfig
+from debiasbench.validity.report import Validity
 
 
 def run(
@@ -40,8 +43,10 @@ def run(
     tracking_experiment: str | None = None,
     track_values: bool = False,
     tracking: bool = True,
-) -> Leaderboard:
+) -> Leaderboard | Validity:
     """Run a benchmark, and store, render and log its results.
+
+    The config "validity" tests the intervals of `estimate` and `shares` instead. It writes one table, and logs nothing.
 
     Example:
         run("quickstart", methods=["dsl", "ppi++"], tracking=False).to_frame()
@@ -60,7 +65,7 @@ def run(
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}.")
     jobs = jobs or cpu_count()
-    settings = read_config(
+    given, where = read_settings(
         config,
         designs=designs,
         intervals=intervals,
@@ -70,6 +75,11 @@ def run(
         plugins=list(plugins),
         methods=methods and list(methods),
     )
+    if "validity" in given:
+        if scheduler:
+            raise InputError("A validity run uses this machine's cores. Leave out --scheduler.")
+        return run_validity(ValidityConfig.configure(given, where), out, jobs)
+    settings = Config.configure(given, where)
     prepared = prepare(settings)
     folder = Path(out or Path("results") / settings.name)
     later = f"Log the results later with: debiasbench log {quote(str(folder))}"

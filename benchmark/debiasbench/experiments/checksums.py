@@ -19,3 +19,9 @@ def solver_checksum() -> str:
     package = Path(__file__).parents[1]
     paths = [path for folder in _SOLVER_FOLDERS for path in sorted((package / folder).rglob("*.py"))]
     return checksum([path.read_text("utf-8") for path in (*paths, *(package / name for name in _SOLVER_FILES))])
+
+
+@cache
+def package_checksum() -> str:
+    """Of all of the package's code."""
+    return checksum([path.read_text("utf-8") for path in sorted(Path(__file__).parents[1].rglob("*.py"))])

@@ -30,18 +30,13 @@ MAX_EXPERIMENTS = 100
 _ENTRIES = "datasets", "methods", "experiments", "designs", "questions"
 
 
-class Config(Validated):
+class RunSettings(Validated):
+    """The keys that every kind of config has."""
+
     name: str = Field("run", pattern=r"^[^/\\]*[^/\\.\s][^/\\]*$", max_length=200, coerce_numbers_to_str=True)
     description: str = ""
     seed: int = Field(0, ge=0)
     repetitions: int = Field(250, ge=1, le=100_000)
-    datasets: list[Any] = Field(min_length=1)
-    methods: list[Any] = Field(default_factory=BENCHMARKED.copy)
-    experiments: list[Any] = Field(default_factory=list)  # by default, those that suit each data set
-    designs: tuple[Any, ...] = Field((UNIFORM,), min_length=1, max_length=MAX_EXPERIMENTS)  # the samplers
-    intervals: tuple[Intervals, ...] = Field(("guarded",), min_length=1)
-    like_for_like: bool = False  # whether every method gets the bias step with its guarded intervals
-    questions: list[Any] = Field(default_factory=QUESTIONS.copy)  # those that the report answers
     plugins: list[Path] = Field(default_factory=list)
 
     @field_validator("name", mode="before")
@@ -50,6 +45,16 @@ class Config(Validated):
         if isinstance(name, str) and "/" in name:
             raise ValueError("it names one folder. Give a path with --out, or MLflow's with --tracking-experiment")
         return name
+
+
+class Config(RunSettings):
+    datasets: list[Any] = Field(min_length=1)
+    methods: list[Any] = Field(default_factory=BENCHMARKED.copy)
+    experiments: list[Any] = Field(default_factory=list)  # by default, those that suit each data set
+    designs: tuple[Any, ...] = Field((UNIFORM,), min_length=1, max_length=MAX_EXPERIMENTS)  # the samplers
+    intervals: tuple[Intervals, ...] = Field(("guarded",), min_length=1)
+    like_for_like: bool = False  # whether every method gets the bias step with its guarded intervals
+    questions: list[Any] = Field(default_factory=QUESTIONS.copy)  # those that the report answers
 
     @field_validator("intervals")
     @classmethod
@@ -76,7 +81,14 @@ def builtin_configs() -> dict[str, Path]:
 
 
 def read_config(source: str | Path | Mapping[str, Any], **overrides: Any) -> Config:
-    """Read a built-in config, a YAML file or a mapping. Overrides that are None do not apply."""
+    return Config.configure(*read_settings(source, **overrides))
+
+
+def read_settings(source: str | Path | Mapping[str, Any], **overrides: Any) -> tuple[dict[str, Any], str]:
+    """Those of a built-in config, a YAML file or a mapping, and its name for messages.
+
+    Overrides that are None do not apply.
+    """
     given = {key: value for key, value in overrides.items() if value is not None}
     if isinstance(source, Mapping):
         settings, where = dict(source), "the config"
@@ -85,7 +97,7 @@ def read_config(source: str | Path | Mapping[str, Any], **overrides: Any) -> Con
         settings, where = _read_yaml(path), path.name
     if isinstance(settings.get("plugins"), list):
         given["plugins"] = [*settings["plugins"], *given.get("plugins", [])]
-    return Config.configure(settings | given, where)
+    return settings | given, where
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:

@@ -16,7 +16,9 @@ from debiasbench.notes import note
 
 ESTIMATES_FILE, METRICS_FILE = "estimates.parquet", "metrics.parquet"
 RESULTS = ESTIMATES_FILE, METRICS_FILE
-OUTPUTS = *RESULTS, "run.json", "summary.csv", "coefficients.csv", "leaderboard.html", "leaderboard.md"
+VALIDITY_FILE = "validity.csv"
+_KEPT = *RESULTS, VALIDITY_FILE  # These took long to compute, so a new report leaves them alone.
+OUTPUTS = *_KEPT, "run.json", "summary.csv", "coefficients.csv", "leaderboard.html", "leaderboard.md"
 _RECORD = ".debiasbench"
 _FIGURE = r"figures/[a-z0-9-]+\.png"
 
@@ -44,13 +46,13 @@ class Folder:
         """Put these files in place of the last report. One that may have been edited since is kept."""
         self.refuse_foreign(files)
         new = {name: _sha256(content) for name, content in files.items()}
-        old = {name: _sha256((self.path / name).read_bytes()) for name in self._present() if name not in RESULTS}
+        old = {name: _sha256((self.path / name).read_bytes()) for name in self._present() if name not in _KEPT}
         if edited := [name for name in old if name in new and old[name] not in (self.record[name], new[name])]:
             note(f"In case you edited them, the last {listing(edited)} are now in {self.set_aside(edited)}.")
         for name in old.keys() - new.keys():
             if old[name] == self.record[name]:
                 (self.path / name).unlink()
-        self._save({name: "" for name in RESULTS if name in self.record} | new)
+        self._save({name: "" for name in _KEPT if name in self.record} | new)
         for name, content in files.items():
             write_file(self.path / name, content)
 

@@ -13,7 +13,7 @@ from functools import cache, lru_cache, partial
 from io import BytesIO
 from pkgutil import resolve_name
 from threading import Thread
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import cloudpickle
 import numpy as np
@@ -30,6 +30,8 @@ from debiasbench.experiments.fits import DEATH, Fits
 from debiasbench.experiments.worker import FitTask, run_task
 from debiasbench.extras import require
 from debiasbench.notes import note
+
+Result = TypeVar("Result")
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")} | {"VECLIB_MAXIMUM_THREADS": "1"}
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}  # spares glibc page faults
@@ -168,6 +170,24 @@ def _run_singly(tasks: Iterable[FitTask], pool: Cores | Cluster, pickles: "_Pick
                 fits.seconds[task.wanted] = 0
                 fits.failures[task.wanted] = f"{DEATH}: it crashed or ran out of memory"
                 yield task, fits
+
+
+def results_of(calls: Iterable[Callable[[], Result]], jobs: int) -> Iterator[Result]:
+    """Each call's result in order, from this many processes. The calls may hold plug-ins."""
+    if jobs == 1:
+        yield from (call() for call in calls)
+        return
+    with contained("Packing the plug-ins for the workers"):
+        pickled = [_Pickler.dumps(call) for call in calls]
+    with Cores(jobs) as pool:
+        try:
+            yield from pool.executor.map(_call_pickled, pickled)
+        except pool.death as error:
+            raise InputError("A worker crashed or ran out of memory. Try --jobs 1.") from error
+
+
+def _call_pickled(call: bytes) -> Any:
+    return cloudpickle.loads(call)()
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
