@@ -100,6 +100,8 @@ class Study:
         yardstick, *others = self.methods
         methods = [yardstick, *(method for method in others if method.title in titles)]
         table, sample = self.table_and_sample(number)
+        if not sample.n_expert:
+            raise InputError("The sampler drew no cluster, so the table has no expert label.")
         for prefix, found in self.find(table, sample, self.hypotheses, methods, self.intervals).items():
             withheld = {*found.local, *found.blind}
             for fit in [*found.fits, *found.tested]:

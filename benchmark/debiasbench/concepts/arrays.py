@@ -38,5 +38,5 @@ def standardised(values: Floats, out: Floats | None = None) -> Floats:
     mean = values.mean(axis=-1, keepdims=True)
     centred = np.subtract(values, mean, out=out)
     spread = np.sqrt(np.vecdot(centred, centred) / values.shape[-1])[..., None]
-    centred /= np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
+    centred /= np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)
     return centred
