@@ -63,13 +63,13 @@ class ExactFit:
         The smoothed fit takes the way on which the score is least noisy. The exact one may not: a group on a mass
         point stays where it is, and leaves the whole move to the others. A trial move shows the way.
         """
-        error = np.sqrt(max(combination @ self.covariance @ combination, 0))
+        error = np.sqrt(max(float(combination @ self.covariance @ combination), 0))
         move = self._move(combination, sign * _TRIAL * ndtri(0.975) * error) if self.is_inverted and error else None
-        gain = 0 if move is None else abs(combination @ self.to_formula @ move)
+        gain = 0.0 if move is None else abs(float(combination @ self.to_formula @ move))
         if move is None or gain <= 1e-9 * error:
             return 1.0
         along = np.linalg.solve(self.bread.T, move)
-        noise = np.sqrt(max(along @ self.covariance @ along, 0)) / gain
+        noise = np.sqrt(max(float(along @ self.covariance @ along), 0)) / gain
         return float(np.clip(noise * self._response(combination) / error, 1, _TRIAL))
 
     def _response(self, combination: Floats) -> float:

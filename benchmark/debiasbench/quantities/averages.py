@@ -189,7 +189,7 @@ class _Averager:
             noise = np.zeros_like(g)
             noise[:, rows] = errors * np.sqrt(1 - sample.probabilities[rows])
         # A row's error counts with its share over π, which is averaged here over its group.
-        leverages = np.bincount(self.groups.codes, shares**2 * (1 / sample.probabilities - 1))
+        leverages = group_sums(shares**2 * (1 / sample.probabilities - 1), self.groups.codes)
         sizes = np.sqrt(np.mean((f - g[:, rows]) ** 2, axis=1))
         return _Average(values, jacobian, self._by_unit(noise), np.outer(sizes, leverages).ravel())
 
