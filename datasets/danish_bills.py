@@ -3,7 +3,7 @@ from typing import Literal
 import pandas as pd
 
 from debiasbench import Annotator, Dataset, Population, Provenance, Question
-from debiasbench.errors import unknown
+from debiasbench.core.errors import unknown
 from debiasbench.inputs.downloads import PinnedFolder, github
 
 # The source's Llama 3.2 3B is left out, since it never gives some of the topics.

@@ -3,8 +3,8 @@ import pandas as pd
 from pydantic import Field
 
 from debiasbench import Population
-from debiasbench.errors import unknown
-from debiasbench.trials.private import PrivateTrial
+from debiasbench.core.errors import unknown
+from debiasbench.questions.trials.private import PrivateTrial
 
 # The stand-in's papers and assignment probability per journal; they add up to the published 1,248.
 JOURNALS = {

@@ -4,7 +4,7 @@ import pandas as pd
 from pydantic import field_validator
 
 from debiasbench import Annotator, Dataset, Population, Provenance, Question
-from debiasbench.errors import unknown
+from debiasbench.core.errors import unknown
 from debiasbench.inputs.downloads import fetch, github
 from debiasbench.inputs.text_counts import COUNT_TERMS, text_counts
 

@@ -1,8 +1,8 @@
 import pandas as pd
 
 from debiasbench import Annotator, Dataset, Population, Provenance, Question
+from debiasbench.core.adapters.registry import BUILTIN
 from debiasbench.inputs.downloads import fetch, from_mirror, github
-from debiasbench.registry import BUILTIN
 
 URL = github("jaylinlowe/llm-rct", "2e7f644e7bd3ea046332c0490ea015807e008e20", "Recidivism/judges.csv")
 # The published file also holds case numbers and dates, so a mirror may keep only the columns below.

@@ -1,7 +1,7 @@
 import pandas as pd
 
 from debiasbench import Annotator, Dataset, Population, Provenance, Question
-from debiasbench.registry import BUILTIN
+from debiasbench.core.adapters.registry import BUILTIN
 
 ANNOTATORS = ["flan-t5", "distilbert", "smollm2"]
 

@@ -5,7 +5,7 @@ import pandas as pd
 from pydantic import Field
 
 from debiasbench import Annotator, Dataset, Population, Provenance, Question
-from debiasbench.concepts.arrays import Floats
+from debiasbench.core.records.arrays import Floats
 
 COEFFICIENTS = {"Intercept": -0.5, "x1": 0.8, "x2": -0.6, "x3": 0.7}
 Accuracy = Annotated[float, Field(ge=0.5, le=1)]

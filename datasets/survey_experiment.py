@@ -4,7 +4,7 @@ from statistics import fmean
 import pandas as pd
 
 from debiasbench import Annotator, Dataset, Population, Provenance, Question
-from debiasbench.errors import unknown
+from debiasbench.core.errors import unknown
 from debiasbench.inputs.downloads import fetch, github
 
 FOLDER = github("jaabmar/HAIPW", "e0d343c375c8112b40a2cb7bf5d362b48a69a57f", "HAIPW/faheyS78")

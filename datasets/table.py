@@ -1,4 +1,4 @@
-from debiasbench.inputs.table import UserTable
+from debiasbench.questions.table import UserTable
 
 
 class Table(UserTable):

@@ -9,8 +9,8 @@ import statsmodels.formula.api as smf
 
 import debiasbench
 from debiasbench import Dataset
-from debiasbench.files import write_file
-from debiasbench.registry import BUILTIN, Registry
+from debiasbench.core.adapters.registry import BUILTIN, Registry
+from debiasbench.core.files import write_file
 
 MODEL = "google/flan-t5-base"
 SCORE = "flan_t5_score"

@@ -12,8 +12,8 @@ import pandas as pd
 from vader_corpus import read_corpus
 
 import debiasbench
-from debiasbench.files import write_file
-from debiasbench.registry import BUILTIN
+from debiasbench.core.adapters.registry import BUILTIN
+from debiasbench.core.files import write_file
 
 LABELS = ["negative", "positive"]
 PROMPT = "Is this text positive or negative?\n{text}"

@@ -14,11 +14,11 @@ from joblib import cpu_count
 from scipy.special import ndtr
 
 from debiasbench import Dataset, Population
-from debiasbench.experiments.config import Config, read_config
-from debiasbench.experiments.interval_scores import interval_score
-from debiasbench.experiments.runner import execute, prepare
-from debiasbench.experiments.store import claim
-from debiasbench.registry import Registry
+from debiasbench.bench.runner.config import Config, read_config
+from debiasbench.bench.runner.interval_scores import interval_score
+from debiasbench.bench.runner.runner import execute, prepare
+from debiasbench.bench.store.store import claim
+from debiasbench.core.adapters.registry import Registry
 
 METHODS = ["stacked", "dsl", "ppi++"]
 TUNING = ["offensiveness", "implicit-offensiveness", "partisanship", "misinfo", "amazon", "politeness", "sentiment"]

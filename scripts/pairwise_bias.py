@@ -21,7 +21,7 @@ from debiasbench.annotation.options import Options
 from debiasbench.annotation.pairs import draw_pairs, groups_by_rank
 from debiasbench.annotation.pairwise import Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Template
-from debiasbench.registry import Registry
+from debiasbench.core.adapters.registry import Registry
 
 UNITS, EFFECT, GROUP_SIZE = 100, 3.0, 10
 SIMULATED = Provenance("simulated", "simulated", simulated=True)

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from intervals import HELD_OUT, TUNING, Shuffled, run
 
-from debiasbench.concepts.design import first_slope
-from debiasbench.experiments.config import Config
+from debiasbench.bench.runner.config import Config
+from debiasbench.core.records.design import first_slope
 
 
 def measure(name: str, draws: int, is_useless: bool) -> list[dict[str, Any]]:

@@ -21,8 +21,8 @@ import pyarrow.csv
 
 import debiasbench
 from debiasbench import Annotator, Method, Population, Provenance, Question, encode
-from debiasbench.estimation.attempts import attempt
-from debiasbench.registry import Registry
+from debiasbench.core.adapters.registry import Registry
+from debiasbench.core.fitting import attempt
 
 SIZES = [(rows, columns) for rows in (1_000, 100_000, 1_000_000) for columns in (3, 30, 300)]
 STUDIES = {

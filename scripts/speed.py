@@ -20,10 +20,10 @@ import ppi_py
 from threadpoolctl import threadpool_limits
 
 from debiasbench import Dataset, Estimate, Method, Sample, encode
-from debiasbench.concepts.estimate import Intervals
-from debiasbench.concepts.sampler import choose
-from debiasbench.estimation.attempts import attempt
-from debiasbench.registry import Registry
+from debiasbench.core.adapters.registry import Registry
+from debiasbench.core.adapters.sampler import choose
+from debiasbench.core.fitting import attempt
+from debiasbench.core.records.estimate import Intervals
 
 REGISTRY = Registry()
 KINDS: list[Intervals] = ["published", "guarded"]

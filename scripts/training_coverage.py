@@ -19,8 +19,8 @@ from vader_corpus import read_corpus
 
 import debiasbench
 from debiasbench import Annotator, Method, Population, Provenance, Question, encode
-from debiasbench.estimation.reference import fit_reference
-from debiasbench.registry import Registry
+from debiasbench.bench.runner.reference import fit_reference
+from debiasbench.core.adapters.registry import Registry
 
 ROWS, EXPERTS = 2_000, 200
 CREDIT = Provenance("Hutto and Gilbert's raters", "classical baselines")

@@ -7,7 +7,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from debiasbench import Dataset
-from debiasbench.registry import Registry
+from debiasbench.core.adapters.registry import Registry
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

@@ -3,14 +3,18 @@
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import debiasbench
 from debiasbench import Annotator, Method, Population, Provenance, Question, Sampler, encode
-from debiasbench.estimation.attempts import attempt
-from debiasbench.registry import Registry, split_entry
+from debiasbench.core.adapters.registry import Registry, split_entry
+from debiasbench.core.fitting import attempt
+
+ROOT = Path(__file__).parents[1]
+RELEASED = ROOT / "tests" / "released"
 
 registry = cache(Registry)
 

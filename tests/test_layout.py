@@ -2,16 +2,25 @@
 
 import ast
 import inspect
-from collections import defaultdict
 from graphlib import TopologicalSorter
-from pathlib import Path
 
 import pytest
 
 import debiasbench
+from support import ROOT
 
-ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "benchmark" / "debiasbench"
+SHARED = ["core", "inputs", "questions", "render"]
+MAY_IMPORT = {
+    "core": [],
+    "inputs": ["core"],
+    "questions": ["core", "inputs"],
+    "render": ["core"],
+    "bench": SHARED,
+    "analysis": SHARED,
+    "annotation": ["core", "inputs", "render"],
+    "cli": [*SHARED, "bench", "analysis", "annotation"],
+}
 
 
 def imports(path):
@@ -25,17 +34,29 @@ def imports(path):
                 )
 
 
-def test_neither_modules_nor_folders_import_each_other_in_a_cycle():
-    modules, folders = {}, defaultdict(set)
-    for path in PACKAGE.rglob("*.py"):
-        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
-        modules[name] = set(imports(path))
-        if name != "debiasbench":
-            own = name.split(".")[1]
-            folders[own] |= {module.split(".")[1] for module in modules[name] if "." in module} - {own}
-    assert len(list(TopologicalSorter(modules).static_order())) > 100
-    order = list(TopologicalSorter(folders).static_order())
-    assert order.index("concepts") < order.index("estimation") < order.index("inputs") < order.index("reports")
+def module_imports():
+    return {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): set(imports(path))
+        for path in PACKAGE.rglob("*.py")
+    }
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    assert len(list(TopologicalSorter(module_imports()).static_order())) > 100
+
+
+def test_each_folder_imports_only_those_below_it():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(MAY_IMPORT)
+    for module, imported in module_imports().items():
+        folder = module.partition(".")[2].partition(".")[0]
+        if folder in MAY_IMPORT and folder != "cli":
+            # The public names would lead to every folder, so only the command line may import them.
+            reached = {name.partition(".")[2].partition(".")[0] for name in imported}
+            assert reached <= {folder, *MAY_IMPORT[folder]}, module
+
+
+def test_the_tests_mirror_the_folders():
+    assert set(MAY_IMPORT) <= {path.parent.name for path in (ROOT / "tests").glob("*/test_*.py")}
 
 
 def test_method_files_import_the_public_names_alone():
@@ -50,11 +71,9 @@ def test_every_public_name_is_documented_and_in_the_reference():
             assert item.__doc__, name
 
 
-def test_the_import_paths_of_the_first_manual_work():
-    from debiasbench.estimation.crossfit import CrossFitter
+def test_the_manuals_path_for_downloads_works():
     from debiasbench.inputs.downloads import fetch
 
-    assert CrossFitter is debiasbench.CrossFitter
     assert list(inspect.signature(fetch).parameters) == ["folder", "name", "url", "sha256"]
 
 

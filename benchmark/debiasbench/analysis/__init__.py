@@ -1,1 +1,1 @@
-"""What a sample shows besides its estimates: agreement, errors, randomness and projected precision."""
+"""The analysis of one table: `estimate`, `shares`, `diagnose` and `plan`."""

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from string import whitespace
 from typing import NamedTuple, Protocol
 
-from debiasbench.concepts.labels import UNCLASSIFIED
-from debiasbench.errors import InputError, listing
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.records.labels import UNCLASSIFIED
 
 _DECORATION = whitespace + "\"'`“”‘’*.,:;!()[]"
 

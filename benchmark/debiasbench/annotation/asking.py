@@ -12,8 +12,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from debiasbench.annotation.answers import FailedCall, Reply
 from debiasbench.annotation.cache import Cache, open_cache
 from debiasbench.annotation.prompts import Task, size
-from debiasbench.errors import InputError
-from debiasbench.notes import note
+from debiasbench.core.errors import InputError
+from debiasbench.core.notes import note
 
 Record = Callable[[str, Reply | FailedCall], None]
 _MOST_FAILURES_IN_A_ROW = 8

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from debiasbench.annotation.answers import Reply
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 
 FORMAT_VERSION = 1
 _CREATE = f"""

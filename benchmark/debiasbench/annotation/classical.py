@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.annotation.answers import Reply, origin
-from debiasbench.concepts.arrays import Bools, Floats, Ints
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
+from debiasbench.core.notes import note
+from debiasbench.core.records.arrays import Bools, Floats, Ints
 from debiasbench.inputs.cells import Cells
-from debiasbench.notes import note
 
 _NEIGHBOURS = 9
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from debiasbench.annotation.faults import error_in
-from debiasbench.extras import require
+from debiasbench.core.extras import require
 
 if TYPE_CHECKING:
     from openai import OpenAI

@@ -13,8 +13,8 @@ from debiasbench.annotation.client import OPENAI_HOST, connect
 from debiasbench.annotation.prompts import Task
 from debiasbench.annotation.salvage import FORMER_LIMIT, salvage
 from debiasbench.annotation.workers import call_all
-from debiasbench.errors import InputError
-from debiasbench.notes import note
+from debiasbench.core.errors import InputError
+from debiasbench.core.notes import note
 
 _DEFAULT_REQUEST = {"temperature": 0, **LOGPROBS}  # there is no limit on tokens, so that a model has room to reason
 _REFUSALS = {

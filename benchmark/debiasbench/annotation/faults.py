@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from debiasbench.annotation.answers import FailedCall
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 
 BAD_REQUEST = (400, 413, 422)  # the statuses that may blame one request alone
 FILTERED = "blocked by the endpoint's content filter"

@@ -10,7 +10,7 @@ from debiasbench.annotation.asking import Record
 from debiasbench.annotation.local import LocalModel, as_text, context_length
 from debiasbench.annotation.prompts import Messages, Task
 from debiasbench.annotation.spellings import Spellings, Tokens
-from debiasbench.concepts.arrays import Floats
+from debiasbench.core.records.arrays import Floats
 
 _LEAST_PROBABILITY = 0.01
 _UNLIKELY = (

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.annotation.answers import LabelSet, Reply
-from debiasbench.concepts.labels import UNCLASSIFIED
-from debiasbench.errors import listing
-from debiasbench.notes import note
-
-REPLY_SUFFIX = "_reply"
+from debiasbench.core.errors import listing
+from debiasbench.core.notes import note
+from debiasbench.core.records.labels import UNCLASSIFIED
+from debiasbench.render.table_files import REPLY_SUFFIX
 
 
 @dataclass(frozen=True)

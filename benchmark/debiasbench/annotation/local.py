@@ -11,9 +11,9 @@ import numpy as np
 from debiasbench.annotation.answers import Reply, bare, origin
 from debiasbench.annotation.asking import LanguageModel, Record
 from debiasbench.annotation.prompts import Task
-from debiasbench.concepts.arrays import Floats
-from debiasbench.errors import InputError, listing
-from debiasbench.extras import require
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.extras import require
+from debiasbench.core.records.arrays import Floats
 
 
 @dataclass(frozen=True)

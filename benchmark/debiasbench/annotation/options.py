@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
-from debiasbench.errors import InputError, find_name, listing, unknown
+from debiasbench.core.errors import InputError, find_name, listing, unknown
 
 _ASKED = {"model", "labels", "cache", "skip_failed"}
 _LOCAL = {"batch_size", "device"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.arrays import Floats, Ints
+from debiasbench.core.records.arrays import Floats, Ints
 from debiasbench.inputs.cells import Cells
 
 FOLDS = 5

@@ -10,11 +10,11 @@ from debiasbench.annotation.answers import LabelSet, Reply
 from debiasbench.annotation.options import Options
 from debiasbench.annotation.pairs import FOLDS, draw_pairs, predicted_strata
 from debiasbench.annotation.prompts import Template
-from debiasbench.concepts.arrays import Floats, Ints
-from debiasbench.concepts.labels import UNCLASSIFIED
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
+from debiasbench.core.notes import note
+from debiasbench.core.records.arrays import Floats, Ints
+from debiasbench.core.records.labels import UNCLASSIFIED
 from debiasbench.inputs.cells import Cells
-from debiasbench.notes import note
 
 SIDES = LabelSet(["A", "B"])
 QUESTION = "Which of these two {quality}?\n\nA: {first}\n\nB: {second}\n\nAnswer A or B."

@@ -15,12 +15,11 @@ from debiasbench.annotation.local import Checkpoint, Classifier, ZeroShot, embed
 from debiasbench.annotation.options import Options
 from debiasbench.annotation.pairwise import QUESTION, SIDES, Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Task, Template
-from debiasbench.concepts.labels import UNCLASSIFIED
-from debiasbench.errors import InputError, listing
-from debiasbench.inputs.cells import Cells
-from debiasbench.inputs.labels import label_with_classes
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.notes import note, spell
+from debiasbench.core.records.labels import UNCLASSIFIED
+from debiasbench.inputs.cells import Cells, label_with_classes
 from debiasbench.inputs.reader import read_table
-from debiasbench.notes import note, spell
 
 
 class Assignment(NamedTuple):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from debiasbench.errors import InputError, find_name, listing
-from debiasbench.notes import spell
+from debiasbench.core.errors import InputError, find_name, listing
+from debiasbench.core.notes import spell
 
 Messages = list[dict[str, str]]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from debiasbench.annotation.answers import Reply, today
-from debiasbench.files import write_file
+from debiasbench.core.files import write_file
 
 _SECRET = re.compile("key|secret|password|credential|authorization|token$", re.IGNORECASE)
 

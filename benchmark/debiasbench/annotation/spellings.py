@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from debiasbench.concepts.arrays import Floats
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
+from debiasbench.core.records.arrays import Floats
 
 Tokens = tuple[int, ...]
 # Maps prompts and the start of a reply to next-token probabilities, of shape (prompts, len(reply) + 1, vocabulary).

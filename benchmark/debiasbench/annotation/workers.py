@@ -7,7 +7,7 @@ from threading import Event, Lock, Thread
 
 from debiasbench.annotation.answers import FailedCall, Reply
 from debiasbench.annotation.asking import Record
-from debiasbench.notes import note
+from debiasbench.core.notes import note
 
 _GRACE = 5  # seconds
 

@@ -10,8 +10,8 @@ from typer import Context
 from typer.main import get_command
 
 from debiasbench.cli.commands import app
-from debiasbench.errors import InputError, listing
-from debiasbench.notes import note
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.notes import note
 
 
 def main() -> None:

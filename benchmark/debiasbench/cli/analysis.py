@@ -19,8 +19,8 @@ from debiasbench.cli.options import (
     sharing,
 )
 from debiasbench.cli.output import show
-from debiasbench.defaults import CORRECTIONS
-from debiasbench.errors import InputError, once_each
+from debiasbench.core.defaults import CORRECTIONS
+from debiasbench.core.errors import InputError, once_each
 
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Also write the plot, as .png, .pdf or .svg.")]
 Page = Annotated[Path | None, Option(metavar="FILE.html", help="Also write one page to hand to a co-author.")]

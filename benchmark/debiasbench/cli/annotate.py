@@ -8,7 +8,7 @@ from typer import Option
 
 import debiasbench
 from debiasbench.cli.options import Settings, _option, file_options, sharing
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 
 
 def annotator_options(

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from debiasbench.errors import InputError, once_each
+from debiasbench.core.errors import InputError, once_each
 
 Settings = dict[str, Any]
 

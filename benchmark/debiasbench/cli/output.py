@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, TextIO
 from debiasbench.cli.options import Format
 
 if TYPE_CHECKING:
-    from debiasbench.reports.render import Report
+    from debiasbench.render.report import Report
 
 
 def show(report: "Report", form: Format) -> None:
     from rich.console import Console
 
-    from debiasbench.reports import formats
-    from debiasbench.reports.render import to_terminal
+    from debiasbench.render import formats
+    from debiasbench.render.report import to_terminal
 
     def console(stream: TextIO) -> Console:
         return Console(file=stream, width=None if stream.isatty() else 160)

@@ -1,1 +1,1 @@
-"""Getting data in: pinned downloads and users' own tables."""
+"""From bytes to a table: file formats, cells, joins and pinned downloads."""

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.arrays import Bools, Floats, Ints
-from debiasbench.concepts.labels import Meaning
-from debiasbench.errors import InputError
-from debiasbench.notes import spell
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.limits import MAX_CLASSES
+from debiasbench.core.notes import spell
+from debiasbench.core.records.arrays import Bools, Floats, Ints
+from debiasbench.core.records.labels import Label, Meaning
 
 _MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -120,3 +121,13 @@ class Cells:
             raise InputError(
                 f"Column {self.column.name!r} has {shown} in {row_name(self.column, rows)}{others}. {problem}"
             )
+
+
+def label_with_classes(cells: Cells) -> Label:
+    """The label whose classes are a column's distinct values."""
+    name, names = str(cells.column.name), dict(zip(cells.meanings, cells.names, strict=True))
+    if len(names) < 2:
+        raise InputError(f"Column {name!r} has one class only ({listing(cells.names)}); it needs two.")
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"Column {name!r} has {len(names):,} classes; the limit is {MAX_CLASSES}.")
+    return Label(name, tuple(names), tuple(names.values()))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 
 MIRROR_VARIABLE = "DEBIASBENCH_DATA"
 

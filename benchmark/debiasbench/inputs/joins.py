@@ -5,12 +5,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.arrays import Ints
-from debiasbench.errors import InputError, listing
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.notes import note
+from debiasbench.core.records.arrays import Ints
 from debiasbench.inputs.cells import Cells
-from debiasbench.inputs.documents import ids_of, one_row_each
+from debiasbench.inputs.ids import ids_of, one_row_each
 from debiasbench.inputs.value_labels import add_codebooks
-from debiasbench.notes import note
 
 
 def matched(other: pd.DataFrame, name: str, ids: pd.Series) -> tuple[pd.DataFrame, Ints]:

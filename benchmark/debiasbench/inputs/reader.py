@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
+from debiasbench.core.progress import step
 from debiasbench.inputs.formats import arrow, delimited, excel, json_records, nested, r_data, stata_spss
 from debiasbench.inputs.formats.request import Chooser, Request
-from debiasbench.progress import step
 
 __all__ = ["Chooser", "Source", "read_table"]
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.labels import Meaning
-from debiasbench.errors import listing
+from debiasbench.core.errors import listing
+from debiasbench.core.notes import note, spell
+from debiasbench.core.records.labels import Meaning
 from debiasbench.inputs.cells import Cells, meaning
-from debiasbench.notes import note, spell
 
 _CODEBOOKS = "codebooks"  # the key in DataFrame.attrs of {column: {word: code}}
 

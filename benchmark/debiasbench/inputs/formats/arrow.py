@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from debiasbench.errors import InputError, listing
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.notes import note
 from debiasbench.inputs.formats import nested
 from debiasbench.inputs.formats.request import Request, pick
 from debiasbench.inputs.formats.values import numbered
 from debiasbench.inputs.value_labels import name_classes
-from debiasbench.notes import note
 
 
 def read_parquet(path: Path, request: Request) -> pd.DataFrame:

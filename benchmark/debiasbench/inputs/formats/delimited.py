@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasbench.concepts.arrays import Ints
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
+from debiasbench.core.records.arrays import Ints
 from debiasbench.inputs.formats.grid import HEAD_ROWS, Layout, without_empty_columns
 from debiasbench.inputs.formats.numerals import TEXT, Notation, numbers_if_lossless, read_columns
 from debiasbench.inputs.formats.request import Request

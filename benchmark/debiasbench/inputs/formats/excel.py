@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from debiasbench.core.notes import note
 from debiasbench.inputs.formats.grid import HEAD_ROWS, Layout, Row, has_columns, with_content, without_empty_columns
 from debiasbench.inputs.formats.numerals import TEXT, Notation, refuse_rounded
 from debiasbench.inputs.formats.request import Request, pick
 from debiasbench.inputs.formats.values import EXACT_BELOW, assemble, typed
-from debiasbench.notes import note
 
 
 def read(path: Path, request: Request) -> pd.DataFrame:

@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from debiasbench.errors import InputError, listing
+from debiasbench.core.errors import InputError, listing
+from debiasbench.core.notes import note
 from debiasbench.inputs.formats.request import UNNAMED, Request
-from debiasbench.notes import note
 
 Row = tuple[int, list[Any]]  # its number, and its cells with "" for an empty one
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 from debiasbench.inputs.formats import nested
 from debiasbench.inputs.formats.request import Request
 from debiasbench.inputs.formats.text import read_bytes, wrong_encoding

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from debiasbench.concepts.arrays import Ints
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
+from debiasbench.core.records.arrays import Ints
 
 _CHUNK = 1 << 22
 

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 from debiasbench.inputs.formats.request import Request
 from debiasbench.inputs.formats.values import assemble, typed
 

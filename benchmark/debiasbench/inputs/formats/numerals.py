@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
+from debiasbench.core.notes import note
 from debiasbench.inputs.cells import meaning, row_name
 from debiasbench.inputs.formats.values import EXACT_BELOW
-from debiasbench.notes import note
 
 TEXT = pd.StringDtype("pyarrow")
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 from debiasbench.inputs.formats.request import Request, pick
 from debiasbench.inputs.formats.values import assemble, numbered, typed, whole_as_integers
 from debiasbench.inputs.value_labels import apply_value_labels

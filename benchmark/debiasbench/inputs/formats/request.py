@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from debiasbench.errors import InputError, listing, unknown
+from debiasbench.core.errors import InputError, listing, unknown
 
 Chooser = Callable[[list[str]], list[str]]  # all column names -> those to read; raises if some are missing
 

@@ -4,7 +4,7 @@ import codecs
 import gzip
 from pathlib import Path
 
-from debiasbench.errors import InputError
+from debiasbench.core.errors import InputError
 
 _REMEDY = "Name its encoding, as in --encoding cp1252 (Windows) or --encoding utf-16, or save it as UTF-8."
 

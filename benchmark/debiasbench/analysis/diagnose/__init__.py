@@ -1,0 +1,1 @@
+"""`diagnose`: how an annotator errs."""

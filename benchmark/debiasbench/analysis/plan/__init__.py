@@ -1,0 +1,1 @@
+"""`plan`: what more labels would buy, and which rows to label."""

@@ -1,0 +1,1 @@
+"""`shares`: each class's corrected share."""

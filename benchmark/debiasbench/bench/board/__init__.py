@@ -1,0 +1,1 @@
+"""The leaderboard: the ranking, and its page."""

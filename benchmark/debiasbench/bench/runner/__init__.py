@@ -1,0 +1,1 @@
+"""From a config to fits, and from fits to metrics."""

@@ -1,0 +1,1 @@
+"""A run's folder: its fits, its metrics, and the record of what they are about."""

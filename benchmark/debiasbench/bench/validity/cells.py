@@ -1,0 +1,122 @@
+"""The choices that a user has, and a small set of combinations in which every pair of them meets."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Literal, get_args
+
+import numpy as np
+
+from debiasbench.bench.validity.shapes import SHAPES
+from debiasbench.core.adapters.model import Model
+from debiasbench.core.adapters.sampler import Sampler
+from debiasbench.core.models.linear import Linear
+from debiasbench.core.models.quantile import Quantile
+
+Role = Literal["outcome", "regressor", "both"]
+Design = Literal["plain", "strata", "weights", "clusters", "few-clusters", "two-way", "absorbed", "units"]
+Quantity = Literal["coefficients", "effects", "predictions", "shares"]
+Choice = tuple[str, str]  # such as ("design", "weights")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One combination of choices. Each also tests contrasts of its terms and, in `estimate`, their joint test."""
+
+    shape: str
+    model: Model | None  # `shares` takes none
+    role: Role
+    sampler: Sampler
+    design: Design
+    quantity: Quantity
+    experts: int
+    terms: str | None = None  # the formula's right side, in place of the role's usual one
+
+    @property
+    def choices(self) -> dict[str, str]:
+        return {
+            "shape": self.shape,
+            "model": self.model.title if self.model else "",
+            "role": self.role,
+            "sampler": self.sampler.title,
+            "design": self.design,
+            "quantity": self.quantity,
+            "experts": str(self.experts),
+            "terms": self.terms or "",
+        }
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, self.choices.values()))
+
+    @property
+    def is_heavy_tailed_mean(self) -> bool:
+        """No interval can cover a mean that rests on values which the sample lacks. A quantile does not."""
+        is_quantile_of_label = isinstance(self.model, Quantile) and self.role != "regressor"
+        return SHAPES[self.shape].has_heavy_tail and not is_quantile_of_label
+
+    def pairs(self) -> Iterator[tuple[Choice, Choice]]:
+        """The pairs of choices that meet here. A model's variants, such as its quantiles, count as one choice."""
+        choices = self.choices | {"model": self.model.name if self.model else "", "terms": ""}
+        made = [(kind, choice) for kind, choice in choices.items() if choice]
+        for first, second in combinations(made, 2):
+            # A model meets a shape only where the label is its outcome.
+            if self.role != "regressor" or (first[0], second[0]) != ("shape", "model"):
+                yield first, second
+
+
+def clash(cell: Cell) -> str | None:
+    """Why the commands do not take this question, if they do not. The tests hold these rules to their refusals."""
+    shape, model = SHAPES[cell.shape], cell.model
+    if (model is None) != (cell.quantity == "shares"):
+        return "shares, and only shares, take no model"
+    if model is None:
+        is_offered = shape.has_classes and cell.role == "outcome" and cell.design not in ("absorbed", "units")
+        return None if is_offered else "shares need an outcome with classes, and take no absorbed effects or units"
+    is_linear = type(model) is Linear
+    suits_label = model.outcome in shape.outcomes or (is_linear and "binary" in shape.outcomes)
+    if cell.role != "regressor" and not suits_label:
+        return "the model cannot take this shape as its outcome"
+    if cell.design == "absorbed" and not (is_linear and cell.role != "both" and cell.quantity != "predictions"):
+        return "absorbed effects need a linear model with labels on one side, and give no predictions"
+    takes_means = is_linear if cell.role == "regressor" else model.is_canonical and not model.has_classes
+    if cell.design == "units" and not (takes_means and cell.role != "both" and cell.quantity == "coefficients"):
+        return "units need a model of a mean with labels on one side, and give coefficients only"
+    return None
+
+
+def offered_cells(models: Sequence[Model], samplers: Sequence[Sampler], experts: Sequence[int]) -> list[Cell]:
+    shapes = [name for name, shape in SHAPES.items() if shape.is_crossed]
+    choices = product(shapes, [*models, None], get_args(Role), samplers, get_args(Design), get_args(Quantity), experts)
+    cells = (Cell(*combination) for combination in choices)
+    return [cell for cell in cells if not clash(cell)]
+
+
+def covering(
+    candidates: Sequence[Cell], given: Iterable[Cell], can_draw: Callable[[Cell], bool], rng: np.random.Generator
+) -> list[Cell]:
+    """Few of the candidates, which with the `given` cells hold every pair that any candidate does.
+
+    Each step takes the candidate with the most pairs that have not met yet. `can_draw` says whether its sampler applies
+    to its shape and design.
+    """
+    numbers: dict[tuple[Choice, Choice], int] = {}
+    pairs = [[numbers.setdefault(pair, len(numbers)) for pair in cell.pairs()] for cell in candidates]
+    owners = np.repeat(np.arange(len(candidates)), [len(of_cell) for of_cell in pairs])
+    every_pair = np.concatenate(pairs)
+    is_unmet = np.ones(len(numbers), dtype=bool)
+    is_unmet[[numbers[pair] for cell in given for pair in cell.pairs() if pair in numbers]] = False
+
+    draws = np.array([f"{cell.shape} {cell.design} {cell.sampler.title}" for cell in candidates])
+    can_be_drawn = np.ones(len(candidates), dtype=bool)
+    chosen: list[Cell] = []
+    while True:
+        gains = np.bincount(owners, is_unmet[every_pair]) * can_be_drawn
+        if not gains.any():
+            return chosen
+        best = rng.choice(np.flatnonzero(gains == gains.max()))
+        if can_draw(candidates[best]):
+            chosen.append(candidates[best])
+            is_unmet[pairs[best]] = False
+        else:
+            can_be_drawn &= draws != draws[best]

@@ -1,0 +1,88 @@
+"""A config with the key `validity`, and the cells that it asks for."""
+
+from typing import Any
+
+from pydantic import Field
+
+from debiasbench.bench.runner.config import RunSettings
+from debiasbench.bench.validity.cells import Cell, Design, Quantity, Role, clash, covering, offered_cells
+from debiasbench.bench.validity.shapes import SHAPES
+from debiasbench.bench.validity.tables import ROWS, as_sample, fully_labelled
+from debiasbench.core.adapters.adapter import Validated
+from debiasbench.core.adapters.model import Model
+from debiasbench.core.adapters.registry import Kind, Registry
+from debiasbench.core.adapters.sampler import Sampler
+from debiasbench.core.defaults import CORRECTIONS, RECOMMENDED, UNIFORM
+from debiasbench.core.errors import InputError, find_name
+from debiasbench.core.records.estimate import Intervals
+from debiasbench.core.seeds import generator
+
+_FEWEST_EXPERTS = 20
+
+
+class NamedCell(Validated):
+    shape: str
+    model: str = "linear"
+    role: Role = "outcome"
+    sampler: str = UNIFORM
+    design: Design = "plain"
+    quantity: Quantity = "coefficients"
+    experts: int = Field(300, ge=_FEWEST_EXPERTS, le=ROWS)
+    terms: str | None = Field(None, coerce_numbers_to_str=True)
+
+    def resolve(self, registry: Registry) -> Cell:
+        shape = find_name("shape", self.shape, SHAPES)
+        model = None if self.quantity == "shares" else registry.resolve(Model, self.model)
+        sampler = registry.resolve(Sampler, self.sampler)
+        cell = Cell(shape, model, self.role, sampler, self.design, self.quantity, self.experts, self.terms)
+        reason = clash(cell) or _sampler_obstacle(cell)
+        if reason:
+            raise InputError(f"The commands do not offer the cell {cell.title}: {reason}.")
+        return cell
+
+
+class Choices(Validated):
+    """The value of the key `validity`."""
+
+    cells: list[Any] = Field(default_factory=list)  # those that always run
+    pairs: bool = True  # whether to add cells until every pair of choices has met
+    models: list[str] = Field(default_factory=list)  # variants, beside every model at its defaults
+    samplers: list[str] = Field(default_factory=list)  # the same for samplers
+    experts: list[int] = Field([100, 300], min_length=1)
+
+    def resolve(self, registry: Registry, seed: int) -> list[Cell]:
+        named = [NamedCell.configure(entry, "a cell of 'validity'").resolve(registry) for entry in self.cells]
+        if not self.pairs:
+            return named
+        if not all(_FEWEST_EXPERTS <= experts <= ROWS for experts in self.experts):
+            raise InputError(f"'experts' in 'validity' must lie between {_FEWEST_EXPERTS} and {ROWS:,}.")
+        models, samplers = _every(Model, self.models, registry), _every(Sampler, self.samplers, registry)
+        candidates = offered_cells(models, samplers, self.experts)
+        return [*named, *covering(candidates, named, lambda cell: not _sampler_obstacle(cell), generator(seed))]
+
+
+class ValidityConfig(RunSettings):
+    methods: list[Any] = Field([RECOMMENDED, *CORRECTIONS], min_length=1)
+    intervals: tuple[Intervals, ...] = Field(("guarded",), min_length=1, max_length=1)
+    validity: dict[str, Any] | None
+
+    def cells(self, registry: Registry) -> list[Cell]:
+        cells = Choices.configure(self.validity or {}, "'validity'").resolve(registry, self.seed)
+        if not cells:
+            raise InputError("'validity' has no cell. List some under 'cells', or leave out 'pairs: false'.")
+        return cells
+
+
+def _every(kind: type[Kind], variants: list[str], registry: Registry) -> list[Kind]:
+    """Each adapter of this kind that needs no option, and then the variants."""
+    names = [
+        name
+        for name, adapter in registry.all(kind).items()
+        if not any(field.is_required() for field in adapter.model_fields.values())
+    ]
+    return [registry.resolve(kind, entry) for entry in dict.fromkeys([*names, *variants])]
+
+
+def _sampler_obstacle(cell: Cell) -> str | None:
+    reason = cell.sampler.unsupported(as_sample(cell, fully_labelled(cell, generator(0))))
+    return reason and f"its sampler {reason}"

@@ -1,0 +1,178 @@
+"""A cell's question, and the tables that it is asked of.
+
+Rows are drawn with replacement from a population, in such a way that the design leaves their distribution as it is.
+So the fit on the whole population is the truth, whatever the label's shape.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from debiasbench.bench.runner.draws import label
+from debiasbench.bench.validity.cells import Cell, Design
+from debiasbench.bench.validity.shapes import SHAPES, SIMULATED_ROWS
+from debiasbench.core.adapters.dataset import Population, Provenance
+from debiasbench.core.adapters.model import OutcomeKind
+from debiasbench.core.adapters.sampler import fixed_folds
+from debiasbench.core.records.arrays import Floats, Ints, standardised
+from debiasbench.core.records.question import Annotator, Question
+from debiasbench.core.records.sample import Sample
+from debiasbench.core.samplers.stratified import Stratified
+from debiasbench.questions.studies import encode
+
+ROWS = 2_000
+_LARGE_ROWS = 500_000
+_CUTS: dict[OutcomeKind, list[float]] = {
+    "binary": [0.5],
+    "count": [0, 1, 2, 2.5, 3, 3.5],
+    "classes": [-0.5, 1],
+    "ordered": [-1, 0.3, 1.5],
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a design's rows hang together. Correlations are those of a normal copula, within each clustering."""
+
+    cluster_rows: tuple[int, ...] = ()  # the mean size of a cluster, in each clustering
+    covariate_correlation: float = 0.4
+    label_correlation: float = 0.2
+    declared: tuple[str, ...] = ()  # the columns that are given as --cluster
+
+
+_LAYOUTS: dict[Design, Layout] = {
+    "clusters": Layout((10,), declared=("firm",)),
+    "few-clusters": Layout((ROWS // 12,), declared=("firm",)),
+    "two-way": Layout(
+        (ROWS // 50, ROWS // 5), covariate_correlation=0.3, label_correlation=0.1, declared=("firm", "year")
+    ),
+    "absorbed": Layout((10,), label_correlation=0),
+    "units": Layout((10,)),
+}
+
+
+def _labels(cell: Cell) -> dict[str, str]:
+    return {"y": "llm", "d": "d_llm"} if cell.role == "both" else {"y": "llm"}
+
+
+def _layout(cell: Cell) -> Layout:
+    return _LAYOUTS.get(cell.design, Layout())
+
+
+def _formula(cell: Cell) -> str:
+    is_nominal = SHAPES[cell.shape].outcomes == ("classes",)
+    if cell.design == "units":
+        share = "mean(y == 1)" if is_nominal else "mean(y)"
+        return f"mean(outcome) ~ {share} + mean(x)" if cell.role == "regressor" else f"{share} ~ mean(x)"
+    outcome = "outcome" if cell.role == "regressor" else "y"
+    usual_terms = {"outcome": "x + g", "regressor": "C(y) + x" if is_nominal else "y + x", "both": "d + x"}
+    absorbed = " | firm" if cell.design == "absorbed" else ""
+    return f"{outcome} ~ {cell.terms or usual_terms[cell.role]}{absorbed}"
+
+
+def _population(cell: Cell) -> pd.DataFrame:
+    return _with_simulated_columns(cell.shape, cell.model.outcome if cell.model else "number")
+
+
+@cache
+def _with_simulated_columns(shape: str, outcome: OutcomeKind) -> pd.DataFrame:
+    """A shape's rows, with the simulated columns that the other roles and designs need.
+
+    They are sorted by `block`, a narrow range of the covariates, and then by their label and its error.
+    """
+    rng, source = np.random.default_rng(0), SHAPES[shape].load()
+    table = pd.concat([source] * max(1, SIMULATED_ROWS // len(source)), ignore_index=True)
+    rows = len(table)
+    y = standardised(table["y"].to_numpy(float))
+    error = standardised((table["y"] - table["llm"]).fillna(0).to_numpy(float))
+    x = standardised(table["x"].to_numpy(float))
+    group = pd.factorize(table["g"], sort=True)[0]
+    table = table.assign(x=x, g=pd.Categorical([f"g{code}" for code in group]))
+
+    # The outcome depends on the annotator's error too, so that the uncorrected slope is not merely shrunk.
+    latent = 0.6 * y + 0.3 * x + 0.3 * error + rng.logistic(size=rows)
+    table["outcome"] = np.digitize(latent, _CUTS[outcome]) if outcome in _CUTS else latent
+    table["d"] = (rng.logistic(size=rows) < 0.5 * y - 0.5).astype(int)
+    is_wrong = rng.random(rows) < np.where(y > 0, 0.15, 0.05)
+    table["d_llm"] = np.where(is_wrong, 1 - table["d"], table["d"])
+    table["weight"] = np.exp(0.3 * y.clip(-2, 2) - 0.2 * x.clip(-2, 2) + 0.4 * rng.normal(size=rows))
+
+    table["block"] = pd.qcut(x, 10, labels=False, duplicates="drop") + 10 * group
+    order = np.lexsort([y + 0.5 * error + 0.1 * rng.normal(size=rows), table["block"]])
+    return table.iloc[order].reset_index(drop=True)
+
+
+def fully_labelled(cell: Cell, rng: np.random.Generator, rows: int = ROWS) -> pd.DataFrame:
+    """One study's table, with gold on every row."""
+    population, layout = _population(cell), _layout(cell)
+    if cell.design == "weights":  # a survey draws a row less often, the more it weighs
+        chances = 1 / population["weight"].to_numpy()
+        table = population.take(rng.choice(len(population), rows, p=chances / chances.sum()))
+        return _with_strata(table, cell)
+
+    clusterings = [_clusters(rows, size, rng) for size in layout.cluster_rows]
+    blocks = population["block"].to_numpy()
+    block = blocks[(_copula(clusterings, layout.covariate_correlation, rows, rng) * len(blocks)).astype(int)]
+    first, last = np.searchsorted(blocks, block, "left"), np.searchsorted(blocks, block, "right")
+    within = (_copula(clusterings, layout.label_correlation, rows, rng) * (last - first)).astype(int)
+    table = population.take(first + within).assign(**dict(zip(["firm", "year"], clusterings, strict=False)))
+    return _with_strata(table, cell)
+
+
+def _clusters(rows: int, mean_size: int, rng: np.random.Generator) -> Ints:
+    """Each row's cluster. The largest is expected to be three times the smallest."""
+    sizes = np.linspace(1, 3, rows // mean_size)
+    return rng.choice(len(sizes), rows, p=sizes / sizes.sum())
+
+
+def _copula(clusterings: list[Ints], correlation: float, rows: int, rng: np.random.Generator) -> Floats:
+    """A uniform number for each row, which is alike within clusters."""
+    latent = np.sqrt(1 - correlation * len(clusterings)) * rng.normal(size=rows)
+    for clusters in clusterings:
+        latent += np.sqrt(correlation) * rng.normal(size=rows)[clusters]
+    return ndtr(latent)
+
+
+def _with_strata(table: pd.DataFrame, cell: Cell) -> pd.DataFrame:
+    """Add so many strata of the covariates that a round of labels has two for each."""
+    count = cell.experts // (4 if cell.design == "strata" else 2)
+    places = np.argsort(np.argsort(table["block"].to_numpy(), kind="stable"))
+    return table.assign(stratum=places * count // len(table)).reset_index(drop=True)
+
+
+def whole_population(cell: Cell) -> pd.DataFrame:
+    """The table whose fit is the truth. A fit within or between groups needs rows that have been grouped."""
+    if cell.design in ("absorbed", "units"):
+        return fully_labelled(cell, np.random.default_rng(0), _LARGE_ROWS)
+    population = _population(cell)
+    return population.assign(weight=1.0, firm=population.index, year=population.index, stratum=0)
+
+
+def as_sample(cell: Cell, table: pd.DataFrame) -> Sample:
+    """A fully labelled table with the cell's question. For `shares`, a sampler aims at the classes' odds by group."""
+    first, second = (*_layout(cell).declared, None, None)[:2]
+    question = Question(
+        _formula(cell) if cell.model else "C(y) ~ g",
+        cell.model or "multinomial",
+        tuple(_labels(cell)),
+        cluster=first,
+        second_cluster=second,
+        weights="weight" if cell.design == "weights" else None,
+        unit="firm" if cell.design == "units" else None,
+    )
+    annotator = Annotator("llm", _labels(cell), "confidence" if "confidence" in table else None)
+    population = Population(table, question, [annotator], Provenance("", "", simulated=True))
+    return encode(population, [*cell.sampler.columns, *(["g"] if cell.design == "strata" else [])])
+
+
+def partly_labelled(cell: Cell, whole: Sample, rng: np.random.Generator) -> Sample:
+    """The sample with only the gold that the cell's sampler selects."""
+    if cell.design != "strata":
+        return label(whole, cell.experts, cell.sampler, rng)
+    # A first round takes as many rows from each group, and the sampler draws a second.
+    first = label(whole, cell.experts // 3, Stratified(by="g", allocation="equal"), rng)
+    drawn = cell.sampler.next_round(first, cell.experts - first.n_expert, rng, fixed_folds(first))
+    return whole.draw(None, drawn.rows, drawn.probabilities, drawn.strata)

@@ -1,1 +1,0 @@
-"""The four adapters' contracts, and the plain records that pass between them."""

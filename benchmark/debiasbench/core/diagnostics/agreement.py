@@ -1,0 +1,78 @@
+"""How well each annotator agrees with the experts."""
+
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from debiasbench.core.records.arrays import Floats
+from debiasbench.core.records.labels import Answers
+from debiasbench.core.records.sample import Sample
+
+
+@dataclass(frozen=True)
+class ClassAgreement:
+    name: str
+    precision: float | None  # None if the annotator gives this class on no expert row
+    recall: float
+    f1: float
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """An unclassified row counts as a wrong answer throughout."""
+
+    annotator: str
+    label: str
+    unclassified: int  # of all rows, those with no usable answer
+    accuracy: float | None = None
+    kappa: float | None = None  # Cohen's
+    macro_f1: float | None = None
+    classes: tuple[ClassAgreement, ...] = ()
+    correlation: float | None = None  # for a quantity
+    f1: float | None = None  # weighted by class size; results of format 1 have this in place of the three above
+
+
+def agreements(sample: Sample) -> list[Agreement]:
+    """Measured on the expert rows, weighted by 1/π."""
+    found = []
+    for annotation in sample.annotations:
+        for name, answers in annotation.answers.items():
+            measure = _class_agreement if sample.labels[name].classes else _correlation
+            measures = measure(sample, name, answers)
+            found.append(Agreement(annotation.name, name, int((~answers.answered).sum()), **measures))
+    return found
+
+
+def confusion(sample: Sample, label: str, answers: Answers) -> Floats:
+    """Weighted shares of the expert rows, by gold class and then by likeliest answer. A tie is split evenly."""
+    on_experts, weights = answers.take(sample.expert_rows), sample.labelled.shares[sample.expert_rows]
+    is_likeliest = on_experts.given == on_experts.given.max(axis=0)
+    given = (is_likeliest / is_likeliest.sum(axis=0) * on_experts.answered).T
+    return (sample.gold_values[label] * weights / weights.sum()) @ given
+
+
+def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:
+    shares, weights = confusion(sample, label, answers), sample.labelled.shares[sample.expert_rows]
+    right, predicted, actual = (
+        shares.diagonal(),
+        shares.sum(axis=0),
+        sample.gold_values[label] @ weights / weights.sum(),
+    )
+    classes = tuple(
+        ClassAgreement(name, float(hit / given) if given else None, float(hit / true), float(2 * hit / (true + given)))
+        for name, hit, given, true in zip(sample.labels[label].class_names, right, predicted, actual, strict=True)
+        if true
+    )
+    accuracy, chance = float(right.sum()), float(actual @ predicted)
+    kappa = round(accuracy - chance, 12) / (1 - chance) + 0.0 if chance < 1 - 1e-12 else None
+    return {"accuracy": accuracy, "kappa": kappa, "macro_f1": fmean(c.f1 for c in classes), "classes": classes}
+
+
+def _correlation(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:
+    pair = np.vstack([sample.gold_values[label], answers.values[:, sample.expert_rows]])
+    if not np.ptp(pair, axis=1).all():
+        return {}
+    covariance = np.cov(pair, aweights=sample.labelled.shares[sample.expert_rows])
+    return {"correlation": float(covariance[0, 1] / np.sqrt(covariance.diagonal().prod()))}

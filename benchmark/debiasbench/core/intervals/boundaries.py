@@ -1,0 +1,104 @@
+"""Where a coefficient meets a boundary: a share at 0 or 1, or a log-scale term whose group has no event."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from debiasbench.core.errors import FitError
+from debiasbench.core.estimation.solving import evaluated, find_root
+from debiasbench.core.intervals.unseen import each_class
+from debiasbench.core.models.linear import Linear
+from debiasbench.core.records.arrays import Floats
+from debiasbench.core.records.sample import Sample
+
+_PULLS = 1e-6, 1e-8  # Both are so weak that they do not move the fit of a rare class.
+_DRIFTS = 0.02  # in the linear predictor, on average over the rows
+
+
+def coefficient_limits(sample: Sample, outputs: Floats | None = None) -> Floats:
+    """(2, terms): the least and the most that each coefficient can be.
+
+    Least squares on labels with classes is a weighted sum Σ a y. So a share lies in [0, 1], and the difference of two
+    shares in [−1, 1]. Other models have no limits. With `outputs`, the limits are those of `outputs @ θ`.
+
+    Example:
+        estimate.coefficients.clip(*coefficient_limits(sample))
+    """
+    design = sample.design
+    outputs = design.to_formula if outputs is None else outputs
+    unlimited = np.outer([-np.inf, np.inf], np.ones(len(outputs)))
+    labels = [sample.labels[name] for name in design.outcome.labels]
+    if (
+        type(design.model) is not Linear
+        or design.regressors.labels
+        or sample.fixed_effects is not None
+        or not labels
+        or not all(label.classes for label in labels)
+    ):
+        return unlimited
+    total, least, most = sample.n_total, np.inf, -np.inf
+    for values in product(*(each_class(len(label.classes), total) for label in labels)):
+        outcome = design.outcome.values(dict(zip(design.outcome.labels, values, strict=True)))
+        least, most = min(least, outcome.min()), max(most, outcome.max())
+    # At θ = 0, the rows' influences with an outcome of one are their weights a.
+    scores = sample.all.observed(replace(design.without_outcome(total), y=np.ones((1, total))))
+    root, shares = evaluated(scores.mean(), np.zeros(len(design.terms))), np.full(total, 1 / total)
+    root.bread = outputs @ np.linalg.inv(root.hessian)
+    below, above = root.moments([scores], None, shares, shares)[0]
+    found = np.array([least * above - most * below, most * above - least * below])
+    return np.where(np.abs(found - found.round()) < 1e-9 * np.abs(found).max(axis=0), found.round() + 0.0, found)
+
+
+class Separation(NamedTuple):
+    """How the expert rows leave terms on the log scale unbounded."""
+
+    rates: Floats  # negative for a term that is unbounded below, positive if above, and otherwise zero
+    covariance: Floats  # of the terms, in the directions that the expert rows do bound
+
+    def of(self, combinations: Floats) -> "Separation":
+        """The same for these combinations of the terms."""
+        rates = combinations @ self.rates
+        is_real = np.abs(rates) > 0.01 * np.abs(combinations) @ np.abs(self.rates)  # Rates that cancel leave rounding.
+        return Separation(np.where(is_real, rates, 0), combinations @ self.covariance @ combinations.T)
+
+    def opened(self, margins: Floats, z: float | Floats) -> Floats:
+        """The (2, terms) margins, with the side to which a term drifts left open.
+
+        The other margin is a multiple of a tiny share, so its logarithm counts, beside the noise of the bounded part.
+        """
+        rates = np.where(self.rates == 0, 1, np.abs(self.rates))
+        bounded = np.sqrt(rates**2 + z**2 * self.covariance.diagonal())
+        damped = np.minimum(margins, bounded + rates * np.log(np.maximum(margins / rates, 1)))
+        return np.where([self.rates < 0, self.rates > 0], np.inf, np.where(self.rates == 0, margins, damped))
+
+
+def separation(sample: Sample) -> Separation | None:
+    """None if the expert rows bound every term.
+
+    If no expert row of a group has the event, its share may be zero and its log-odds minus infinity. The terms at
+    stake are those that drift away as a pull on the experts' fit toward even shares fades. The rate is per unit
+    of the pull's logarithm, and so is one for a group's dummy.
+    """
+    design = sample.design
+    if design.model.outcome == "number" or not design.outcome.labels:
+        return None
+    gold = sample.labelled.gold.mean()
+    with suppress(FitError):
+        find_root(gold)
+        return None
+    even = {name: np.full((len(y), sample.n_total), 1 / len(y)) for name, y in sample.gold_values.items()}
+    pull = sample.all.scores({**sample.cycled_gold, **{name: even[name] for name in design.outcome.labels}}).mean()
+    try:
+        first = find_root(gold + _PULLS[0] * pull)
+        second = find_root(gold + _PULLS[1] * pull, start=first)
+    except FitError:
+        return None
+    drift = second.coefficients - first.coefficients
+    rates = np.where(np.abs(drift) * design.scales > _DRIFTS, drift / np.log(_PULLS[0] / _PULLS[1]), 0)
+    curvatures, directions = np.linalg.eigh(second.hessian)
+    is_bounded = curvatures > _PULLS[0]
+    spreads = design.to_formula @ directions[:, is_bounded] / np.sqrt(curvatures[is_bounded] * sample.n_expert)
+    return Separation(rates, spreads @ spreads.T)

@@ -1,0 +1,80 @@
+"""What few clusters do to the sandwich: they make it too small, and noisy (Bell and McCaffrey 2002).
+
+Both are worked out as for weighted least squares, with errors whose covariance Ω is that of a random effect.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from debiasbench.core.errors import FitError
+from debiasbench.core.intervals.spreads import outcome_variances
+from debiasbench.core.records.arrays import Floats, Ints, group_sums
+from debiasbench.core.records.sample import Sample
+
+_SHARED = 0.25  # the variance that a cluster's rows are taken to share, beside a variance of one that each has alone
+_MOST = 100  # clusters for which the absorbed part is computed. It is small for all but the weightiest.
+
+
+class ClusterAllowance(NamedTuple):
+    """Each has a value for every term."""
+
+    factors: Floats  # on the variance
+    freedom: Floats
+    rows_per_error: Floats  # how many rows one unseen error stands for
+
+
+class Clustering:
+    """The expert rows of one clustering, and how their errors enter θ."""
+
+    def __init__(self, sample: Sample, clusters: Ints, theta: Floats) -> None:
+        design = sample.design.take(sample.expert_rows)
+        labelled, self.clusters = np.unique(clusters[sample.expert_rows], return_inverse=True)
+        if len(labelled) < 2:
+            raise FitError("all expert labels lie in one cluster, which cannot show how clusters differ; label more")
+        self.unlabelled_share = 1 - np.isin(clusters, labelled).mean() if sample.annotation_with_answers else 0.0
+        self.predictors = design.predictors
+
+        x = design.regressors.average(sample.gold_values)
+        variances = outcome_variances(design.model, theta, x)
+        # The fit is noisy and its model may be wrong, so each row's variance is taken halfway to the mean.
+        self.x = x * np.sqrt(variances + variances.mean())
+        weights = 1 / sample.probabilities[sample.expert_rows]
+        if design.weights is not None:
+            weights = weights * design.weights[0]
+        weighted = self.x * weights
+        self.fit = np.linalg.pinv(weighted @ self.x.T, rtol=1e-10, hermitian=True) @ weighted  # from errors to θ
+
+        # A cluster's residuals have the covariance Ω less x′ · `absorption`, made symmetric.
+        fit_by_cluster = group_sums(self.fit, self.clusters)
+        with_errors = self.fit + _SHARED * fit_by_cluster[:, self.clusters]  # the covariance of θ with each error
+        self.absorption = 2 * with_errors - with_errors @ self.fit.T @ self.x
+        self.members = np.split(np.argsort(self.clusters, kind="stable"), np.bincount(self.clusters).cumsum()[:-1])
+
+    def allowance(self, outputs: Floats) -> ClusterAllowance:
+        """For each of `outputs @ θ`.
+
+        With a the rows' weights in a term, a cluster adds a′Ωa to its variance. The sandwich sees residuals instead of
+        errors, and so lacks what the fit absorbs. The factor makes up for that. The degrees of freedom are the
+        effective number of clusters, less the same share.
+
+        An annotator may err throughout a cluster, which goes unseen if that cluster has no expert row. Such an error
+        stands for as many rows as the term's design effect.
+        """
+        columns = len(self.x)
+        slopes = outputs[:, : self.predictors * columns].reshape(-1, self.predictors, columns)
+        a = slopes.sum(axis=1) @ self.fit
+        alone = group_sums(a**2, self.clusters)
+        parts = alone + _SHARED * group_sums(a, self.clusters) ** 2
+        total = parts.sum(axis=1).clip(1e-300)
+        shares = parts / total[:, None]
+
+        absorbed = np.zeros(len(a))
+        for cluster in np.argsort(-shares.max(axis=0), kind="stable")[:_MOST]:
+            rows = self.members[cluster]
+            absorbed += np.vecdot(a[:, rows] @ self.x[:, rows].T, a[:, rows] @ self.absorption[:, rows].T)
+        kept = (1 - absorbed / total).clip(0.1, 1)
+        effective_clusters = 1 / (shares**2).sum(axis=1).clip(1e-9)
+        design_effect = total / ((1 + _SHARED) * alone.sum(axis=1).clip(1e-300))
+        rows_per_error = 1 + self.unlabelled_share * (design_effect - 1)
+        return ClusterAllowance(1 / kept, np.maximum(kept * effective_clusters, 1), rows_per_error)

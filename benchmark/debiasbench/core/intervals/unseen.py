@@ -1,0 +1,138 @@
+"""An allowance for the errors that the expert rows happen to lack.
+
+The sandwich sees only the errors that were drawn, and with a good annotator there may be none. But the design says
+what one would do. If row i were labelled, with probability π, and had the label k, it would move the estimate by
+
+    u = H⁻¹ (ψ(k) − (1 − π) ψ(g)) / (N π),
+
+where g is the prediction of its label. The typical move is w = Σ π u² / Σ π |u|, over all rows and their possible
+labels. It is found apart for the moves down and up, since a share near zero can hide only a rise. Each end of an
+interval then gets the variance of a few such errors more, much as Agresti and Coull (1998) add a few successes.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from debiasbench.core.estimation.calibration import calibrated, in_range
+from debiasbench.core.estimation.solving import evaluated
+from debiasbench.core.intervals.spreads import outcome_variances
+from debiasbench.core.records.arrays import Floats, PerRow, standardised
+from debiasbench.core.records.design import LabelValues
+from debiasbench.core.records.equation import Scores
+from debiasbench.core.records.rows import Rows
+from debiasbench.core.records.sample import Sample
+
+_ADDED = 2.5  # unseen errors. With none seen in n rows, a share's margin is then 3.1/n, near the exact bound.
+_USUAL = 2.5  # root mean square errors of a numeric label, up to which an error is no outlier
+
+
+class NumericErrors(NamedTuple):
+    """How wrong a numeric label's prediction may be."""
+
+    largest: list[PerRow]  # down and up
+    usual_share: float  # the size of an error that is no outlier, over that of the largest
+    inner_share: float  # of the experts' labels, those that are neither the lowest value nor the highest
+
+
+class UnseenErrors:
+    """The errors that a sample could have held, for the fit θ."""
+
+    def __init__(self, sample: Sample, theta: Floats) -> None:
+        self.sample = sample
+        self.is_annotated = bool(sample.annotation_with_answers) and not sample.is_fully_labelled
+        self.values = calibrated(sample) if self.is_annotated else _gold_on_all_rows(sample)
+        self.errors = {
+            name: _numeric_errors(sample, name, self.values[name], theta, self.is_annotated)
+            for name, label in sample.labels.items()
+            if not label.classes
+        }
+        self.rows: Rows
+        if self.is_annotated and sample.predictions_give_hessian:  # All rows show where the leverage is.
+            self.rows, self.root = sample.all, evaluated(sample.all.scores(self.values).mean(), theta)
+            self.inverse_hessian = np.linalg.inv(self.root.hessian)
+            self.weights = np.ones(sample.n_total), 1 / sample.probabilities
+        else:
+            self.rows, self.root = sample.labelled, evaluated(sample.labelled.gold.mean(), theta)
+            self.inverse_hessian = np.linalg.pinv(self.root.hessian, rtol=1e-10)
+            pi = sample.probabilities[sample.expert_rows]
+            self.weights = 1 / pi, 1 / pi**2
+
+    def variances(self, outputs: Floats, seen: Floats) -> Floats:
+        """(2, terms): what to add to the variances `seen` of `outputs @ θ`, for the lower ends and the upper ends."""
+        total = self.sample.n_total
+        self.root.bread = outputs @ self.inverse_hessian
+        possible = map(self.rows.scores, self._possible_labels())
+        sizes, squares = self.root.moments(possible, self._control(), *self.weights) / [[[total]], [[total**2]]]
+        typical = squares / np.maximum(sizes, 1e-6 * sizes.sum(axis=0) + 1e-300)
+        if len(self.errors) < len(self.values):
+            return _ADDED * typical**2
+
+        # For a number, those moves are of its largest error. That is known to be rare among all expert rows, so a small
+        # group is given only its part of it, or else an error of the usual size.
+        usual_share = max(errors.usual_share for errors in self.errors.values())
+        # A group that shows the pooled variance hides less, unless its labels jump to and from an end of their scale.
+        pooled = squares.max(axis=0) * (usual_share / _USUAL) ** 2
+        inner_share = min(errors.inner_share for errors in self.errors.values())
+        shown = inner_share * np.minimum(seen / np.maximum(pooled, 1e-300), 1)
+        usual = (usual_share * typical) ** 2 * (1 - shown / 2)
+        return _ADDED * np.maximum(usual, squares / self.sample.n_expert)
+
+    def _control(self) -> Scores | None:
+        """(1 − π) ψ(g)."""
+        sample = self.sample
+        pi: PerRow = sample.n_expert / sample.n_total if sample.unequal_probabilities is None else sample.probabilities
+        return (1 - pi) * self.rows.scores(self.values) if self.is_annotated else None
+
+    def _possible_labels(self) -> Iterator[LabelValues]:
+        """Each label in turn as each of its classes, or as a number that is much lower or much higher."""
+        for name, predicted in self.values.items():
+            if name in self.errors:
+                options = [in_range(self.sample, name, predicted + error) for error in self.errors[name].largest]
+            else:
+                options = each_class(len(predicted), self.sample.n_total)
+            yield from ({**self.values, name: option} for option in options)
+
+
+def unseen_in_average(squared_moves: Floats) -> Floats:
+    """The same allowance for an average over a label's values, from the move of a root mean square error."""
+    return _ADDED * _USUAL**2 / 2 * squared_moves
+
+
+def _gold_on_all_rows(sample: Sample) -> LabelValues:
+    """The expert rows have their own gold. The others, which are not read, have any valid value."""
+    values = sample.cycled_gold
+    for name, cycled in values.items():
+        cycled[:, sample.expert_rows] = sample.gold_values[name]
+    return values
+
+
+def each_class(classes: int, rows: int) -> list[Floats]:
+    """A label's values if all rows had the first class, then if all had the second, and so on."""
+    return [np.broadcast_to(marks[:, None], (classes, rows)) for marks in np.eye(classes)]
+
+
+def _numeric_errors(sample: Sample, name: str, predicted: Floats, theta: Floats, is_annotated: bool) -> NumericErrors:
+    """An annotator may be wrong by as much as any gold lies below or above its fit on the covariates.
+
+    That is at least the step between two values of the label. A count's errors grow with the root of its size.
+    """
+    design, gold = sample.design.take(sample.expert_rows), sample.gold_values[name][0]
+    is_outcome = isinstance(design.outcome.source, str) and design.outcome.source == name
+    if design.model.outcome == "count" and is_outcome:
+        fitted = outcome_variances(design.model, theta, design.regressors.average(sample.gold_values))
+        expert_spread, spread = np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
+        residuals = (gold - fitted) / expert_spread
+    else:
+        x = standardised(design.regressors.columns(sample.gold_values)[np.logical_not(design.regressors.is_labelled)])
+        centred, expert_spread, spread = gold - gold.mean(), np.ones(1), np.ones(1)
+        residuals = centred - np.linalg.solve(x @ x.T + 1e-9 * len(gold) * np.eye(len(x)), x @ centred) @ x
+    mean_square = np.mean(residuals**2)
+    if is_annotated:
+        mean_square = min(mean_square, np.mean(((gold - predicted[0, sample.expert_rows]) / expert_spread) ** 2))
+    step = np.diff(np.unique(gold)).min(initial=np.ptp(gold) or 1)
+    usual = max(_USUAL * np.sqrt(mean_square), step)
+    largest = [np.minimum(residuals.min() * spread, -step), np.maximum(residuals.max() * spread, step)]
+    inner_share = np.mean((gold.min() < gold) & (gold < gold.max()))
+    return NumericErrors(largest, usual / max(usual, np.abs(residuals).max()), float(inner_share))

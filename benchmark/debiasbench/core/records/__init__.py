@@ -1,0 +1,1 @@
+"""The plain records that pass between adapters, from a `Sample` to an `Estimate`."""

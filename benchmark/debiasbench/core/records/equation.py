@@ -1,0 +1,145 @@
+"""Estimating equations, as methods write them: weighted sums of the model's scores ψ(θ) over rows.
+
+Nothing is computed here. An equation only records which rows, labels and weights go into it, so one that is written
+for a logit serves every model. Label values may have a leading axis of cross-fitting splits, which makes several
+equations in one.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from debiasbench.core.records.arrays import Floats, Ints, PerRow
+from debiasbench.core.records.design import Design, LabelValues, Observations
+
+
+@dataclass(slots=True)
+class Frame:
+    """What solving an equation needs to know about the sample."""
+
+    design: Design
+    n_total: int
+    expert_rows: Ints
+    gold_values: LabelValues
+    probabilities: Floats | None
+    clusters: Ints | None
+    strata: Ints | None
+
+
+@dataclass(slots=True)
+class Summand:
+    """The sum Σᵢ weightᵢ · mixing · ψ(θ; xᵢ, yᵢ), over all rows or over the expert rows."""
+
+    data: Observations
+    weight: PerRow = 1.0  # one number, or one for each row
+    mixing: Floats | None = None  # a square matrix that multiplies each score
+    frozen_at: Floats | None = None  # a θ at which the scores stay, whatever θ the equation is evaluated at
+
+    def times(self, factor: PerRow) -> "Summand":
+        return Summand(self.data, self.weight * factor, self.mixing, self.frozen_at)
+
+
+@dataclass(slots=True)
+class Equation:
+    """A sum of scores, as a function of θ. Equations can be added, subtracted, scaled and multiplied by a matrix."""
+
+    __array_ufunc__ = None  # lets `array * equation` and `array @ equation` reach the methods below
+
+    frame: Frame
+    summands: list[Summand]
+    is_two_sample: bool  # whether labelled and unlabelled rows count as two samples of fixed size
+
+    def __add__(self, other: "Equation") -> "Equation":
+        if not isinstance(other, Equation):
+            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
+        return Equation(self.frame, self.summands + other.summands, self.is_two_sample or other.is_two_sample)
+
+    def __sub__(self, other: "Equation") -> "Equation":
+        return self + other * -1.0
+
+    def __mul__(self, factor: PerRow) -> "Equation":
+        return Equation(self.frame, _times(self.summands, factor, self.frame), self.is_two_sample)
+
+    __rmul__ = __mul__
+
+    def __rmatmul__(self, mixing: Floats) -> "Equation":
+        """Multiply by a square matrix, in the units of `Root.row_scores`."""
+        mixed = [replace(s, mixing=mixing if s.mixing is None else mixing @ s.mixing) for s in self.summands]
+        return Equation(self.frame, mixed, self.is_two_sample)
+
+    @property
+    def n_splits(self) -> int:
+        return max(summand.data.n_splits for summand in self.summands)
+
+    def split(self, number: int) -> "Equation":
+        """The single equation of one split."""
+        summands = [Summand(s.data.split(number), s.weight, s.mixing, s.frozen_at) for s in self.summands]
+        return Equation(self.frame, summands, self.is_two_sample)
+
+
+@dataclass(slots=True)
+class Weights:
+    """A mean over rows. A row's weight in it is `of_all`, plus `of_experts` if it is an expert row."""
+
+    frame: Frame
+    of_all: PerRow | None
+    of_experts: PerRow | None
+    is_two_sample: bool
+
+    @property
+    def shares(self) -> Floats:
+        """Each row's weight."""
+        shares = np.full(self.frame.n_total, 0.0 if self.of_all is None else self.of_all)
+        if self.of_experts is not None:
+            shares[self.frame.expert_rows] += self.of_experts
+        return shares
+
+    def is_same(self, other: "Weights") -> bool:
+        pairs: list[tuple[Any, Any]] = [(self.of_all, other.of_all), (self.of_experts, other.of_experts)]
+        return all(own is theirs or np.array_equal(own, theirs) for own, theirs in pairs)
+
+
+@dataclass(slots=True)
+class Scores:
+    """One score for each row of a group of rows. Their `mean()` is an equation."""
+
+    __array_ufunc__ = None
+
+    rows: Weights
+    on_all: list[Summand]  # empty if the group has expert rows only
+    on_experts: list[Summand]  # the same scores again, if the expert rows have a weight of their own
+
+    def __add__(self, other: "Scores") -> "Scores":
+        if not isinstance(other, Scores):
+            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
+        if not self.rows.is_same(other.rows):
+            raise TypeError("These scores are on different rows. Take .mean() of each first.")
+        return Scores(self.rows, self.on_all + other.on_all, self.on_experts + other.on_experts)
+
+    def __sub__(self, other: "Scores") -> "Scores":
+        return self + other * -1.0
+
+    def __mul__(self, factor: PerRow) -> "Scores":
+        return Scores(self.rows, *(_times(own, factor, self.rows.frame) for own in (self.on_all, self.on_experts)))
+
+    __rmul__ = __mul__
+
+    @property
+    def summands(self) -> list[Summand]:
+        """The rows' scores, each once and without the weights of the mean."""
+        return self.on_all or self.on_experts
+
+    def mean(self) -> Equation:
+        rows = self.rows
+        summands = [summand.times(rows.of_all) for summand in self.on_all if rows.of_all is not None]
+        summands += [summand.times(rows.of_experts) for summand in self.on_experts if rows.of_experts is not None]
+        return Equation(rows.frame, summands, rows.is_two_sample)
+
+
+def _times(summands: list[Summand], factor: PerRow, frame: Frame) -> list[Summand]:
+    """Multiply by a number, or by one for each row of the table."""
+    if not isinstance(factor, np.ndarray) or factor.size == 1:
+        number = factor.item() if isinstance(factor, np.ndarray) else factor
+        return [summand.times(number) for summand in summands]
+    return [s.times(factor[..., frame.expert_rows] if s.data.on_experts else factor) for s in summands]

@@ -1,1 +1,0 @@
-"""From a config to stored fits, and from fits to metrics and a ranking."""

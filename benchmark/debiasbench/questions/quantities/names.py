@@ -1,0 +1,20 @@
+"""Which variable an average marginal effect belongs to."""
+
+from collections.abc import Iterable
+
+from debiasbench.core.records.sample import Sample
+
+
+def effects_by_variable(sample: Sample, names: Iterable[str]) -> dict[str, list[str]]:
+    """Sort effects that are named `class:variable: level vs reference | group`, where only the variable is required.
+
+    Classes and levels may hold any character, so a name is matched against the known classes and variables.
+    """
+    design = sample.design
+    prefixes = [f"{name}:" for name in design.outcome.classes] if design.model.has_classes else [""]
+    names, effects = list(names), {}
+    for variable in sample.recipe[0].columns:
+        whole = {prefix + variable for prefix in prefixes}
+        starts = tuple(start + separator for start in whole for separator in (": ", " | "))
+        effects[variable] = [name for name in names if name in whole or name.startswith(starts)]
+    return effects

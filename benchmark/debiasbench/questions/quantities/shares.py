@@ -1,0 +1,59 @@
+"""A class's share in each group, as a linear model with a dummy for each group."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from debiasbench.core.errors import InputError
+from debiasbench.core.limits import check_size
+from debiasbench.core.models.linear import Linear
+from debiasbench.core.records.arrays import Bools, take
+from debiasbench.core.records.design import Design, Expansion, Outcome
+from debiasbench.core.records.matrix import Matrix
+from debiasbench.core.records.sample import Sample
+from debiasbench.questions.quantities.breakdown import Groups
+from debiasbench.questions.quantities.hypotheses import Contrasts
+
+
+def by_group(sample: Sample, groups: Groups, kept: Bools) -> Sample:
+    """The rows of the groups that are `kept`, which must hold all expert rows. The outcome is the last class."""
+    check_size(sample.n_total, int(kept.sum()), f"{kept.sum():,} groups")
+    rows = np.flatnonzero(kept[groups.codes])
+    if len(rows) < sample.n_total:
+        drawn = take(sample.unequal_probabilities, rows), take(sample.strata, rows)
+        sample = sample.draw(rows, np.searchsorted(rows, sample.expert_rows), *drawn)
+        first, second, *_ = *(np.unique(own, return_inverse=True)[1] for own in sample.clusterings), None, None
+        sample = replace(sample, clusters=first, second_clusters=second)
+    codes, terms = (kept.cumsum() - 1)[groups.codes[rows]], tuple(np.compress(kept, groups.names).tolist())
+    scales = np.sqrt(np.bincount(codes) / len(codes))
+    basis = np.diag(1 / scales)
+    regressors = Expansion(terms, (), None, (Matrix(basis, codes),), basis, (False,) * len(terms))
+    design = Design(Linear(), sample.design.outcome, regressors, terms, terms, basis, scales, sample.design.weights)
+    return of_class(replace(sample, design=design), -1)
+
+
+def of_class(sample: Sample, position: int) -> Sample:
+    [(name, label)] = sample.labels.items()
+    outcome = Outcome(name, coding=np.eye(len(label.classes))[[position]])
+    return replace(sample, design=replace(sample.design, outcome=outcome))
+
+
+def group_contrasts(groups: Groups, is_seen: Bools, differences: bool, hypotheses: Sequence[str]) -> Contrasts | None:
+    """Each group's difference from the first that has an expert label, if `differences`, and then the hypotheses."""
+    if not (differences or hypotheses):
+        return None
+    names, first = groups.names, int(is_seen.argmax())
+    if differences and len(names) < 2:
+        raise InputError("Differences need two groups or more. Name their column with --by.")
+    others = [i for i in range(len(names)) if differences and i != first]
+    titles = [f"{names[i]} - {names[first]}" for i in others]
+    matrix = np.eye(len(names))[others] - np.eye(len(names))[first]
+    constants = np.zeros(len(others))
+    further = [text for text in hypotheses if text not in titles]
+    if further:
+        read = Contrasts.read(further, names)
+        titles += read.names
+        matrix = np.vstack([matrix, read.matrix])
+        constants = np.append(constants, read.constants)
+    return Contrasts(tuple(titles), tuple(names), matrix, constants)

@@ -1,0 +1,1 @@
+"""Tables, pages and the style of plots, for any product's results."""

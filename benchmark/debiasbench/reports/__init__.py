@@ -1,1 +1,0 @@
-"""Results as pages, figures, terminal tables and MLflow runs."""

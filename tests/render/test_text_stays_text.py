@@ -1,0 +1,75 @@
+"""Users' names and values stay text in every output."""
+
+import csv
+import json
+from io import StringIO
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+import debiasbench
+from debiasbench.render.formats import to_csv, to_json, to_latex
+from debiasbench.render.report import to_markdown
+from support import hide, simulate
+
+NAMES = ["<script>", "=1+1", "a|b", "$x_1$", "[bold]x[/]", "_under", "$\\bad{$"]
+
+
+@pytest.fixture(scope="module")
+def result():
+    table = hide(simulate(), ["logit"], 300).assign(party=lambda t: t["d"].map({0: "Dem", 1: "Rep"}))
+    table = table.assign(**dict.fromkeys(NAMES, table["logit_llm"]))
+    return debiasbench.estimate(table, "logit ~ C(party)", labels={"logit": NAMES}, methods=["ppi"])
+
+
+def test_terminal(result):
+    assert all(name in repr(result) for name in [*NAMES, "C(party)[T.Rep]"])
+
+
+def test_html(result, page):
+    page.set_content(result._repr_html_())
+    assert {*NAMES, "C(party)[T.Rep]"} < set(page.locator("td").all_inner_texts())
+
+
+def test_markdown(result):
+    tokens = MarkdownIt("commonmark").enable("table").parse(to_markdown(result.sections, "<b>", ""))
+    cells = {
+        token.children[0].content for token in tokens if token.children and [c.type for c in token.children] == ["text"]
+    }
+    assert {*NAMES, "C(party)[T.Rep]", "<b>"} < cells
+    assert "\\$x\\_1\\$" in to_markdown(result.sections, "", "")  # GitHub would set it as maths
+
+
+def test_csv_and_json(result):
+    rows = list(csv.DictReader(StringIO(to_csv(result.to_frame()))))
+    assert {row["annotator"] for row in rows} == {"none", "'=1+1", *NAMES} - {"=1+1"}
+    assert any(row["ci_low"].startswith("-") for row in rows)
+    assert {record["annotator"] for record in json.loads(to_json(result.to_frame()))} == {"none", *NAMES}
+
+
+def test_latex(result):
+    latex = to_latex(result.to_frame())
+    for escaped in r"\textless{}script\textgreater{}", r"a\textbar{}b", r"\$x\_1\$", "C(party){[}T.Rep{]}":
+        assert escaped in latex
+
+
+def test_plot():
+    table = hide(simulate(), ["logit"], 300)
+    annotators, groups = ["$\\bad{$", "_under"], ["$x_1$", "<script>", "!"]
+    table = table.assign(**dict.fromkeys(annotators, table["logit_llm"]), party=np.resize(groups, len(table)))
+    result = debiasbench.estimate(table, "logit ~ party", labels={"logit": annotators}, methods=["ppi"])
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        result.plot("plot.svg")
+    for text in "party[T.$x_1$]", "party[T.&lt;script&gt;]", "ppi ($\\bad{$)", "ppi (_under)":
+        assert f">{text}<" in Path("plot.svg").read_text()
+
+
+@pytest.mark.parametrize("write", [to_csv, to_json, to_latex])
+def test_no_format_passes_on_a_terminals_commands(write):
+    text = write(pd.DataFrame({"term\x1b[2J": ["a\x1b]0;title\x07b", "\x9b31m\u202e", "می\u200cخواهم"]}))
+    assert not set(text) & set("\x1b\x07\x9b\u202e")
+    assert "می\u200cخواهم" in text
