@@ -19,7 +19,7 @@ import debiasbench
 from debiasbench import encode
 from debiasbench.core.errors import InputError
 from debiasbench.inputs.formats.arrow import read_hub
-from debiasbench.inputs.formats.request import Request
+from debiasbench.inputs.formats.request import TableRequest
 from debiasbench.inputs.reader import read_table
 from debiasbench.inputs.value_labels import match_codings
 from debiasbench.questions.table import UserTable
@@ -284,7 +284,7 @@ def test_one_of_several_splits_must_be_chosen(tmp_path, datasets):
 def test_a_repository_of_csv_files_keeps_a_class_called_none(tmp_path):
     (folder := tmp_path / "repository").mkdir()
     TABLE.to_csv(folder / "train.csv", index=False)
-    assert values(read_hub(str(folder), Request(list, None, None, None))) == values(TABLE)
+    assert values(read_hub(str(folder), TableRequest(list, None, None, None))) == values(TABLE)
 
 
 def test_an_ordinary_folder_is_refused(tmp_path):

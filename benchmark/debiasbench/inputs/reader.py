@@ -11,7 +11,7 @@ import pandas as pd
 from debiasbench.core.errors import InputError
 from debiasbench.core.progress import step
 from debiasbench.inputs.formats import arrow, delimited, excel, json_records, nested, r_data, stata_spss
-from debiasbench.inputs.formats.request import Chooser, Request
+from debiasbench.inputs.formats.request import Chooser, TableRequest
 
 __all__ = ["Chooser", "Source", "read_table"]
 
@@ -21,7 +21,7 @@ Source: TypeAlias = pd.DataFrame | Path | str  # or a Hugging Face Dataset or Da
 class FileFormat(NamedTuple):
     name: str
     suffixes: str
-    read: Callable[[Path, Request], pd.DataFrame]
+    read: Callable[[Path, TableRequest], pd.DataFrame]
     options: tuple[str, ...] = ()
 
 
@@ -52,7 +52,7 @@ def read_table(
     With the default `choose`, every column is returned, and text becomes numbers only where nothing is lost.
     `codes` picks, from the chosen columns, those whose digits stay text.
     """
-    request = Request(choose, sheet, split, encoding, codes)
+    request = TableRequest(choose, sheet, split, encoding, codes)
     if not isinstance(source, str | Path):
         return _read_object(source, request)
     step(f"Reading {source}")
@@ -66,7 +66,7 @@ def read_table(
         raise InputError(f"{source}: {error.strerror}. Check the path and its permissions.") from error
 
 
-def _read_object(source: object, request: Request) -> pd.DataFrame:
+def _read_object(source: object, request: TableRequest) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         request.allow((), "a DataFrame")
         if request.verbatim:
@@ -90,7 +90,7 @@ def _is_hub_id(text: str) -> bool:
     return text.startswith(_HUB_PREFIX)
 
 
-def _read_path(path: Path, request: Request) -> pd.DataFrame:
+def _read_path(path: Path, request: TableRequest) -> pd.DataFrame:
     if not path.exists():
         raise InputError("no such file or folder. Check the path; a Hugging Face data set is named as owner/name.")
     kind = _FOLDER if path.is_dir() else _format_of(path)

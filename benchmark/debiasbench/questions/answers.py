@@ -19,7 +19,7 @@ _SHORT_NAME = 3  # words
 _RARE = 0.002  # of the answers
 
 
-def read_answers(table: pd.DataFrame, labels: Mapping[str, Sequence[str]], recode: Mapping[str, str]) -> None:
+def tidy_answers(table: pd.DataFrame, labels: Mapping[str, Sequence[str]], recode: Mapping[str, str]) -> None:
     """Replace the answers in each label's annotator columns by the labels that they stand for."""
     check_recode(recode, [table[gold] for gold in labels])
     for name, columns in labels.items():

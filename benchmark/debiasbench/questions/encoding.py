@@ -21,8 +21,8 @@ from debiasbench.questions.formula.matrices import Evaluator
 from debiasbench.questions.formula.reader import quote
 from debiasbench.questions.formula.terms import ParsedFormula, parse_formula
 from debiasbench.questions.formula.thresholds import split_thresholds
-from debiasbench.questions.formula.unit_means import by_unit
-from debiasbench.questions.labels import has_ties, read_answers, read_gold, with_reference, with_unseen_class
+from debiasbench.questions.formula.unit_means import resolve_unit_means
+from debiasbench.questions.labels import has_ties, read_annotator, read_gold, with_reference, with_unseen_class
 from debiasbench.questions.refusals import check_covariates, check_roles, check_values
 
 
@@ -32,7 +32,9 @@ def encode_table(population: Population, model: Model) -> Sample:
     formula = parse_formula(question.formula, list(map(str, table.columns)))
     frame = table[[name for name in formula.columns if name not in question.labels]]
     if question.unit:
-        formula, frame = by_unit(formula, frame, question.labels, cluster_codes(table, question.unit), question.unit)
+        formula, frame = resolve_unit_means(
+            formula, frame, question.labels, cluster_codes(table, question.unit), question.unit
+        )
         if formula.outcome and formula.outcome in frame:  # The unit's outcome is now on each of its documents.
             table = table.assign(**{formula.outcome: frame[formula.outcome]})
     check_covariates(frame)
@@ -194,7 +196,7 @@ def _annotation(annotator: Annotator, labels: Mapping[str, Label], read: Callabl
         raise InputError(f"Results use {annotator.name!r} for methods without one annotator. Rename that column.")
     return Annotation(
         annotator.name,
-        {name: read_answers(labels[name], read(column)) for name, column in annotator.columns.items()},
+        {name: read_annotator(labels[name], read(column)) for name, column in annotator.columns.items()},
         _filled_with_mean(read(annotator.confidence)) if annotator.confidence else None,
         numbers(annotator.scores),
         numbers(annotator.by_arm),

@@ -15,7 +15,7 @@ from debiasbench.inputs.ids import ids_of, one_row_each
 from debiasbench.inputs.joins import add_columns, matched
 from debiasbench.inputs.value_labels import pool_codebooks
 from debiasbench.questions.documents import counted, ratings_in
-from debiasbench.questions.labelling.folder import ROW, Folder
+from debiasbench.questions.labelling.folder import ROW, LabellingFolder
 
 PROBABILITY, STRATUM = "probability of being drawn", "stratum of the draw"  # columns that are added to the table
 
@@ -36,7 +36,7 @@ class Documents:
         others: Mapping[str, pd.DataFrame],
         coders: Mapping[str, Sequence[str]],
         id_column: str | None,
-        folder: Folder | None,
+        folder: LabellingFolder | None,
     ) -> "Documents":
         """`others` are the files to join, by name, and `coders` has the columns that may hold each label."""
         if not (id_column or folder or any(list(own) != [name] for name, own in coders.items())):
@@ -62,7 +62,7 @@ class Documents:
         return cls(merged, ratings, ids, places)
 
 
-def recorded_draw(table: pd.DataFrame, folder: Folder, places: Ints) -> None:
+def recorded_draw(table: pd.DataFrame, folder: LabellingFolder, places: Ints) -> None:
     """Add the folder's probabilities and strata to the table. A row that could not be drawn has no probability."""
     assert folder.record
     table[PROBABILITY] = folder.record.rows["probability"].to_numpy()[places]

@@ -64,7 +64,7 @@ def with_reference(label: Label, reference: str) -> Label:
 def read_gold(label: Label, cells: Cells) -> Floats:
     """The values of the filled cells."""
     if label.classes and has_ties(cells) and len(label.classes) == 2:
-        return read_answers(label, cells).given[:, cells.filled].copy()
+        return read_annotator(label, cells).given[:, cells.filled].copy()
     return np.ascontiguousarray(
         (read_classes(label, cells).given if label.classes else cells.numbers[None])[:, cells.filled]
     )
@@ -75,7 +75,7 @@ def has_ties(cells: Cells) -> bool:
     return 0.5 in cells.meanings and len(cells.meanings) == 3 and set(cells.meanings) == {0, 0.5, 1}
 
 
-def read_answers(label: Label, cells: Cells) -> Answers:
+def read_annotator(label: Label, cells: Cells) -> Answers:
     """Read an annotator's column in the experts' coding."""
     numbers = cells.numbers
     is_number = np.isfinite(numbers)

@@ -22,7 +22,7 @@ from debiasbench.inputs.formats.numerals import TEXT, to_numbers
 from debiasbench.inputs.reader import Chooser, read_table
 from debiasbench.inputs.value_labels import coded_as, match_codings
 from debiasbench.questions import plausibility
-from debiasbench.questions.answers import read_answers
+from debiasbench.questions.answers import tidy_answers
 from debiasbench.questions.clustering import group_codes
 from debiasbench.questions.covariates import complete_rows
 from debiasbench.questions.documents import check_copies, counted, likely_ids
@@ -135,7 +135,7 @@ class UserTable(TableOptions):
         if PROBABILITY in dropped and self._folder and self._folder.record:
             dropped[f"{' or '.join(self._folder.record.settings.lacking)} at the first draw"] = dropped.pop(PROBABILITY)
         drawn = self._draw(table, is_labelled[kept])
-        read_answers(table, self.labels, self.recode)
+        tidy_answers(table, self.labels, self.recode)
         match_codings(table, self.labels, self._quantities(formula))
         ratings = {name: own.on_rows(kept) for name, own in documents.ratings.items()}
         ratings = {

@@ -17,7 +17,7 @@ from debiasbench.core.records.question import Annotator
 from debiasbench.questions.documents import likely_ids
 from debiasbench.questions.formula.terms import ParsedFormula, parse_formula
 from debiasbench.questions.formula.unit_means import MEANS
-from debiasbench.questions.labelling.folder import Folder
+from debiasbench.questions.labelling.folder import LabellingFolder
 
 
 class TableOptions(Dataset):
@@ -87,8 +87,8 @@ class TableOptions(Dataset):
         return ""
 
     @cached_property
-    def _folder(self) -> Folder | None:
-        return Folder.open(Path(self.labelling).expanduser(), self.path) if self.labelling else None
+    def _folder(self) -> LabellingFolder | None:
+        return LabellingFolder.open(Path(self.labelling).expanduser(), self.path) if self.labelling else None
 
     @property
     def _outcome_kind(self) -> str | None:
@@ -133,7 +133,7 @@ class TableOptions(Dataset):
         elif self._earlier and self._earlier != record.settings.earlier:
             raise InputError(f"{self.labelling} holds every row's probability. Leave out --probability and --strata.")
 
-    def _check_first_round(self, folder: Folder) -> None:
+    def _check_first_round(self, folder: LabellingFolder) -> None:
         raise InputError(
             f"{folder.path} has no record of a round, such as round-1.record.parquet, which holds the rows' "
             "probabilities. Check the path, or draw the rows with plan --select."

@@ -21,7 +21,7 @@ from debiasbench.inputs.formats.numerals import TEXT, Notation, read_columns
 from debiasbench.inputs.reader import Chooser, read_table
 from debiasbench.questions.answers import likely_classes
 from debiasbench.questions.expert_labels import Documents
-from debiasbench.questions.labelling.folder import Folder
+from debiasbench.questions.labelling.folder import LabellingFolder
 from debiasbench.questions.table import UserTable
 
 _MOST_POINTS = 20  # of a scale that coders choose from
@@ -35,7 +35,7 @@ class Unlabelled(Population):
     kept: Bools  # the documents that are rows of the population
     used: list[str]  # the columns that the analysis reads
     id: str | None
-    folder: Folder | None
+    folder: LabellingFolder | None
     earlier: list[str]
     choices: dict[str, Label]  # what coders choose from
     ordered: list[str]  # the labels whose classes have an order of their own
@@ -49,7 +49,7 @@ class TableToLabel(UserTable):
     def _may_lack_labels(self) -> bool:
         return True
 
-    def _check_first_round(self, folder: Folder) -> None:
+    def _check_first_round(self, folder: LabellingFolder) -> None:
         if any(path.stem.startswith("round-") for path in folder.sheets):
             super()._check_first_round(folder)
 

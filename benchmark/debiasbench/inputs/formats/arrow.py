@@ -11,19 +11,19 @@ import pandas as pd
 from debiasbench.core.errors import InputError, listing
 from debiasbench.core.notes import note
 from debiasbench.inputs.formats import nested
-from debiasbench.inputs.formats.request import Request, pick
+from debiasbench.inputs.formats.request import TableRequest, pick
 from debiasbench.inputs.formats.values import numbered
 from debiasbench.inputs.value_labels import name_classes
 
 
-def read_parquet(path: Path, request: Request) -> pd.DataFrame:
+def read_parquet(path: Path, request: TableRequest) -> pd.DataFrame:
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
         return _read(file.schema_arrow, file.read, request, first_row=1)
 
 
-def read_folder(path: Path, request: Request) -> pd.DataFrame:
+def read_folder(path: Path, request: TableRequest) -> pd.DataFrame:
     if any((path / name).exists() for name in ("state.json", "dataset_dict.json")):
         import datasets
 
@@ -32,7 +32,7 @@ def read_folder(path: Path, request: Request) -> pd.DataFrame:
     return _read_shards(path, request)
 
 
-def _read_shards(folder: Path, request: Request) -> pd.DataFrame:
+def _read_shards(folder: Path, request: TableRequest) -> pd.DataFrame:
     """The Parquet files in a folder and below it, as one table. A subfolder such as year=2020 gives a column."""
     import pyarrow as pa
     from pyarrow import dataset
@@ -56,7 +56,7 @@ def _read_shards(folder: Path, request: Request) -> pd.DataFrame:
     return _read(schema, dataset.dataset(shards, schema, **options).to_table, request, first_row=1)
 
 
-def read_hub(name: str, request: Request) -> pd.DataFrame:
+def read_hub(name: str, request: TableRequest) -> pd.DataFrame:
     request.allow(["sheet", "split"], "a Hugging Face data set")
     try:
         splits = _load(name, request.sheet)
@@ -68,7 +68,7 @@ def read_hub(name: str, request: Request) -> pd.DataFrame:
     return _read_splits(splits, request)
 
 
-def read_dataset(source: object, request: Request) -> pd.DataFrame:
+def read_dataset(source: object, request: TableRequest) -> pd.DataFrame:
     import datasets
 
     if isinstance(source, datasets.DatasetDict):
@@ -88,16 +88,16 @@ def _load(name: str, subset: str | None) -> Any:
     return datasets.load_dataset(name, subset, **({"keep_default_na": False, "na_values": [""]} if is_csv else {}))
 
 
-def _read_splits(splits: Mapping[str, Any], request: Request) -> pd.DataFrame:
+def _read_splits(splits: Mapping[str, Any], request: TableRequest) -> pd.DataFrame:
     return _read_split(splits[pick("split", list(splits), request.split, "--split")], request)
 
 
-def _read_split(dataset: Any, request: Request) -> pd.DataFrame:
+def _read_split(dataset: Any, request: TableRequest) -> pd.DataFrame:
     schema = dataset.features.arrow_schema
     return _read(schema, lambda keys: dataset.with_format("arrow", columns=keys)[:], request, first_row=0)
 
 
-def _read(schema: Any, load: Callable[[list[str]], Any], request: Request, first_row: int) -> pd.DataFrame:
+def _read(schema: Any, load: Callable[[list[str]], Any], request: TableRequest, first_row: int) -> pd.DataFrame:
     """`load` gives an Arrow table with some of the schema's columns."""
     import pyarrow as pa
 

@@ -13,9 +13,9 @@ import pandas as pd
 
 from debiasbench.core.errors import InputError
 from debiasbench.core.records.arrays import Ints
-from debiasbench.inputs.formats.grid import HEAD_ROWS, Layout, without_empty_columns
+from debiasbench.inputs.formats.grid import HEAD_ROWS, GridLayout, without_empty_columns
 from debiasbench.inputs.formats.numerals import TEXT, Notation, numbers_if_lossless, read_columns
-from debiasbench.inputs.formats.request import Request
+from debiasbench.inputs.formats.request import TableRequest
 from debiasbench.inputs.formats.text import read_bytes, wrong_encoding
 from debiasbench.inputs.formats.values import EXACT_BELOW, assemble, whole_as_integers
 
@@ -24,7 +24,7 @@ _HEAD_BYTES = 1 << 20
 _NO_NUMBER = ["", ".", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 
 
-def read(path: Path, request: Request) -> pd.DataFrame:
+def read(path: Path, request: TableRequest) -> pd.DataFrame:
     from debiasbench.inputs.formats.lines import StrayQuoteError
 
     csv.field_size_limit(2**31 - 1)
@@ -47,7 +47,7 @@ def read(path: Path, request: Request) -> pd.DataFrame:
         raise
 
 
-def _read(content: bytes, separator: str, request: Request, has_quoting: bool) -> pd.DataFrame:
+def _read(content: bytes, separator: str, request: TableRequest, has_quoting: bool) -> pd.DataFrame:
     import pyarrow.compute as pc
 
     from debiasbench.inputs.formats.lines import cells_of, split_rows
@@ -56,7 +56,7 @@ def _read(content: bytes, separator: str, request: Request, has_quoting: bool) -
     head = list(zip(numbers[:HEAD_ROWS].tolist(), cells_of(rows[:HEAD_ROWS], separator, has_quoting), strict=True))
     is_garbled = any("\ufffd" in cell for _, cells in head[:5] for cell in cells) and not request.encoding
     try:
-        layout = Layout.find(head, request, "line")
+        layout = GridLayout.find(head, request, "line")
     except InputError as error:
         if is_garbled and type(error) is InputError:  # a name may not have been recognised
             raise InputError(f"{error} {wrong_encoding(None)}") from error

@@ -6,18 +6,25 @@ from typing import Any
 import pandas as pd
 
 from debiasbench.core.notes import note
-from debiasbench.inputs.formats.grid import HEAD_ROWS, Layout, Row, has_columns, with_content, without_empty_columns
+from debiasbench.inputs.formats.grid import (
+    HEAD_ROWS,
+    GridLayout,
+    NumberedRow,
+    has_columns,
+    with_content,
+    without_empty_columns,
+)
 from debiasbench.inputs.formats.numerals import TEXT, Notation, refuse_rounded
-from debiasbench.inputs.formats.request import Request, pick
+from debiasbench.inputs.formats.request import TableRequest, pick
 from debiasbench.inputs.formats.values import EXACT_BELOW, assemble, typed
 
 
-def read(path: Path, request: Request) -> pd.DataFrame:
+def read(path: Path, request: TableRequest) -> pd.DataFrame:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         rows = list(with_content(_rows(book, _sheet_name(book, request))))
-    layout = Layout.find(rows[:HEAD_ROWS], request, "row")
+    layout = GridLayout.find(rows[:HEAD_ROWS], request, "row")
     for row in (rows := rows[layout.position + 1 :]):
         layout.check(*row)
     if rows:
@@ -55,7 +62,7 @@ def _names(book: Any, hidden: bool) -> list[str]:
     return [sheet.name for sheet in sheets if hidden or sheet.visible == SheetVisibleEnum.Visible]
 
 
-def _sheet_name(book: Any, request: Request) -> str:
+def _sheet_name(book: Any, request: TableRequest) -> str:
     """The sheet that was asked for, or the only visible one that has the needed columns."""
     names = _names(book, hidden=bool(request.sheet))
     if request.sheet is None and len(names) > 1:
@@ -67,7 +74,7 @@ def _sheet_name(book: Any, request: Request) -> str:
     return pick("sheet", names, request.sheet, "--sheet")
 
 
-def _rows(book: Any, name: str, most: int | None = None) -> list[Row]:
+def _rows(book: Any, name: str, most: int | None = None) -> list[NumberedRow]:
     from python_calamine import CellError
 
     def value(cell: object) -> object:

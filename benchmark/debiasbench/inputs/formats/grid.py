@@ -12,27 +12,27 @@ import pandas as pd
 
 from debiasbench.core.errors import InputError, listing
 from debiasbench.core.notes import note
-from debiasbench.inputs.formats.request import UNNAMED, Request
+from debiasbench.inputs.formats.request import UNNAMED, TableRequest
 
-Row = tuple[int, list[Any]]  # its number, and its cells with "" for an empty one
+NumberedRow = tuple[int, list[Any]]  # its number, and its cells with "" for an empty one
 
 HEAD_ROWS = 200  # the layout is judged from these
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
+class GridLayout:
     """Where a grid's header is, and what its other rows must be like."""
 
     position: int  # of the header, among the rows with content
     header: list[Any]
     chosen: dict[int, str]  # the columns to read, by place
-    body: list[Row]  # the first rows of data
+    body: list[NumberedRow]  # the first rows of data
     width: int  # of a row. Separators may trail on all of them, or on none.
     unit: str  # what the file calls a row
 
     @classmethod
-    def find(cls, head: list[Row], request: Request, unit: str) -> "Layout":
+    def find(cls, head: list[NumberedRow], request: TableRequest, unit: str) -> "GridLayout":
         position, chosen = _find_header([cells for _, cells in head], request)
         (number, header), body = head[position], head[position + 1 :]
         if position:
@@ -63,7 +63,7 @@ def without_empty_columns(columns: list[pd.Series]) -> list[pd.Series]:
     return [column for column in columns if not str(column.name).startswith(UNNAMED) or column.notna().any()]
 
 
-def has_columns(rows: Iterable[Row], request: Request) -> bool:
+def has_columns(rows: Iterable[NumberedRow], request: TableRequest) -> bool:
     try:
         _find_header([cells for _, cells in islice(with_content(rows), HEAD_ROWS)], request)
     except InputError:
@@ -71,7 +71,7 @@ def has_columns(rows: Iterable[Row], request: Request) -> bool:
     return True
 
 
-def with_content(rows: Iterable[Row]) -> Iterator[Row]:
+def with_content(rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
     return (row for row in rows if row[1] and (str(row[1][0]).strip() or _filled(row[1])))
 
 
@@ -79,7 +79,7 @@ def _filled(cells: list[Any]) -> list[int]:
     return [i for i, cell in enumerate(cells) if str(cell).strip()]
 
 
-def _find_header(head: list[list[Any]], request: Request) -> tuple[int, dict[int, str]]:
+def _find_header(head: list[list[Any]], request: TableRequest) -> tuple[int, dict[int, str]]:
     """The row that looks like a header or, if that lacks a needed column, the first that has them all."""
     if not any(map(_filled, head)):
         raise InputError("It is empty. Save the table again, with its column names in the first row.")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from debiasbench.core.errors import InputError
 from debiasbench.inputs.formats import nested
-from debiasbench.inputs.formats.request import Request
+from debiasbench.inputs.formats.request import TableRequest
 from debiasbench.inputs.formats.text import read_bytes, wrong_encoding
 from debiasbench.inputs.formats.values import typed
 
@@ -21,7 +21,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")  # what bytes become that are not UTF
 _REMEDY = 'Write one JSON object on each line, as in {"label": 1}, or one array of such objects.'
 
 
-def read(path: Path, request: Request) -> pd.DataFrame:
+def read(path: Path, request: TableRequest) -> pd.DataFrame:
     content = read_bytes(path, request.encoding)
     is_array = content[:1000].lstrip().startswith(b"[")
     unit, numbers, values = "record" if is_array else "line", list[int](), dict[str, list[object]]()

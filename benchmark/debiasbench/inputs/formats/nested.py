@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import InputError
-from debiasbench.inputs.formats.request import Request
+from debiasbench.inputs.formats.request import TableRequest
 from debiasbench.inputs.formats.values import assemble, typed
 
 Field = tuple[str, ...]  # the keys that lead to it
@@ -36,7 +36,9 @@ def _fields(value: object, above: Field) -> Iterator[Field]:
         yield above
 
 
-def choose(request: Request, keys: Sequence[object], fields: Mapping[int, list[Field]]) -> list[tuple[str, int, Field]]:
+def choose(
+    request: TableRequest, keys: Sequence[object], fields: Mapping[int, list[Field]]
+) -> list[tuple[str, int, Field]]:
     """Each chosen column's name, the position of its key, and its field within that key's values."""
     places: list[tuple[int, Field]] = [(position, ()) for position in range(len(keys))]
     places += [(position, field) for position, own in fields.items() for field in own]
@@ -45,7 +47,7 @@ def choose(request: Request, keys: Sequence[object], fields: Mapping[int, list[F
 
 
 def table_of(
-    chosen: Sequence[tuple[str, int, Field]], columns: Mapping[int, pd.Series], index: pd.Index, request: Request
+    chosen: Sequence[tuple[str, int, Field]], columns: Mapping[int, pd.Series], index: pd.Index, request: TableRequest
 ) -> pd.DataFrame:
     found = []
     for name, position, field in chosen:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import InputError
-from debiasbench.inputs.formats.request import Request, pick
+from debiasbench.inputs.formats.request import TableRequest, pick
 from debiasbench.inputs.formats.values import assemble, numbered, typed, whole_as_integers
 from debiasbench.inputs.value_labels import apply_value_labels
 
@@ -28,7 +28,7 @@ class _Classed:
         return name in self.attributes["class"]
 
 
-def read(path: Path, request: Request) -> pd.DataFrame:
+def read(path: Path, request: TableRequest) -> pd.DataFrame:
     frames = _data_frames(path, request.encoding)
     frame = frames[pick("data frame", frames, request.sheet, "--sheet")]
     keys = list(frame.attributes["names"])

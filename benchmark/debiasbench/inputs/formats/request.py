@@ -12,7 +12,7 @@ UNNAMED = "Unnamed: "
 
 
 @dataclass(frozen=True)
-class Request:
+class TableRequest:
     choose: Chooser
     sheet: str | None
     split: str | None

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from debiasbench.inputs.formats.request import Request
+from debiasbench.inputs.formats.request import TableRequest
 from debiasbench.inputs.formats.values import assemble, numbered, typed, whole_as_integers
 from debiasbench.inputs.value_labels import apply_value_labels
 
 
-def read(path: Path, request: Request) -> pd.DataFrame:
+def read(path: Path, request: TableRequest) -> pd.DataFrame:
     import pyreadstat
 
     load = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav

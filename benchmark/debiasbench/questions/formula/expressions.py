@@ -8,7 +8,7 @@ import numpy as np
 
 from debiasbench.core.errors import InputError
 from debiasbench.questions.formula.functions import FUNCTIONS
-from debiasbench.questions.formula.values import Value
+from debiasbench.questions.formula.values import FormulaValue
 
 COLUMN, CONSTANT = "column", "constant"
 
@@ -18,7 +18,7 @@ class Expression:
     operation: str  # COLUMN, CONSTANT, or a key of FUNCTIONS
     arguments: tuple["Expression", ...] = ()
     keywords: tuple[str, ...] = ()  # the names of the last arguments
-    value: Value = None  # a column's name, or a constant
+    value: FormulaValue = None  # a column's name, or a constant
     text: str = field(default="", compare=False)  # as it was typed
 
     @classmethod
@@ -45,7 +45,7 @@ class Expression:
         """The same with each largest part for which `substitute` gives an expression replaced by that."""
         return substitute(self) or replace(self, arguments=tuple(a.substituted(substitute) for a in self.arguments))
 
-    def compute(self, columns: Mapping[str, Value]) -> Value:
+    def compute(self, columns: Mapping[str, FormulaValue]) -> FormulaValue:
         if self.operation in (COLUMN, CONSTANT):
             return columns[self.value] if self.operation == COLUMN else self.value
         values = [argument.compute(columns) for argument in self.arguments]

@@ -15,9 +15,9 @@ from debiasbench.core.errors import InputError, listing
 from debiasbench.core.notes import spell
 from debiasbench.core.records.arrays import Bools
 from debiasbench.inputs.cells import category_key, meaning
-from debiasbench.questions.formula.values import Basis, Categories, Value, as_number, as_truth, has_rows
+from debiasbench.questions.formula.values import Basis, Categories, FormulaValue, as_number, as_truth, has_rows
 
-Function = Callable[..., Value]
+Function = Callable[..., FormulaValue]
 
 MAX_BASIS_SIZE = 100
 
@@ -30,7 +30,7 @@ def _of_two(function: Function) -> Function:
     return lambda x, y: function(as_number(x), as_number(y))
 
 
-def _equal(x: Value, y: Value) -> Bools:
+def _equal(x: FormulaValue, y: FormulaValue) -> Bools:
     x, y = (y, x) if isinstance(y, Categories) or isinstance(x, str) else (x, y)
     if isinstance(x, Categories) and isinstance(y, Categories):
         keys = pd.factorize(np.array([category_key(level) for level in (*x.levels, *y.levels)]))[0]
@@ -42,26 +42,26 @@ def _equal(x: Value, y: Value) -> Bools:
     return as_number(x) == as_number(meaning(y) if isinstance(y, str) else y)
 
 
-def _is_in(x: Value, values: Value) -> Bools:
+def _is_in(x: FormulaValue, values: FormulaValue) -> Bools:
     return reduce(np.logical_or, (_equal(x, value) for value in _constants(values)))
 
 
-def _between(x: Value, left: Value, right: Value) -> Bools:
+def _between(x: FormulaValue, left: FormulaValue, right: FormulaValue) -> Bools:
     return (as_number(left) <= as_number(x)) & (as_number(x) <= as_number(right))
 
 
-def _constants(values: Value) -> list[Value]:
+def _constants(values: FormulaValue) -> list[FormulaValue]:
     values = values if isinstance(values, list) else [values]
     if not values or any(map(has_rows, values)):
         raise InputError("it needs a list of words or numbers, as in ['a', 'b']")
     return values
 
 
-def _where(condition: Value, yes: Value, no: Value) -> Value:
+def _where(condition: FormulaValue, yes: FormulaValue, no: FormulaValue) -> FormulaValue:
     if not any(isinstance(v, str) or (isinstance(v, Categories) and not v.is_number) for v in (yes, no)):
         return np.where(as_truth(condition), as_number(yes), as_number(no))
 
-    def words(value: Value) -> Any:
+    def words(value: FormulaValue) -> Any:
         if not has_rows(value):
             return spell(value)
         categories = Categories.of(value)
@@ -70,7 +70,7 @@ def _where(condition: Value, yes: Value, no: Value) -> Value:
     return Categories.of(np.where(as_truth(condition), words(yes), words(no)))
 
 
-def _mapped(x: Value, mapping: Value, keeps_others: bool) -> Value:
+def _mapped(x: FormulaValue, mapping: FormulaValue, keeps_others: bool) -> FormulaValue:
     if not isinstance(mapping, dict):
         raise InputError("it needs pairs, as in {'a': 1, 'b': 0}")
     categories = Categories.of(x)
@@ -89,7 +89,7 @@ def _relabelled(categories: Categories, names: Any) -> Categories:
 def _of_text(method: str) -> Function:
     """A pandas string method, computed once for each level."""
 
-    def compute(x: Value, *arguments: Value, **options: Value) -> Value:
+    def compute(x: FormulaValue, *arguments: FormulaValue, **options: FormulaValue) -> FormulaValue:
         categories = Categories.of(x)
         result = getattr(pd.Series(categories.levels, dtype="string[pyarrow]").str, method)(*arguments, **options)
         if method in ("lower", "upper", "strip"):
@@ -99,7 +99,7 @@ def _of_text(method: str) -> Function:
     return compute
 
 
-def _factor(x: Value, contrasts: Value = None, *, levels: Value = None) -> Categories:
+def _factor(x: FormulaValue, contrasts: FormulaValue = None, *, levels: FormulaValue = None) -> Categories:
     categories = Categories.of(x)
     if levels is not None:
         order = [categories.find(level) for level in _constants(levels)]
@@ -114,13 +114,13 @@ def _factor(x: Value, contrasts: Value = None, *, levels: Value = None) -> Categ
     return categories if contrasts is None else replace(categories, contrasts=contrasts)
 
 
-def _relevel(x: Value, ref: Value) -> Categories:
+def _relevel(x: FormulaValue, ref: FormulaValue) -> Categories:
     categories = Categories.of(x)
     first = categories.find(ref)
     return categories.reordered(sorted(range(len(categories.levels)), key=lambda i: i != first))
 
 
-def _as_type(x: Value, kind: Value) -> Value:
+def _as_type(x: FormulaValue, kind: FormulaValue) -> FormulaValue:
     conversions: dict[str, Function] = {
         "float": as_number,
         "int": _of_one(np.trunc),
@@ -133,23 +133,23 @@ def _as_type(x: Value, kind: Value) -> Value:
     return conversions[name](x)
 
 
-def _spread(measure: Function, x: Value, ddof: float) -> Value:
+def _spread(measure: Function, x: FormulaValue, ddof: float) -> FormulaValue:
     return measure(as_number(x), ddof=ddof)
 
 
-def _rank(x: Value, *, pct: bool = False) -> Value:
+def _rank(x: FormulaValue, *, pct: bool = False) -> FormulaValue:
     return pd.Series(as_number(x)).rank(pct=bool(pct)).to_numpy()
 
 
 def _formulaic(name: str) -> Function:
     """One of formulaic's transforms of a whole column."""
 
-    def option(value: Value) -> Value:
+    def option(value: FormulaValue) -> FormulaValue:
         if has_rows(value):
             raise InputError("it takes one column")
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    def compute(x: Value, *arguments: Value, **keywords: Value) -> Value:
+    def compute(x: FormulaValue, *arguments: FormulaValue, **keywords: FormulaValue) -> FormulaValue:
         is_basis = name not in ("center", "scale", "standardize")
         sizes = [*arguments[:3], *(keywords.get(key) for key in ("degree", "df", "knots"))] * is_basis
         if any((len(n) if isinstance(n, list) else isinstance(n, float) and n) > MAX_BASIS_SIZE for n in sizes):
@@ -259,7 +259,7 @@ FUNCTIONS: dict[str, Function] = {
         }
     ),
 }
-CONSTANTS: dict[str, Value] = {
+CONSTANTS: dict[str, FormulaValue] = {
     "True": True,
     "TRUE": True,
     "False": False,

@@ -21,7 +21,7 @@ from debiasbench.core.records.arrays import Floats, Ints
 from debiasbench.core.records.labels import Label
 from debiasbench.questions.formula.expressions import Expression
 from debiasbench.questions.formula.terms import Side, Term
-from debiasbench.questions.formula.values import Basis, Categories, Value, as_number, column_value, has_rows
+from debiasbench.questions.formula.values import Basis, Categories, FormulaValue, as_number, column_value, has_rows
 
 _MOST_CROSSED = 10  # more categorical factors in one term have more cells than a model may have coefficients
 
@@ -34,7 +34,7 @@ class Evaluator:
     """
 
     side: Side  # reads the labels and `known` alone
-    known: Mapping[str, Value]
+    known: Mapping[str, FormulaValue]
     index: pd.Index
     labels: tuple[Label, ...]
     spec: Any  # a formulaic ModelSpec, which fixes the levels and the columns
@@ -115,7 +115,7 @@ class Evaluator:
                 return f"The interaction {':'.join(term)!r} has an empty cell: no row has {cell}{others}."
         return None
 
-    def _factors(self, labels: Mapping[str, Value]) -> dict[str, Value]:
+    def _factors(self, labels: Mapping[str, FormulaValue]) -> dict[str, FormulaValue]:
         factors = {}
         for name, factor in self.side.factors.items():
             if not has_rows(value := factor.compute({**self.known, **labels})):
@@ -124,7 +124,7 @@ class Evaluator:
             factors[name] = as_number(value) if is_number else value
         return factors
 
-    def _matrix(self, factors: Mapping[str, Value]) -> Floats:
+    def _matrix(self, factors: Mapping[str, FormulaValue]) -> Floats:
         if all(isinstance(value, np.ndarray) for value in factors.values()):  # numbers need no coding
             matrix = np.ones((len(self.side.terms), len(self.index)))
             with np.errstate(all="ignore"):
@@ -141,7 +141,7 @@ class Evaluator:
             )
         return matrix
 
-    def _coded(self, factors: Mapping[str, Value], rows: slice) -> Any:
+    def _coded(self, factors: Mapping[str, FormulaValue], rows: slice) -> Any:
         """formulaic's matrix for these rows. One row is enough to fix its columns, since the levels are given."""
         context = {name: self._for_formulaic(name, value[rows]) for name, value in factors.items()}
         try:
@@ -150,7 +150,7 @@ class Evaluator:
         except (FormulaicError, ValueError, TypeError, LookupError) as error:
             raise InputError(f"Cannot code the formula's factors: {error}. Check any contrasts in C().") from error
 
-    def _for_formulaic(self, name: str, value: Value) -> Any:
+    def _for_formulaic(self, name: str, value: FormulaValue) -> Any:
         if isinstance(value, Basis):
             return FactorValues(dict(value.columns), metadata=value.metadata)
         if not isinstance(value, Categories):
@@ -164,17 +164,17 @@ class Evaluator:
         return C(pd.Categorical.from_codes(places, levels), value.contrasts)
 
 
-def label_value(label: Label, values: Floats) -> Value:
+def label_value(label: Label, values: Floats) -> FormulaValue:
     """A label's values (their likeliest class), as a formula reads them."""
     if not label.classes:
         return values[0]
     return Categories(values.argmax(axis=0), label.class_names, is_number=label.is_number)
 
 
-def _with_known_parts(side: Side, frame: pd.DataFrame, labels: Collection[str]) -> tuple[Side, dict[str, Value]]:
+def _with_known_parts(side: Side, frame: pd.DataFrame, labels: Collection[str]) -> tuple[Side, dict[str, FormulaValue]]:
     """Compute each largest part that holds no label, and put a name for its value in its place."""
     columns = {name: column_value(frame[name]) for name in side.columns if name not in labels}
-    known: dict[str, Value] = {}
+    known: dict[str, FormulaValue] = {}
 
     def computed(part: Expression) -> Expression | None:
         if not part.columns or any(name in labels for name in part.columns):
@@ -188,7 +188,9 @@ def _with_known_parts(side: Side, frame: pd.DataFrame, labels: Collection[str]) 
     return side.substituted(computed), known
 
 
-def _check_width(terms: tuple[Term, ...], factors: Mapping[str, Value], rows: int, cases: int, predictors: int) -> None:
+def _check_width(
+    terms: tuple[Term, ...], factors: Mapping[str, FormulaValue], rows: int, cases: int, predictors: int
+) -> None:
     """Count the columns that formulaic will make: a term also spans those of its margins that no earlier term has."""
     spanned: set[frozenset[str]] = set()
     widths = {}

@@ -29,7 +29,7 @@ def needed_by_units(formula: ParsedFormula, labels: Collection[str]) -> list[tup
     return list(dict.fromkeys(filter(None, covariates)))
 
 
-def by_unit(
+def resolve_unit_means(
     formula: ParsedFormula, frame: pd.DataFrame, labels: Collection[str], units: Ints, unit: str
 ) -> tuple[ParsedFormula, pd.DataFrame]:
     """The formula without mean(), and the covariates with a column for each mean that it took of them.

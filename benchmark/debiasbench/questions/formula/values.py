@@ -12,7 +12,7 @@ from debiasbench.core.notes import spell
 from debiasbench.core.records.arrays import Bools, Floats, Ints
 from debiasbench.inputs.cells import category_key, meaning
 
-Value = Any
+FormulaValue = Any
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Categories:
     is_number: bool = False  # True for a label coded in numbers, which gets dummies only inside C()
 
     @classmethod
-    def of(cls, value: Value) -> "Categories":
+    def of(cls, value: FormulaValue) -> "Categories":
         if isinstance(value, Categories):
             return replace(value, is_number=False)
         if not isinstance(value, np.ndarray | pd.Series):
@@ -40,7 +40,7 @@ class Categories:
     def __getitem__(self, rows: Ints | slice) -> "Categories":
         return replace(self, codes=self.codes[rows])
 
-    def find(self, constant: Value) -> int:
+    def find(self, constant: FormulaValue) -> int:
         """The level that a constant in the formula names, in whichever case a word was typed."""
         if not isinstance(constant, str | float | bool):
             raise InputError("a level is a word in quotes, or a number")
@@ -69,17 +69,17 @@ class Basis:
         return replace(self, columns={name: column[rows] for name, column in self.columns.items()})
 
 
-def column_value(column: pd.Series) -> Value:
+def column_value(column: pd.Series) -> FormulaValue:
     if column.dtype == bool:
         return column.to_numpy()
     return column.to_numpy(float) if pd.api.types.is_numeric_dtype(column) else Categories.of(column)
 
 
-def has_rows(value: Value) -> bool:
+def has_rows(value: FormulaValue) -> bool:
     return isinstance(value, Categories | Basis) or (isinstance(value, np.ndarray) and value.ndim == 1)
 
 
-def as_number(value: Value) -> Any:
+def as_number(value: FormulaValue) -> Any:
     """True counts as 1 and False as 0, so that adding two conditions counts them, as in R."""
     if isinstance(value, Categories):
         numbers = [meaning(level) for level in value.levels]
@@ -91,7 +91,7 @@ def as_number(value: Value) -> Any:
     return np.asarray(value, dtype=float)[()]
 
 
-def as_truth(value: Value) -> Bools:
+def as_truth(value: FormulaValue) -> Bools:
     numbers = as_number(value)
     if not np.isin(numbers, (0, 1)).all():
         raise InputError("it needs a condition, such as x > 0")

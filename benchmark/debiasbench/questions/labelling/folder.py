@@ -13,22 +13,22 @@ from debiasbench.core.records.arrays import Ints
 from debiasbench.core.records.ratings import Ratings
 from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.questions.labelling.filled_sheets import read_sheets, sheet_files
-from debiasbench.questions.labelling.record import BEFORE, NEVER, Record, digest, is_same
+from debiasbench.questions.labelling.record import BEFORE, NEVER, RoundRecord, digest, is_same
 
 ROW = "row"  # the sheets' column of ids, if the table has none
 
 
 @dataclass(frozen=True)
-class Folder:
+class LabellingFolder:
     path: Path
-    record: Record | None  # None before the first round
+    record: RoundRecord | None  # None before the first round
     sheets: list[Path]
 
     @classmethod
-    def open(cls, path: Path, data: object) -> "Folder":
+    def open(cls, path: Path, data: object) -> "LabellingFolder":
         if path.exists() and not path.is_dir():
             raise InputError(f"--labelling takes a folder, but {path} is a file.")
-        return cls(path, Record.latest(path), sheet_files(path, data))
+        return cls(path, RoundRecord.latest(path), sheet_files(path, data))
 
     def match(self, table: pd.DataFrame, ids: pd.Series) -> Ints:
         """Each row's place in the record. The table may have been sorted or given further columns, but no more."""
@@ -95,7 +95,7 @@ class Folder:
             f"in {self.path} as .xlsx or .csv. Sheets found: {read}.{redraw}"
         )
 
-    def write(self, record: Record, sheet: bytes) -> Path:
+    def write(self, record: RoundRecord, sheet: bytes) -> Path:
         """Add a round. No file is ever replaced."""
         files = {self.path / record.name: record.content(), self.path / f"round-{record.number}.xlsx": sheet}
         if taken := [path for path in files if path.exists()]:

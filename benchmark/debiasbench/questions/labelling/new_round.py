@@ -12,7 +12,7 @@ from debiasbench.core.notes import note
 from debiasbench.core.records.arrays import Ints
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.labelling.blank_sheet import blank_sheet
-from debiasbench.questions.labelling.record import BEFORE, NEVER, Record, Settings, digest
+from debiasbench.questions.labelling.record import BEFORE, NEVER, DrawSettings, RoundRecord, digest
 from debiasbench.questions.table_to_label import Unlabelled, label_of
 
 
@@ -43,7 +43,7 @@ def write_round(
     seen, checked = order[rows["round"].to_numpy() > BEFORE], {*shown, *(last.settings.shown if last else ())}
     digests = {name: digest(table[name].iloc[order]) for name in population.used}
     is_unequal = not covers_all or (drawn.probabilities is not None and drawn.strata is None)
-    settings = Settings(
+    settings = DrawSettings(
         id=population.id,
         designs=[*(last.settings.designs if last else ()), design],
         seeds=[*(last.settings.seeds if last else ()), seed],
@@ -59,7 +59,7 @@ def write_round(
     )
     new = np.flatnonzero(population.kept)[drawn.rows]
     cells = pd.DataFrame({ids.name: ids.array[new], **{name: table[name].array[new] for name in shown}})
-    path = folder.write(Record(settings, rows), blank_sheet(cells, choices))
+    path = folder.write(RoundRecord(settings, rows), blank_sheet(cells, choices))
     asked = [f"{name!r} ({listing(label.class_names) or 'a number'})" for name, label in choices.items()]
     note(
         f"Wrote {path}. Have experts fill in {' and '.join(asked)} on all {len(new):,} rows, and save their sheets in "

@@ -24,7 +24,7 @@ Digest = Sequence[Any]  # a checksum of a column's words and empty cells, a weig
 
 
 @dataclass(frozen=True)
-class Settings:
+class DrawSettings:
     id: str | None  # the column of ids; without one, a row's id is its number
     designs: list[str]  # one for each round
     seeds: list[int]
@@ -40,8 +40,8 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Record:
-    settings: Settings
+class RoundRecord:
+    settings: DrawSettings
     rows: pd.DataFrame  # id, round, probability (NaN if it could not be drawn) and stratum
 
     @property
@@ -53,7 +53,7 @@ class Record:
         return f"round-{self.number}.record.parquet"
 
     @classmethod
-    def latest(cls, folder: Path) -> "Record | None":
+    def latest(cls, folder: Path) -> "RoundRecord | None":
         """Each record holds all rounds up to its own."""
         import pyarrow.parquet as pq
 
@@ -65,7 +65,7 @@ class Record:
             stored = pq.read_table(path, page_checksum_verification=True)
             settings = json.loads(stored.schema.metadata[_KEY])
             if (version := settings.pop("format")) == FORMAT:
-                return cls(Settings(**settings), stored.to_pandas()[["id", "round", "probability", "stratum"]])
+                return cls(DrawSettings(**settings), stored.to_pandas()[["id", "round", "probability", "stratum"]])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, and only it has the rows' probabilities. Restore it.") from error
         raise InputError(f"{path} has format {version}, but this version reads format {FORMAT}. Upgrade debiasbench.")

@@ -23,7 +23,7 @@ from debiasbench.core.records.arrays import Floats, Ints, PerRow, group_sums, ta
 from debiasbench.core.records.design import Expansion, LabelValues
 from debiasbench.core.records.estimate import Quantities
 from debiasbench.core.records.sample import Sample
-from debiasbench.questions.formula.values import Value
+from debiasbench.questions.formula.values import FormulaValue
 from debiasbench.questions.quantities.breakdown import Groups
 from debiasbench.questions.quantities.counterfactuals import Counterfactuals
 
@@ -93,7 +93,7 @@ def _cells(
     at = once_each(((find_name("variable in --at:", n, changes.variables), own) for n, own in at.items()), "--at")
     valid = sample.cycled_gold if sample.design.regressors.labels else {}
 
-    def scenario(weight: PerRow, settings: Mapping[str, Value], **nudged: float) -> Scenario:
+    def scenario(weight: PerRow, settings: Mapping[str, FormulaValue], **nudged: float) -> Scenario:
         labels = {name: values for name, values in settings.items() if name in sample.labels}
         covariates = {name: values for name, values in settings.items() if name not in labels}
         return Scenario(weight, changes.regressors(covariates, valid), labels, nudged)

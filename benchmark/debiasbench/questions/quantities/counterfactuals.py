@@ -17,7 +17,7 @@ from debiasbench.questions.formula.expressions import CONSTANT, Expression
 from debiasbench.questions.formula.functions import CONDITIONS, FACTORS, STATISTICS
 from debiasbench.questions.formula.matrices import Evaluator
 from debiasbench.questions.formula.terms import Side
-from debiasbench.questions.formula.values import Categories, Value, column_value, has_rows
+from debiasbench.questions.formula.values import Categories, FormulaValue, column_value, has_rows
 
 _STEPS = "floor ceil ceiling trunc sign round digitize // %/% % %% mod as.integer astype map replace"
 
@@ -26,7 +26,7 @@ _STEPS = "floor ceil ceiling trunc sign round digitize // %/% % %% mod as.intege
 class Counterfactuals:
     sample: Sample
     side: Side  # with every statistic of a column fixed at its value in the table
-    columns: Mapping[str, Value]
+    columns: Mapping[str, FormulaValue]
     index: pd.Index
 
     @classmethod
@@ -73,7 +73,7 @@ class Counterfactuals:
                     return first
         return self.levels(name)[0]
 
-    def on_all_rows(self, name: str, value: object) -> Value:
+    def on_all_rows(self, name: str, value: object) -> FormulaValue:
         """A variable with this level or number everywhere."""
         total, levels, number = self.sample.n_total, self.levels(name), meaning(value)
         is_label, is_number = name in self.sample.labels, isinstance(number, float) and np.isfinite(number)
@@ -89,14 +89,14 @@ class Counterfactuals:
             return np.broadcast_to(np.eye(len(levels))[place, :, None], (len(levels), total))
         return replace(self.columns[name], codes=np.full(total, place))
 
-    def regressors(self, covariates: Mapping[str, Value], labels: Mapping[str, Floats]) -> Expansion:
+    def regressors(self, covariates: Mapping[str, FormulaValue], labels: Mapping[str, Floats]) -> Expansion:
         """In the formula's own units, with these covariates changed. `labels` are any valid values."""
         used = self.sample.design.regressors.labels
         evaluator = Evaluator(self.side, {**self.columns, **covariates}, self.index, used, self.sample.recipe[1])
         return expansion_of(evaluator, list(evaluator.matrices(labels)))
 
 
-def _fixed(part: Expression, columns: Mapping[str, Value]) -> Expression | None:
+def _fixed(part: Expression, columns: Mapping[str, FormulaValue]) -> Expression | None:
     """A mean becomes a number, and a spline or a scale remembers its knots or its centre."""
     if part.operation not in STATISTICS:
         return None
