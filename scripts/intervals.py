@@ -17,7 +17,7 @@ from debiasbench import Dataset, Population
 from debiasbench.bench.runner.config import Config, read_config
 from debiasbench.bench.runner.interval_scores import interval_score
 from debiasbench.bench.runner.runner import execute, prepare
-from debiasbench.bench.store.store import claim
+from debiasbench.bench.store.folder import claim
 from debiasbench.core.adapters.registry import Registry
 
 METHODS = ["stacked", "dsl", "ppi++"]

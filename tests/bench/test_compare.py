@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import debiasbench
-from debiasbench.bench.runner.grids import Cell
+from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.resampling import Resampled
 from support import fit, hide, sample_of, sampler, simulate
 

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 import debiasbench
 from debiasbench import InputError
 from debiasbench.bench.board import figures
-from debiasbench.bench.runner.grids import Cell
+from debiasbench.bench.store.records import Cell
 from debiasbench.bench.store.results import Results
 from debiasbench.bench.store.sealing import is_intact
 from support import RELEASED, estimates, hide, run, simulate, small_config

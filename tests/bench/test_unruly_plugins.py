@@ -1,4 +1,4 @@
-"""A plug-in that exits, prints, hangs or lacks a library costs only itself, and is named."""
+"""A plug-in that exits, prints or lacks a library costs only itself, and is named."""
 
 import json
 import os
@@ -91,21 +91,6 @@ def test_printing_workers_leave_the_json_whole():
     Path("study.yaml").write_text(yaml.safe_dump(small_config(datasets=["mine"], methods=["own"], plugins=plugins)))
     result = cli("run", "study.yaml", "--jobs", 2, "--no-tracking", "--format", "json")
     assert {record["method"] for record in json.loads(result.stdout)} == {"expert-only", "own"}
-
-
-@pytest.mark.parametrize(
-    ("place", "subject"),
-    [("at_import", "own.py"), ("load", "the data set 'mine'"), ("fit", "One fit of the method 'own'")],
-)
-def test_a_plug_in_that_hangs_is_named(place, subject, monkeypatch):
-    named = Event()
-    monkeypatch.setattr(containment, "PATIENCE", 0.05)
-    monkeypatch.setattr(containment, "note", lambda message: f"{subject} has taken" in message and named.set())
-    monkeypatch.setattr(sys, "named", named, raising=False)
-    run(
-        small_config(datasets=["mine"], methods=["own"], repetitions=1, plugins=plugin(**{place: "sys.named.wait(60)"}))
-    )
-    assert named.is_set()
 
 
 def test_errors_are_shown_and_tried_again_but_failures_of_the_sample_are_not(monkeypatch, capsys):

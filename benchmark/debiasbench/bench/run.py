@@ -13,7 +13,7 @@ from joblib import cpu_count
 from debiasbench.bench.board.leaderboard import Leaderboard
 from debiasbench.bench.runner.config import Config, read_settings
 from debiasbench.bench.runner.runner import execute, prepare
-from debiasbench.bench.store.store import claim
+from debiasbench.bench.store.folder import claim
 from debiasbench.bench.stored import announce_logged
 from debiasbench.bench.tracking.tracker import Tracker, TrackingError
 from debiasbench.bench.validity.command import run_validity

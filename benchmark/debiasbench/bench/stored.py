@@ -7,11 +7,11 @@ from shlex import quote
 from joblib import cpu_count
 
 from debiasbench.bench.board.leaderboard import Leaderboard
-from debiasbench.bench.store.audit import audit
+from debiasbench.bench.runner.audit import audit
 from debiasbench.bench.store.folder import ESTIMATES_FILE, METRICS_FILE, Folder
 from debiasbench.bench.store.results import DamageError, Results, merge
 from debiasbench.bench.store.sealing import is_intact, predates_checksums
-from debiasbench.bench.store.store import claim
+from debiasbench.bench.store.folder import claim
 from debiasbench.bench.tracking.tracker import DEFAULT_URI, Tracker
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note

@@ -7,7 +7,7 @@ from math import isfinite
 
 import numpy as np
 
-from debiasbench.core.adapters.containment import describe, watched
+from debiasbench.core.adapters.containment import describe, printing_to_stderr
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.errors import FitError, InputError, NoRootError
 from debiasbench.core.estimation.bias_step import with_bias_step
@@ -52,7 +52,7 @@ def attempt(
     `fit` is called in place of the method's own, so that a caller can reuse an earlier one.
     """
     try:
-        with watched(f"One fit of the method {method.name!r}"):
+        with printing_to_stderr():
             sample = regrouped(sample, method.uses_gold)
             estimate = with_two_way_errors(partial(_checked_fit, fit or type(method).fit, method, rng), sample)
         if not is_smoothed(estimate, sample):

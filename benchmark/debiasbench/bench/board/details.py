@@ -9,7 +9,7 @@ import pandas as pd
 from debiasbench.bench.board import figures
 from debiasbench.bench.board.failures import failed_fits
 from debiasbench.bench.board.ranking import MIN_COVERAGE
-from debiasbench.bench.runner.grids import Cell
+from debiasbench.bench.store.records import Cell
 from debiasbench.bench.store.checksums import checksum
 from debiasbench.bench.store.records import CaseFacts
 from debiasbench.bench.store.results import CELL, Results, at_cell

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
-from debiasbench.bench.runner.fits import FAULTS
+from debiasbench.bench.store.records import FAULTS
 from debiasbench.bench.store.results import Results
 from debiasbench.render.blocks import Section, Text
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from debiasbench.bench.runner.fits import UNREPEATABLE
+from debiasbench.bench.store.records import UNREPEATABLE
 from debiasbench.bench.store.records import CaseFacts, MethodFacts
 from debiasbench.bench.store.results import CELL, Results
 from debiasbench.core.defaults import UNIFORM, YARDSTICK

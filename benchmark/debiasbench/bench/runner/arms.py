@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from debiasbench.bench.runner.config import MethodEntry
-from debiasbench.bench.runner.grids import Cell, Experiment
+from debiasbench.bench.store.records import Cell
+from debiasbench.bench.runner.grids import Experiment
 from debiasbench.bench.store.checksums import checksum, solver_checksum
 from debiasbench.bench.store.records import Skipped
 from debiasbench.core.adapters.containment import contained

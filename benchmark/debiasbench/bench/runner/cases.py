@@ -12,7 +12,8 @@ import pandas as pd
 from debiasbench.bench.runner.arms import Arm, make_arms
 from debiasbench.bench.runner.config import DatasetEntry, MethodEntry, resolve_samplers
 from debiasbench.bench.runner.draws import Simulated, Tables
-from debiasbench.bench.runner.grids import Cell, Experiment, ExpertShare, LLMSize
+from debiasbench.bench.store.records import Cell
+from debiasbench.bench.runner.grids import Experiment, ExpertShare, LLMSize
 from debiasbench.bench.runner.resampling import Resampled
 from debiasbench.bench.store.checksums import checksum
 from debiasbench.bench.store.records import CaseFacts

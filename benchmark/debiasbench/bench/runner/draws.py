@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from debiasbench.bench.runner.grids import Cell
+from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.reference import fit_reference
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.sampler import Sampler, choose

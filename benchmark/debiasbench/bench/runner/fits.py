@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 
 from debiasbench.bench.runner.cases import Case
 from debiasbench.core.records.arrays import Bools, Floats, Ints
-from debiasbench.core.records.estimate import ERROR
+from debiasbench.bench.store.records import FAULTS
 
 VALUES = "estimate", "std_error", "ci_low", "ci_high"
-DEATH, UNREPEATABLE = "worker died", "unrepeatable"
-FAULTS = f"{ERROR}:", f"{DEATH}:"  # failures that are due to the code or the machine, and not to the sample
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field, field_validator
 
+from debiasbench.bench.store.records import Cell
 from debiasbench.core.adapters.adapter import Validated
 
 Count = Annotated[int, Field(ge=1, strict=False)]
@@ -14,9 +15,6 @@ Share = Annotated[float, Field(gt=0, le=1)]
 MAX_POINTS = 100
 
 
-class Cell(NamedTuple):
-    n_expert: int
-    n_total: int
 
 
 class Experiment(Validated):

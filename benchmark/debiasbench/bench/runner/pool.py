@@ -23,10 +23,11 @@ from scipy import special
 from threadpoolctl import ThreadpoolController
 
 from debiasbench.bench.runner.cases import Case
-from debiasbench.bench.runner.fits import DEATH, Fits
+from debiasbench.bench.store.records import DEATH
+from debiasbench.bench.runner.fits import Fits
 from debiasbench.bench.runner.worker import FitTask, run_task
 from debiasbench.bench.store.checksums import solver_checksum
-from debiasbench.core.adapters.containment import contained, watched
+from debiasbench.core.adapters.containment import contained, printing_to_stderr
 from debiasbench.core.errors import InputError
 from debiasbench.core.extras import require
 from debiasbench.core.notes import note
@@ -221,14 +222,14 @@ class _Pickles:
 def _run_pickled(case: bytes, repetitions: range, wanted: Any, checksum: str, topic: str | None) -> Fits:
     if solver_checksum() != checksum:
         raise InputError("A worker runs another version of debiasbench. Install the same one everywhere.")
-    with watched("A worker's task", _teller(topic)):
+    with printing_to_stderr():
         with contained("Loading the plug-ins on a worker"):
             task = FitTask(_unpickle(case), repetitions, wanted)
         return _run_on_one_thread(task)
 
 
 def _run_on_one_thread(task: FitTask) -> Fits:
-    with _libraries().limit(limits=1), watched(f"Drawing from the data set {task.case.dataset!r}"):
+    with _libraries().limit(limits=1), printing_to_stderr():
         return run_task(task)
 
 

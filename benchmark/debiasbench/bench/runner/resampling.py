@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from debiasbench.bench.runner.draws import Tables
-from debiasbench.bench.runner.grids import Cell
+from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.reference import full_root
 from debiasbench.core.adapters.sampler import Sampler, choose
 from debiasbench.core.errors import FitError, InputError

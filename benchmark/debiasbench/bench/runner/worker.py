@@ -9,8 +9,9 @@ from time import perf_counter
 import numpy as np
 
 from debiasbench.bench.runner.cases import Case
-from debiasbench.bench.runner.fits import UNREPEATABLE, Fits
-from debiasbench.bench.runner.grids import Cell
+from debiasbench.bench.store.records import UNREPEATABLE
+from debiasbench.bench.runner.fits import Fits
+from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.interval_scores import ALPHA
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.method import Method

@@ -5,7 +5,9 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import suppress, contextmanager
+from collections.abc import Iterator
+from filelock import FileLock, Timeout
 from itertools import count
 from pathlib import Path
 
@@ -98,3 +100,22 @@ class Folder:
 
 def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[None]:
+    """Hold a folder for one process, unless it has files of our names that are not ours."""
+    lock = FileLock(path / ".debiasbench.lock")
+    if not Path(lock.lock_file).exists():  # so that a refusal leaves nothing behind
+        Folder(path).refuse_foreign(OUTPUTS)
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        note(f"Another run is using {path}; waiting for it to finish.")
+        lock.acquire()
+    try:
+        Folder(path).refuse_foreign(OUTPUTS)
+        yield
+    finally:
+        lock.release()

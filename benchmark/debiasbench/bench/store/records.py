@@ -9,13 +9,17 @@ from pydantic import BaseModel, TypeAdapter
 
 from debiasbench.bench.board.questions import ReportQuestion
 from debiasbench.bench.runner.config import resolve_questions
-from debiasbench.bench.runner.grids import Cell
 from debiasbench.core import defaults
 from debiasbench.core.adapters.dataset import Provenance
 from debiasbench.core.diagnostics.agreement import Agreement
 from debiasbench.core.diagnostics.reliability import Reliability
-from debiasbench.core.records.estimate import Intervals
+from debiasbench.core.records.estimate import ERROR, Intervals
 from debiasbench.core.records.question import Question
+
+
+DEATH = "worker died"
+UNREPEATABLE = "unrepeatable"
+FAULTS = f"{ERROR}:", f"{DEATH}:"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Skipped:
         if self.method is None:
             return labelling
         return self.method if self.design == defaults.UNIFORM else f"{self.method} with {labelling}"
+
+
+class Cell(NamedTuple):
+    n_expert: int
+    n_total: int
 
 
 class CaseName(NamedTuple):

@@ -14,7 +14,7 @@ from debiasbench.bench.runner.config import resolve_methods
 from debiasbench.bench.runner.pool import results_of
 from debiasbench.bench.store.checksums import checksum, package_checksum
 from debiasbench.bench.store.folder import VALIDITY_FILE, Folder
-from debiasbench.bench.store.store import claim
+from debiasbench.bench.store.folder import claim
 from debiasbench.bench.validity.cells import Cell
 from debiasbench.bench.validity.config import ValidityConfig
 from debiasbench.bench.validity.report import Validity

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from debiasbench.core.adapters.adapter import Adapter, brief
-from debiasbench.core.adapters.containment import describe, watched
+from debiasbench.core.adapters.containment import describe, printing_to_stderr
 from debiasbench.core.adapters.dataset import Dataset
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.model import Model
@@ -45,7 +45,7 @@ class Registry:
             if not path.is_file():
                 raise InputError(f"There is no plug-in file {path}.")
             try:
-                with watched(f"Loading the plug-in {path}"):
+                with printing_to_stderr():
                     self._add(_module(path), path)
             except KeyboardInterrupt:
                 raise

@@ -23,23 +23,6 @@ _STORED = ["key", *CELL, "repetition", "term", *VALUES, "failure", "seconds"]
 _TASK = re.compile(r"[0-9a-f]{20}-(?P<start>\d+)-(?P<stop>\d+)-(?P<time>\d{19})\.parquet")
 
 
-@contextmanager
-def claim(path: Path) -> Iterator[None]:
-    """Hold a folder for one process, unless it has files of our names that are not ours."""
-    lock = FileLock(path / ".debiasbench.lock")
-    if not Path(lock.lock_file).exists():  # so that a refusal leaves nothing behind
-        Folder(path).refuse_foreign(OUTPUTS)
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        note(f"Another run is using {path}; waiting for it to finish.")
-        lock.acquire()
-    try:
-        Folder(path).refuse_foreign(OUTPUTS)
-        yield
-    finally:
-        lock.release()
 
 
 class Store:
