@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import debiasbench
-from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.resampling import Resampled
+from debiasbench.bench.store.records import GridPoint
 from support import fit, hide, sample_of, sampler, simulate
 
 QUIET = {"jobs": 1, "tracking": False}
@@ -45,7 +45,7 @@ def test_a_flexible_learner_gains_nothing_from_repeated_rows():
         ),
         np.random.default_rng(0),
     )
-    sample = source.draw(source.table(rng), Cell(300, 1200), sampler("uniform"), rng)
+    sample = source.draw(source.table(rng), GridPoint(300, 1200), sampler("uniform"), rng)
     assert fit(tree, replace(sample, origins=None)).std_errors < 0.85 * fit(tree, sample).std_errors
 
 
@@ -64,7 +64,7 @@ def test_resampling_respects_probabilities():
         Resampled.of(sample_of(table, "logit ~ x", "logit", ["logit"], probability="p")),
         np.random.default_rng(0),
     )
-    sample = source.draw(source.table(rng), Cell(table["logit"].count(), 6000), sampler("uniform"), rng)
+    sample = source.draw(source.table(rng), GridPoint(table["logit"].count(), 6000), sampler("uniform"), rng)
     flagged = sample.annotation.values["logit"][1] == 1
     assert flagged.mean() == pytest.approx(table["logit_llm"].mean(), abs=0.05)
     assert sample.is_labelled[flagged].mean() == pytest.approx(0.3, abs=0.04)
@@ -83,5 +83,5 @@ def test_resampling_respects_clusters(cluster_effect, in_whole_clusters):
     source = Resampled.of(pilot)
     table = source.table(rng)
     assert fit("expert-only", table).std_errors == pytest.approx(fit("expert-only", real).std_errors, rel=0.2)
-    drawn = source.draw(table, Cell(2400, 12_000), sampler("uniform"), rng)
+    drawn = source.draw(table, GridPoint(2400, 12_000), sampler("uniform"), rng)
     assert (len(np.unique(drawn.clusters[drawn.expert_rows])) == 120) == in_whole_clusters

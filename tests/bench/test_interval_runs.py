@@ -16,7 +16,7 @@ from debiasbench import Estimate, InputError
 from debiasbench.bench.board import figures
 from debiasbench.bench.runner.config import read_config
 from debiasbench.bench.runner.interval_scores import interval_score
-from debiasbench.bench.store.results import Results
+from debiasbench.bench.store.reading import read_results
 from debiasbench.core.fitting import attempt
 from debiasbench.core.records.estimate import Failure
 from support import RELEASED, cli, estimates, run, simulate, small_config
@@ -151,7 +151,7 @@ def test_both_kinds_see_the_same_draws_and_are_ranked_apart(capsys):
 @pytest.mark.parametrize("column", ["interval_efficiency", "worst_coverage"])
 def test_a_typed_in_interval_metric_does_not_verify(column):
     folder = run(small_config(methods=["ppi++"])).folder
-    forged = Results.read(folder)
+    forged = read_results(folder)
     forged.metrics.loc[forged.metrics["method"] == "ppi++", column] = 0.123
     forged.write(folder)
     debiasbench.leaderboard(folder)
@@ -160,7 +160,7 @@ def test_a_typed_in_interval_metric_does_not_verify(column):
 
 def test_released_results_have_published_intervals_and_merge_with_guarded_ones():
     old = Path(shutil.copytree(RELEASED / "results", "old"))
-    checksum = Results.read(old).checksum[:8]
+    checksum = read_results(old).checksum[:8]
     assert checksum in (old / "leaderboard.md").read_text("utf-8")
     debiasbench.leaderboard(old)
     summary, coefficients = (pd.read_csv(old / name) for name in ("summary.csv", "coefficients.csv"))

@@ -14,8 +14,8 @@ import yaml
 from pandas.testing import assert_frame_equal
 
 from debiasbench import InputError
-from debiasbench.bench.runner import pool
 from debiasbench.bench.runner import fit_store as store
+from debiasbench.bench.runner import pool
 from debiasbench.bench.tracking.tracker import Tracker
 from support import cli, estimates, run, simulate, small_config
 

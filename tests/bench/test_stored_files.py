@@ -12,8 +12,8 @@ from pandas.testing import assert_frame_equal
 import debiasbench
 from debiasbench import InputError
 from debiasbench.bench.board import figures
-from debiasbench.bench.store.records import Cell
-from debiasbench.bench.store.results import Results
+from debiasbench.bench.store.reading import read_results
+from debiasbench.bench.store.records import GridPoint
 from debiasbench.bench.store.sealing import is_intact
 from support import RELEASED, estimates, hide, run, simulate, small_config
 
@@ -71,9 +71,9 @@ def test_a_foreign_metrics_file_does_not_make_the_folder_ours(marked):
 def test_an_edited_page_is_kept_and_an_outdated_figure_of_ours_is_deleted():
     folder = run(small_config(experiments=[{"expert-share": {"experts": [150, 300]}}])).folder
     (folder / "summary.csv").write_text("my own work")
-    results = Results.read(folder)
+    results = read_results(folder)
     results.cases[0] = replace(
-        results.cases[0], experiments={"expert-share": [Cell(150, 600)]}
+        results.cases[0], experiments={"expert-share": [GridPoint(150, 600)]}
     )  # which has no curve to draw
     results.write(folder)
     debiasbench.leaderboard(folder)
@@ -147,16 +147,16 @@ def test_a_run_into_a_released_folder_loses_nothing_and_trusts_nothing(old, caps
     assert "estimates.parquet has no checksum, so its fits are not used" in capsys.readouterr().err
     assert contents(old / "earlier" / "1") == before
     assert (old / "figures" / "coefficients-2024.png").read_text() == "mine"
-    assert Results.read(old / "earlier" / "1").name == "simulated"
+    assert read_results(old / "earlier" / "1").name == "simulated"
 
 
 def test_damage_to_released_metrics_is_refused_or_changes_no_number(old):
-    path, sound, refused = old / "metrics.parquet", Results.read(old), 0
+    path, sound, refused = old / "metrics.parquet", read_results(old), 0
     content = path.read_bytes()
     for start in range(0, 4000, 97):  # the numbers, which come before the footer
         path.write_bytes(zeroed(content, start, 8))
         try:
-            read = Results.read(old)
+            read = read_results(old)
         except InputError:
             refused += 1
         else:

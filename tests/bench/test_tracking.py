@@ -18,7 +18,7 @@ import debiasbench
 from debiasbench import InputError
 from debiasbench.bench.board import figures
 from debiasbench.bench.board.explorer import charting_library
-from debiasbench.bench.store.results import Results
+from debiasbench.bench.store.reading import read_results
 from debiasbench.bench.tracking.redaction import without_literals
 from debiasbench.bench.tracking.tracker import Tracker
 from support import RELEASED, run, simulate, small_config
@@ -179,7 +179,7 @@ def test_other_numbers_for_the_same_fits_supersede_the_old_and_foreign_files_sta
     assert client.get_experiment(experiment).name == "/Users/me/study"
     assert not re.search(rb"example\.org|private|my own picture", sent())
 
-    results = Results.read(folder)
+    results = read_results(folder)
     results.metrics["coverage"] = 0.5
     results.write(folder)
     for _ in range(2):

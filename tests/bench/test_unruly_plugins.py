@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from threading import Event
 
 import pytest
 import yaml
@@ -14,13 +13,12 @@ from pandas.testing import assert_frame_equal
 import debiasbench
 from debiasbench import InputError
 from debiasbench.bench.runner import pool
-from debiasbench.core.adapters import containment
 from support import cli, estimates, hide, run, simulate, small_config
 
 PLUGIN = """
 import ctypes, os, sys
 from debiasbench import Dataset, Method, solve
-from debiasbench.registry import Registry
+from debiasbench.core.adapters.registry import Registry
 {at_import}
 
 class Own(Method):

@@ -7,7 +7,7 @@ import pytest
 
 import debiasbench
 from debiasbench import Method
-from debiasbench.bench.store.results import Results
+from debiasbench.bench.store.reading import read_results
 from debiasbench.bench.tracking.tracker import Tracker
 from support import ROOT, hide, registry, run, simulate, small_config
 
@@ -65,7 +65,7 @@ def test_a_contribution_merges_and_verifies_but_typed_in_results_do_not(example)
     page.write_text(page.read_text("utf-8").replace("example-ppi", "best-ppi"), "utf-8")
     assert ["leaderboard.md does not match" in p for p in debiasbench.verify("published", cells=0)] == [True]
 
-    forged = Results.read(Path("published"))
+    forged = read_results(Path("published"))
     own = forged.metrics["method"] == "example-ppi"
     forged.metrics.loc[own, "efficiency"] *= 2
     forged.metrics["loss"] = [loss / (1 + is_own) for loss, is_own in zip(forged.metrics["loss"], own, strict=True)]
@@ -76,7 +76,7 @@ def test_a_contribution_merges_and_verifies_but_typed_in_results_do_not(example)
 
 
 def test_the_published_results_have_every_method_on_real_data():
-    results = Results.read(ROOT / "leaderboard")
+    results = read_results(ROOT / "leaderboard")
     assert set(registry().all(Method)) <= set(results.metrics["method"])
     assert {about.data for about in results.cases} == {"real"}
     assert len({about.name for about in results.cases}) >= 22

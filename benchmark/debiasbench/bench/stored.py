@@ -8,10 +8,10 @@ from joblib import cpu_count
 
 from debiasbench.bench.board.leaderboard import Leaderboard
 from debiasbench.bench.runner.audit import audit
-from debiasbench.bench.store.folder import ESTIMATES_FILE, METRICS_FILE, Folder
-from debiasbench.bench.store.results import DamageError, Results, merge
-from debiasbench.bench.store.sealing import is_intact, predates_checksums
-from debiasbench.bench.store.folder import claim
+from debiasbench.bench.store.folder import ESTIMATES_FILE, METRICS_FILE, OutputFolder, claim
+from debiasbench.bench.store.merging import merge
+from debiasbench.bench.store.reading import damaged_estimates, has_results, read_results
+from debiasbench.bench.store.sealing import DamageError
 from debiasbench.bench.tracking.tracker import DEFAULT_URI, Tracker
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note
@@ -32,7 +32,7 @@ def leaderboard(*results: str | Path, out: str | Path | None = None) -> Leaderbo
         raise InputError("Name at least one results folder.")
     folders = [Path(folder) for folder in results]
     folder = Path(out or (folders[0] if len(folders) == 1 else Path("results") / "merged"))
-    runs = [Results.read(source) for source in folders]
+    runs = [read_results(source) for source in folders]
     merged = merge(runs) if len(runs) > 1 else runs[0]
     is_input = folder.resolve() in [source.resolve() for source in folders]
     is_in_place = is_input and len(folders) == 1
@@ -40,9 +40,9 @@ def leaderboard(*results: str | Path, out: str | Path | None = None) -> Leaderbo
         raise InputError(f"{folder} holds a run of its own. Choose another --out.")
     with claim(folder):
         if not is_in_place:
-            if not is_input and Results.exists(folder) and not merged.contains(Results.read(folder)):
+            if not is_input and has_results(folder) and not merged.contains(read_results(folder)):
                 raise InputError(f"{folder} holds other results. Name it too, or choose another --out.")
-            Folder(folder).register(METRICS_FILE)
+            OutputFolder(folder).register(METRICS_FILE)
             merged.write(folder)
         rendered = Leaderboard(merged, folder)
         rendered.write(cpu_count())
@@ -66,18 +66,14 @@ def verify(
     """
     folder = Path(results)
     try:
-        stored = Results.read(folder)
+        stored = read_results(folder)
     except DamageError as damage:
         return [str(damage)]
     remedy = f"Run: debiasbench leaderboard {quote(str(folder))}"
     problems = [
         f"{name} does not match the stored results. {remedy}" for name in Leaderboard(stored, folder).stale_files()
     ]
-    if predates_checksums(estimates := folder / ESTIMATES_FILE):
-        note(f"{estimates} has no checksum, so it is not checked.")
-    elif estimates.exists() and not is_intact(estimates):
-        problems.append(f"{ESTIMATES_FILE} is damaged. Repeat the run's command.")
-    return problems + audit(stored, cells, plugins, data)
+    return problems + damaged_estimates(folder) + audit(stored, cells, plugins, data)
 
 
 def log(
@@ -95,7 +91,7 @@ def log(
         log("results/quickstart", tracking_uri="sqlite:///mlflow.db")
     """
     tracker = Tracker(tracking_uri, tracking_experiment, track_values)
-    experiment = tracker.log(Results.read(Path(results)), cpu_count())
+    experiment = tracker.log(read_results(Path(results)), cpu_count())
     announce_logged(tracker, experiment)
     return experiment
 

@@ -20,7 +20,7 @@ def agreement_tables(found: Sequence[Agreement], rows: int) -> list[Table]:
 
 def _agreement_table(found: Sequence[Agreement], rows: int) -> Table:
     measures = {"accuracy": "Accuracy", "kappa": "Cohen's kappa", "macro_f1": "Macro F1", "correlation": "Correlation"}
-    measures["f1"] = "F1, weighted by class size"  # results stored by version 0.1 have this one alone
+    measures["f1"] = "F1, weighted by class size"
     shown = [key for key in measures if any(getattr(agreement, key) is not None for agreement in found)]
     records = []
     for agreement in found:

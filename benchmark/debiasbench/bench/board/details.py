@@ -9,10 +9,9 @@ import pandas as pd
 from debiasbench.bench.board import figures
 from debiasbench.bench.board.failures import failed_fits
 from debiasbench.bench.board.ranking import MIN_COVERAGE
-from debiasbench.bench.store.records import Cell
 from debiasbench.bench.store.checksums import checksum
-from debiasbench.bench.store.records import CaseFacts
-from debiasbench.bench.store.results import CELL, Results, at_cell
+from debiasbench.bench.store.records import CaseFacts, GridPoint
+from debiasbench.bench.store.results import GRID_POINT, Results, at_grid_point
 from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.notes import series
 from debiasbench.questions.studies import study_of
@@ -20,7 +19,7 @@ from debiasbench.render.agreement import agreement_tables, describe_coders, desc
 from debiasbench.render.blocks import Block, Parts, Picture, Row, Section, Table, Text, number, percent, times
 from debiasbench.render.plotting import Palette
 
-Curve = tuple[str, str, list[Cell]]  # a heading, the size that varies, and the grid points
+Curve = tuple[str, str, list[GridPoint]]  # a heading, the size that varies, and the grid points
 
 _METHOD_CAPTION = "Bias is in standard errors of the reference. The width is relative to expert-only as published."
 
@@ -67,13 +66,13 @@ def case_section(about: CaseFacts, results: Results, colours: Palette, featured:
     """For its first kind of interval. The figures draw only the featured methods, and the tables hold all."""
     rows, views = without_silent_methods(results.rows(about, about.intervals[0])), []
     for design, same_design in rows.groupby("design", sort=False):
-        if design == about.designs[0] or (design in about.designs and len(same_design.drop_duplicates(CELL)) > 1):
+        if design == about.designs[0] or (design in about.designs and len(same_design.drop_duplicates(GRID_POINT)) > 1):
             for annotator in about.annotators or ["none"]:
                 own = same_design[same_design["annotator"].isin([annotator, "all", "none"])]
                 name = annotator if design == UNIFORM else f"{annotator}, {design} labelling"
                 blocks = _annotator_blocks(own, about, f"{about.title} · {name}", colours, featured)
                 views.append(Section(results.titled(name, about.intervals[0]), blocks))
-    uniform = at_cell(rows[(rows["design"] == UNIFORM) & rows["method"].isin(featured)], about.headline)
+    uniform = at_grid_point(rows[(rows["design"] == UNIFORM) & rows["method"].isin(featured)], about.headline)
     heading = f"{about.title}, with {about.headline[0]:,} expert labels"
     draw = partial(figures.mean_coefficients, uniform, about, heading, colours)
     picture = Picture(coefficient_figure(about), f"Coefficients: {heading}", draw)
@@ -111,14 +110,20 @@ def _annotator_blocks(
 ) -> list[Block]:
     blocks: list[Block] = []
     drawn = rows[rows["method"].isin(featured)]
-    panels = [(heading, x, drawn.merge(pd.DataFrame(cells, columns=CELL))) for heading, x, cells in curves_of(about)]
+    panels = [
+        (heading, x, drawn.merge(pd.DataFrame(cells, columns=GRID_POINT))) for heading, x, cells in curves_of(about)
+    ]
     if panels := [(heading, x, points) for heading, x, points in panels if points[x].nunique() > 1]:
         draw = partial(figures.curves, panels, about, title, colours)
         blocks.append(Picture(file_name(title), f"sRMSE and coverage: {title}", draw))
         blocks.append(Text("Bands show the 95% Monte Carlo error. The dotted line marks 95%.", is_aside=True))
     cell = about.headline
     size = f"with {cell[0]:,} expert labels among {cell[1]:,} rows"
-    return [*blocks, _method_table(at_cell(rows, cell), size), _coefficient_table(at_cell(rows, cell), about, size)]
+    return [
+        *blocks,
+        _method_table(at_grid_point(rows, cell), size),
+        _coefficient_table(at_grid_point(rows, cell), about, size),
+    ]
 
 
 def _method_table(rows: pd.DataFrame, size: str) -> Table:

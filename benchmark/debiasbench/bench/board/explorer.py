@@ -14,7 +14,7 @@ from debiasbench.bench.board.details import curves_of, reference_name, without_s
 from debiasbench.bench.board.naming import describe_intervals, track_title
 from debiasbench.bench.board.ranking import MIN_COVERAGE
 from debiasbench.bench.store.records import CaseFacts
-from debiasbench.bench.store.results import ARM, CELL, Results
+from debiasbench.bench.store.results import ARM, GRID_POINT, Results
 
 _VALUES = "interval_efficiency", "coverage", "worst_coverage", "efficiency", "srmse", "bias", "width", "failure_rate"
 
@@ -38,7 +38,12 @@ def explorer_data(results: Results, colours: Mapping[str, str], featured: Sequen
 
     def listed(about: CaseFacts) -> list[list[Any]]:
         own, reference = rows[about.title], np.abs(np.where(about.reference, about.reference, np.nan))
-        columns = own[ARM].to_numpy(), own[CELL].to_numpy().tolist(), own[list(_VALUES)].to_numpy(), own["term_rmse"]
+        columns = (
+            own[ARM].to_numpy(),
+            own[GRID_POINT].to_numpy().tolist(),
+            own[list(_VALUES)].to_numpy(),
+            own["term_rmse"],
+        )
         return [
             [*(names[name] for name in arm), *cell, *_rounded(values), _rounded(errors / reference)]
             for arm, cell, values, errors in zip(*columns, strict=True)
@@ -59,7 +64,7 @@ def explorer_data(results: Results, colours: Mapping[str, str], featured: Sequen
     ]
     return {
         "names": list(names),
-        "columns": [*ARM, *CELL, *_VALUES, "terms"],
+        "columns": [*ARM, *GRID_POINT, *_VALUES, "terms"],
         "cases": cases,
         "intervals": [[kind, describe_intervals(kind, results)] for kind in results.intervals],
         "colours": colours,

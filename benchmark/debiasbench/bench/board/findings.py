@@ -9,7 +9,7 @@ from debiasbench.bench.board.naming import MEASURES, describe_intervals
 from debiasbench.bench.board.questions import BeatsExperts, MoreLLMLabels, Versus
 from debiasbench.bench.board.ranking import Board, Standing
 from debiasbench.bench.board.standings import held_out
-from debiasbench.bench.store.results import CELL, Results
+from debiasbench.bench.store.results import GRID_POINT, Results
 from debiasbench.core.defaults import YARDSTICK
 from debiasbench.core.notes import series
 from debiasbench.render.blocks import Text, times
@@ -138,7 +138,9 @@ def _diminishing_returns(board: Board, results: Results) -> str:
     for about in cases:
         rows = results.rows(about, board.intervals)
         rows = rows[(rows["method"] == method) & (rows["design"] == board.design) & (rows["efficiency"] > 0)]
-        means = np.exp(np.log(rows.set_index(CELL)["efficiency"]).groupby(CELL).mean())  # over the annotators
+        means = np.exp(
+            np.log(rows.set_index(GRID_POINT)["efficiency"]).groupby(GRID_POINT).mean()
+        )  # over the annotators
         means = means[[cell in about.experiments["llm-size"] and cell[0] < cell[1] for cell in means.index]]
         for n, curve in means.groupby("n_expert"):
             if len(curve) >= 3:

@@ -19,7 +19,7 @@ from debiasbench.bench.board.recommendation import recommendation_sections
 from debiasbench.bench.board.samplers import sampler_sections
 from debiasbench.bench.board.standard_errors import standard_error_sections
 from debiasbench.bench.board.standings import READING, board_section, note_sections
-from debiasbench.bench.store.folder import Folder
+from debiasbench.bench.store.folder import OutputFolder
 from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import COLOURS, RECOMMENDED
 from debiasbench.core.notes import series
@@ -74,7 +74,7 @@ class Leaderboard(Report):
     def write(self, jobs: int = 1) -> dict[str, bytes]:
         """Render the report into the folder, and return its files."""
         files = self.render(jobs)
-        Folder(self.folder).write_report(files)
+        OutputFolder(self.folder).write_report(files)
         return files
 
     def stale_files(self) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from debiasbench.bench.store.results import Results
+from debiasbench.bench.store.upgrade import RETIRED_TRACKS
 from debiasbench.core.defaults import YARDSTICK
 from debiasbench.core.records.estimate import Intervals
 
@@ -11,7 +12,7 @@ TRACKS = {
     "shares": "A share",
     "binary": "Binary label as outcome",
     "numeric": "Number or rating as outcome",
-    "outcome": "Label as outcome",
+    **RETIRED_TRACKS,
     "multi-class": "Several classes as outcome",
     "regressor": "Label as regressor",
     "experiment": "Randomised experiment",

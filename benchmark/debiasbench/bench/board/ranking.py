@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from debiasbench.bench.store.records import UNREPEATABLE
-from debiasbench.bench.store.records import CaseFacts, MethodFacts
-from debiasbench.bench.store.results import CELL, Results
+from debiasbench.bench.store.records import UNREPEATABLE, CaseFacts, MethodFacts
+from debiasbench.bench.store.results import GRID_POINT, Results
+from debiasbench.bench.store.upgrade import RETIRED_TRACKS
 from debiasbench.core.defaults import UNIFORM, YARDSTICK
 from debiasbench.core.records.arrays import Bools, Floats
 from debiasbench.core.records.estimate import Intervals
@@ -18,7 +18,7 @@ from debiasbench.core.records.estimate import Intervals
 MIN_COVERAGE = 0.9
 _MOST_LOW_TERMS = 0.1  # the share of a method's terms that may be clearly under that
 _MOST_FAILURES = 0.5  # of the yardstick, at a grid point that is ranked
-TRACKS = "shares", "binary", "numeric", "outcome", "multi-class", "regressor", "experiment"  # format 1 has "outcome"
+TRACKS = "shares", "binary", "numeric", *RETIRED_TRACKS, "multi-class", "regressor", "experiment"
 
 Measure = Literal["interval_efficiency", "efficiency"]
 _SUMS: dict[Measure, tuple[str, int]] = {"interval_efficiency": ("score", 2), "efficiency": ("loss", 1)}  # with a power
@@ -88,7 +88,7 @@ class Board:
 
     @cached_property
     def measure(self) -> Measure:
-        """Results of format 1 have no interval scores, so their squared errors rank them."""
+        """Results that have no interval scores are ranked by their squared errors."""
         return "efficiency" if np.isnan(self._logs["interval_efficiency"][:, 0]).any() else "interval_efficiency"
 
     def ratio(self, method: str, cases: Collection[str] | None = None, measure: Measure | None = None) -> Ratio:
@@ -212,7 +212,7 @@ def ranked_points(results: Results) -> pd.DataFrame:
     rows = results.beside_yardstick(results.shown)
     rows = rows[(rows["n_expert"] < rows["n_total"]) & rows["efficiency"].notna()]
     rows = rows[rows["expert_failure_rate"] <= _MOST_FAILURES]
-    points = list(zip(rows["case"], *(rows[name] for name in CELL), strict=True))
+    points = list(zip(rows["case"], *(rows[name] for name in GRID_POINT), strict=True))
     unranked = {(about.title, *cell) for about in results.cases for cell in about.unranked}
     return rows.assign(point=points, label=rows["method"], is_ranked=[point not in unranked for point in points])
 

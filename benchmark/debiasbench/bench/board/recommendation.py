@@ -3,7 +3,7 @@
 from debiasbench.bench.board.naming import MEASURES
 from debiasbench.bench.board.ranking import Board, ranked_points
 from debiasbench.bench.store.records import CaseFacts
-from debiasbench.bench.store.results import Results, at_cell, resampling_note
+from debiasbench.bench.store.results import Results, at_grid_point, resampling_note
 from debiasbench.core.defaults import UNIFORM, YARDSTICK
 from debiasbench.core.notes import series
 from debiasbench.render.blocks import Section, Text, times
@@ -27,7 +27,7 @@ def _caveats(about: CaseFacts, results: Results) -> list[Text]:
 def _advice(about: CaseFacts, results: Results) -> Text:
     """By the leaderboard's own ranking, with each method and annotator as an entry."""
     (n, total), intervals = about.headline, about.intervals[0]
-    rows = at_cell(ranked_points(results), about.headline)
+    rows = at_grid_point(ranked_points(results), about.headline)
     rows = rows[(rows["case"] == about.title) & (rows["intervals"] == intervals) & (rows["design"] == UNIFORM)]
     if rows.empty:
         return Text("There is none: it needs unlabelled rows, and expert-only must succeed on half of the draws.")

@@ -8,7 +8,7 @@ import pandas as pd
 from debiasbench.bench.board import figures
 from debiasbench.bench.board.details import file_name
 from debiasbench.bench.store.records import CaseFacts, CaseName
-from debiasbench.bench.store.results import Results, at_cell
+from debiasbench.bench.store.results import Results, at_grid_point
 from debiasbench.core.adapters.option_text import split_outside_brackets
 from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.notes import spell
@@ -26,7 +26,7 @@ def sweep_sections(results: Results, colours: Palette, featured: Sequence[str]) 
 
 
 def _headline_rows(results: Results, about: CaseFacts, intervals: Intervals) -> pd.DataFrame:
-    rows = at_cell(results.rows(about, intervals), about.headline)
+    rows = at_grid_point(results.rows(about, intervals), about.headline)
     return rows[(rows["design"] == UNIFORM) & rows["annotator"].isin([*about.annotators[:1], "all", "none"])]
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from debiasbench.bench.runner.config import MethodEntry
-from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.grids import Experiment
 from debiasbench.bench.store.checksums import checksum, solver_checksum
-from debiasbench.bench.store.records import Skipped
+from debiasbench.bench.store.records import GridPoint, Skipped
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry, source_checksum
@@ -27,7 +26,7 @@ class Arm:
     sampler: Sampler
     fit_key: str  # of all but the kind of interval
     own_fit: str  # equal for the arms that differ only in what follows the method's own fit
-    cells: frozenset[Cell]
+    cells: frozenset[GridPoint]
     is_plugin: bool
     intervals: Intervals = "published"
 
@@ -81,7 +80,7 @@ def make_arms(
 
 
 def _arms_of(
-    method: Method, sampler: Sampler, views: Mapping[str, Sample], cells: frozenset[Cell], case_key: str
+    method: Method, sampler: Sampler, views: Mapping[str, Sample], cells: frozenset[GridPoint], case_key: str
 ) -> list[Arm]:
     if not views:
         return []

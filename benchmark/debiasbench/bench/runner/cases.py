@@ -12,11 +12,10 @@ import pandas as pd
 from debiasbench.bench.runner.arms import Arm, make_arms
 from debiasbench.bench.runner.config import DatasetEntry, MethodEntry, resolve_samplers
 from debiasbench.bench.runner.draws import Simulated, Tables
-from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.grids import Experiment, ExpertShare, LLMSize
 from debiasbench.bench.runner.resampling import Resampled
 from debiasbench.bench.store.checksums import checksum
-from debiasbench.bench.store.records import CaseFacts
+from debiasbench.bench.store.records import CaseFacts, GridPoint
 from debiasbench.core.adapters.adapter import Adapter
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.dataset import Population
@@ -51,7 +50,7 @@ class Case:
     seed: tuple[int, str]
     tables: Tables
     reference: Reference
-    cells: list[Cell]
+    cells: list[GridPoint]
     arms: list[Arm]  # the first is the yardstick: expert-only, on a uniform sample, with published intervals
     about: CaseFacts  # what reports say about it
 
@@ -169,8 +168,8 @@ def _reference(tables: Tables, sample: Sample) -> Reference:
     return Reference(terms, np.where(np.abs(values) < 1e-8 * std_errors, 0, values), std_errors, bool(truth))
 
 
-def _grids(entry: DatasetEntry, rows: int) -> dict[str, list[Cell]]:
-    grids: dict[str, list[Cell]] = {}
+def _grids(entry: DatasetEntry, rows: int) -> dict[str, list[GridPoint]]:
+    grids: dict[str, list[GridPoint]] = {}
     title = entry.dataset.title
     for experiment in entry.experiments:
         cells = experiment.cells(rows)
@@ -183,7 +182,7 @@ def _grids(entry: DatasetEntry, rows: int) -> dict[str, list[Cell]]:
     return grids
 
 
-def _headline(entry: DatasetEntry, grids: dict[str, list[Cell]], rows: int) -> Cell:
+def _headline(entry: DatasetEntry, grids: dict[str, list[GridPoint]], rows: int) -> GridPoint:
     """The grid point that tables show: the first expert size listed (or else the smallest), with the most rows."""
     cells = [cell for cells in grids.values() for cell in cells]
     listed = [n for experiment in entry.experiments for n in experiment.expert_sizes(rows)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.reference import fit_reference
+from debiasbench.bench.store.records import GridPoint
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.sampler import Sampler, choose
 from debiasbench.core.records.arrays import Ints
@@ -32,7 +32,7 @@ class Tables:
         """The fully labelled table for one repetition."""
         return study_of(self.sample.question).redraw(self.sample, rng)
 
-    def draw(self, table: Sample, cell: Cell, sampler: Sampler, rng: np.random.Generator) -> Sample:
+    def draw(self, table: Sample, cell: GridPoint, sampler: Sampler, rng: np.random.Generator) -> Sample:
         """Take N of the table's rows, and have the sampler choose the n whose gold is kept."""
         if cell.n_total < table.n_total:
             table = table.draw(choose(table.n_total, cell.n_total, rng), np.arange(cell.n_total))

@@ -1,37 +1,36 @@
 """A run's fits. They are written task by task and found again by their keys, so a run can resume."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from time import time_ns
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from debiasbench.bench.runner.cases import Case
 from debiasbench.bench.runner.fits import VALUES, Fits
-from debiasbench.bench.store.folder import ESTIMATES_FILE, OUTPUTS, RESULTS, Folder
-from debiasbench.bench.store.results import CELL, DamageError, Results
-from debiasbench.bench.store.sealing import is_intact, predates_checksums, write_sealed
+from debiasbench.bench.store.folder import ESTIMATES_FILE, METRICS_FILE, OutputFolder
+from debiasbench.bench.store.reading import has_results, read_results
+from debiasbench.bench.store.results import GRID_POINT, Results
+from debiasbench.bench.store.sealing import DamageError, is_intact, write_sealed
+from debiasbench.bench.store.upgrade import has_no_checksum
 from debiasbench.core.files import atomic
 from debiasbench.core.notes import note
 
-_STORED = ["key", *CELL, "repetition", "term", *VALUES, "failure", "seconds"]
+RESULTS = ESTIMATES_FILE, METRICS_FILE
+_STORED = ["key", *GRID_POINT, "repetition", "term", *VALUES, "failure", "seconds"]
 _TASK = re.compile(r"[0-9a-f]{20}-(?P<start>\d+)-(?P<stop>\d+)-(?P<time>\d{19})\.parquet")
-
-
 
 
 class Store:
     def __init__(self, path: Path, run_key: str) -> None:
-        self.folder, self.tasks = Folder(path), path / "tasks" / run_key
+        self.folder, self.tasks = OutputFolder(path), path / "tasks" / run_key
         self._is_sound = cache(_is_sound)
         self.previous = None
         with suppress(DamageError):  # reading now refuses a newer format before any work
-            self.previous = Results.read(path) if Results.exists(path) else None
+            self.previous = read_results(path) if has_results(path) else None
 
     def save(self, case: Case, fits: Fits) -> None:
         name = f"{case.about.key}-{fits.repetitions.start}-{fits.repetitions.stop}-{time_ns():019}.parquet"
@@ -85,5 +84,5 @@ def _task_files(folder: Path, pattern: str) -> list[tuple[Path, re.Match[str]]]:
 def _is_sound(path: Path) -> bool:
     # A file under earlier/ was named when it was moved there.
     if not (intact := is_intact(path)) and path.parent.parent.name != "earlier":
-        note(f"{path} {'has no checksum' if predates_checksums(path) else 'is damaged'}, so its fits are not used.")
+        note(f"{path} {'has no checksum' if has_no_checksum(path) else 'is damaged'}, so its fits are not used.")
     return intact

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from debiasbench.bench.runner.cases import Case
-from debiasbench.core.records.arrays import Bools, Floats, Ints
 from debiasbench.bench.store.records import FAULTS
+from debiasbench.core.records.arrays import Bools, Floats, Ints
 
 VALUES = "estimate", "std_error", "ci_low", "ci_high"
 

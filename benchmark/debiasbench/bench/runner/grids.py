@@ -1,20 +1,18 @@
 """The two experiments, as grids of sample sizes."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from debiasbench.bench.store.records import Cell
+from debiasbench.bench.store.records import GridPoint
 from debiasbench.core.adapters.adapter import Validated
 
 Count = Annotated[int, Field(ge=1, strict=False)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 MAX_POINTS = 100
-
-
 
 
 class Experiment(Validated):
@@ -39,7 +37,7 @@ class Experiment(Validated):
         return list(dict.fromkeys([*self.experts, *(max(1, round(share * rows)) for share in self.shares)]))
 
     @abstractmethod
-    def cells(self, rows: int) -> list[Cell]:
+    def cells(self, rows: int) -> list[GridPoint]:
         """The grid points that fit a data set of this size."""
 
     def _log_spaced(self, low: float, high: int) -> list[int]:
@@ -51,9 +49,9 @@ class ExpertShare(Experiment):
 
     name = "expert-share"
 
-    def cells(self, rows: int) -> list[Cell]:
+    def cells(self, rows: int) -> list[GridPoint]:
         sizes = self.expert_sizes(rows) or self._log_spaced(min(200, rows / 4), rows)
-        return [Cell(n, rows) for n in sorted(sizes) if n <= rows]
+        return [GridPoint(n, rows) for n in sorted(sizes) if n <= rows]
 
 
 class LLMSize(Experiment):
@@ -64,10 +62,10 @@ class LLMSize(Experiment):
     totals: tuple[Count, ...] = Field((), max_length=MAX_POINTS)
     max_total: Count = 10_000
 
-    def cells(self, rows: int) -> list[Cell]:
+    def cells(self, rows: int) -> list[GridPoint]:
         largest = rows if self.totals else min(rows, self.max_total)
         return [
-            Cell(n, total)
+            GridPoint(n, total)
             for n in sorted(self.expert_sizes(rows)) or (200, 1_000, 5_000)
             if n < largest
             for total in sorted(set(self.totals)) or self._log_spaced(n, largest)

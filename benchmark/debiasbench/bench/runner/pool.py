@@ -23,10 +23,10 @@ from scipy import special
 from threadpoolctl import ThreadpoolController
 
 from debiasbench.bench.runner.cases import Case
-from debiasbench.bench.store.records import DEATH
 from debiasbench.bench.runner.fits import Fits
 from debiasbench.bench.runner.worker import FitTask, run_task
 from debiasbench.bench.store.checksums import solver_checksum
+from debiasbench.bench.store.records import DEATH
 from debiasbench.core.adapters.containment import contained, printing_to_stderr
 from debiasbench.core.errors import InputError
 from debiasbench.core.extras import require

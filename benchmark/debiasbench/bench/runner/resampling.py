@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from debiasbench.bench.runner.draws import Tables
-from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.reference import full_root
+from debiasbench.bench.store.records import GridPoint
 from debiasbench.core.adapters.sampler import Sampler, choose
 from debiasbench.core.errors import FitError, InputError
 from debiasbench.core.estimation.quantiles import exactly
@@ -77,7 +77,7 @@ class Resampled(Tables):
         inside = bounds[source] + points / ends[-1] * np.diff(bounds)[source]
         return np.where(rng.random(len(points)) < self.cohesion, inside, points)
 
-    def draw(self, table: Sample, cell: Cell, sampler: Sampler, rng: np.random.Generator) -> Sample:
+    def draw(self, table: Sample, cell: GridPoint, sampler: Sampler, rng: np.random.Generator) -> Sample:
         """In place of a uniform sample, label rows as the table's own were: by their probabilities and clusters."""
         if not sampler.has_equal_probabilities:
             return super().draw(table, cell, sampler, rng)

@@ -23,6 +23,7 @@ from debiasbench.bench.runner.config import (
     resolve_questions,
     with_intervals,
 )
+from debiasbench.bench.runner.fit_store import Store
 from debiasbench.bench.runner.fits import Fits
 from debiasbench.bench.runner.metrics import Tally
 from debiasbench.bench.runner.pool import run_tasks
@@ -31,7 +32,6 @@ from debiasbench.bench.store.checksums import checksum, solver_checksum
 from debiasbench.bench.store.records import Manifest, MethodFacts
 from debiasbench.bench.store.results import Results, not_applicable, resampling_note
 from debiasbench.bench.store.sealing import FORMAT_VERSION, sealed_writer
-from debiasbench.bench.runner.fit_store import Store
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry, source_checksum
 from debiasbench.core.errors import InputError

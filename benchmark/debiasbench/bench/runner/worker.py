@@ -9,10 +9,9 @@ from time import perf_counter
 import numpy as np
 
 from debiasbench.bench.runner.cases import Case
-from debiasbench.bench.store.records import UNREPEATABLE
 from debiasbench.bench.runner.fits import Fits
-from debiasbench.bench.store.records import Cell
 from debiasbench.bench.runner.interval_scores import ALPHA
+from debiasbench.bench.store.records import UNREPEATABLE, GridPoint
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.fitting import attempt
@@ -50,7 +49,7 @@ def run_task(task: FitTask) -> Fits:
     return fits
 
 
-def _fit(case: Case, table: Sample, cell: Cell, repetition: int, arms: Iterable[int]) -> Iterator[Outcome]:
+def _fit(case: Case, table: Sample, cell: GridPoint, repetition: int, arms: Iterable[int]) -> Iterator[Outcome]:
     seed, samples = (*case.seed, cell.n_total, cell.n_expert, repetition), dict[str, Sample]()
     for _, same_fit in groupby(sorted(arms, key=lambda a: case.arms[a].own_fit), lambda a: case.arms[a].own_fit):
         once = _Once()
@@ -81,7 +80,7 @@ class _Once:
         return self.estimate
 
 
-def _repeatable(case: Case, table: Sample, cell: Cell, outcomes: list[Outcome]) -> list[Outcome]:
+def _repeatable(case: Case, table: Sample, cell: GridPoint, outcomes: list[Outcome]) -> list[Outcome]:
     """A plug-in may have skipped `check`. It could then top the ranking by remembering its earlier fits."""
     first = {a: own for a, own, _ in outcomes if case.arms[a].is_plugin and not isinstance(own, Failure)}
     list(_fit(case, table, cell, 1, first))

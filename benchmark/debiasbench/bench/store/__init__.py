@@ -1,1 +1,1 @@
-"""A run's folder: its fits, its metrics, and the record of what they are about."""
+"""A run's folder: its metrics, the record of what they are about, and the files that hold them."""

@@ -1,30 +1,41 @@
-"""What stored results say about their run, data sets and methods. These records are the content of run.json."""
+"""What stored results say about their run, data sets and methods. These records are the content of run.json.
+
+Their fields are the stored names. In those, a `design` is a sampler's title.
+"""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, TypeAdapter
 
 from debiasbench.bench.board.questions import ReportQuestion
-from debiasbench.bench.runner.config import resolve_questions
-from debiasbench.core import defaults
 from debiasbench.core.adapters.dataset import Provenance
+from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.diagnostics.agreement import Agreement
 from debiasbench.core.diagnostics.reliability import Reliability
 from debiasbench.core.records.estimate import ERROR, Intervals
 from debiasbench.core.records.question import Question
 
+INTERVALS: tuple[Intervals, ...] = get_args(Intervals)  # in the order in which reports show them
 
+# A failure is stored as "kind: detail". The benchmark adds two kinds to those of a fit.
 DEATH = "worker died"
 UNREPEATABLE = "unrepeatable"
-FAULTS = f"{ERROR}:", f"{DEATH}:"
+FAULTS = f"{ERROR}:", f"{DEATH}:"  # These failures are due to the code or the machine, and not to the sample.
+
+
+class GridPoint(NamedTuple):
+    """The sizes of a sample: n rows with an expert's label, among N."""
+
+    n_expert: int
+    n_total: int
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """A method that does not apply to a data set under one labelling design. With no method, the design does not."""
+    """A method that does not apply to a data set under one sampler. With no method, the sampler does not apply."""
 
     method: str | None
     design: str
@@ -32,15 +43,11 @@ class Skipped:
 
     @property
     def subject(self) -> str:
-        labelling = f"{self.design} labelling"
         if self.method is None:
-            return labelling
-        return self.method if self.design == defaults.UNIFORM else f"{self.method} with {labelling}"
-
-
-class Cell(NamedTuple):
-    n_expert: int
-    n_total: int
+            return f"{self.design} labelling"
+        if self.design == UNIFORM:
+            return self.method
+        return f"{self.method} with {self.design} labelling"
 
 
 class CaseName(NamedTuple):
@@ -89,10 +96,10 @@ class CaseFacts:
 
     # What ran on it.
     designs: list[str]
-    intervals: list[Intervals] = field(default_factory=lambda: ["published"])  # format 1 knew no others
-    experiments: dict[str, list[Cell]]
-    headline: Cell  # the grid point that tables show
-    unranked: list[Cell] = field(default_factory=list)
+    intervals: list[Intervals]
+    experiments: dict[str, list[GridPoint]]
+    headline: GridPoint  # the one that tables show
+    unranked: list[GridPoint] = field(default_factory=list)
     not_applicable: list[Skipped] = field(default_factory=list)
 
     @property
@@ -122,8 +129,8 @@ class MethodFacts:
 
     @property
     def is_safe(self) -> bool:
-        """A method that is biased, by design or under some errors, may do well on given data but is no safe choice."""
-        return not (self.biased or {"consistency", "coverage"} & self.known_failures.keys())
+        """A method that is biased, on purpose or under some errors, may do well on given data but is no safe choice."""
+        return not self.biased and self.known_failures.keys().isdisjoint(["consistency", "coverage"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,7 +149,7 @@ class Manifest:
     datasets: list[CaseFacts]
 
     def to_json(self, indent: int | None = None) -> str:
-        """Options that are objects, such as a learner, are written as text."""
+        """Return the text of run.json. Options that are objects, such as a learner, are written as text."""
 
         def plain(value: object) -> object:
             return value.model_dump() if isinstance(value, BaseModel) else str(value)
@@ -151,22 +158,4 @@ class Manifest:
 
     @staticmethod
     def read(stored: Mapping[str, Any]) -> "Manifest":
-        return TypeAdapter(Manifest).validate_python(_from_format_1(stored) if stored["format"] == 1 else stored)
-
-
-def _from_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Format 1 had fixed questions, and wrote the one design besides `uniform` into the name of a skipped method."""
-
-    def skipped(subject: str, reason: str) -> Skipped:
-        method = subject.removesuffix("active labelling")
-        return Skipped(
-            method.removesuffix(" with ") or None, defaults.UNIFORM if method == subject else "active", reason
-        )
-
-    datasets = [
-        case
-        | {"not_applicable": [skipped(*item) for item in case["not_applicable"].items()]}
-        | {"takes_path": case["data"] == "own" or "path" in case}
-        for case in stored["datasets"]
-    ]
-    return {**stored, "format": 2, "questions": resolve_questions(defaults.QUESTIONS), "datasets": datasets}
+        return TypeAdapter(Manifest).validate_python(stored)

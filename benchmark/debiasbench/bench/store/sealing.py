@@ -1,4 +1,8 @@
-"""Parquet files that carry their format version, and a checksum of every one of their bytes."""
+"""Parquet files that carry their format version, and a checksum of every one of their bytes.
+
+Parquet's own checksums leave out the footer and the page headers. Ours is a value in the footer: a mark, followed by
+the SHA-256 of all the bytes before and after that digest.
+"""
 
 import hashlib
 import json
@@ -11,26 +15,35 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from debiasbench.core.errors import InputError
+
 FORMAT_VERSION = 2
-# Parquet's own checksums leave out the footer and the page headers. Ours is a value in the footer: this mark,
-# followed by the SHA-256 of all the bytes before and after that digest.
-_MARK, _DIGITS = b"debiasbench-sha256:", 64
+UNREADABLE = pa.ArrowException, OSError, ValueError, KeyError, TypeError  # what reading a damaged file may raise
+_MARK = b"debiasbench-sha256:"
+_DIGITS = 64
 _CHUNK = 2**20
-UNREADABLE = pa.ArrowException, OSError, ValueError, KeyError, TypeError
+
+
+class DamageError(InputError):
+    """Stored results are not, or may not be, as they were written."""
 
 
 @contextmanager
 def sealed_writer(path: Path, schema: pa.Schema, compression: str = "snappy", **stamp: object) -> Iterator[Any]:
-    text = json.dumps({"format": FORMAT_VERSION, "sealed": True, **stamp}, default=str)
+    """Yield a Parquet writer, and seal its file when the block ends. `read_stamp` returns the keywords."""
+    text = json.dumps({"format": FORMAT_VERSION, "sealed": True, **stamp})
     lists = [f"{field.name}.list.element" for field in schema if pa.types.is_list(field.type)]
-    packing = {"compression": compression, "use_dictionary": not lists, "use_byte_stream_split": lists}
-    with pq.ParquetWriter(path, schema.with_metadata({"debiasbench": text}), **packing) as writer:
+    with pq.ParquetWriter(
+        path,
+        schema.with_metadata({"debiasbench": text}),
+        compression=compression,
+        use_dictionary=not lists,
+        use_byte_stream_split=lists,  # Lists of floats compress far better this way.
+    ) as writer:
         yield writer
         writer.add_key_value_metadata({"checksum": _MARK + b"0" * _DIGITS})
     with path.open("r+b") as file:
-        place, digest = _digest(file)
-        file.seek(place)
-        file.write(digest)
+        file.write(_seek_digest(file))
 
 
 def write_sealed(path: Path, table: pa.Table, compression: str = "snappy", **stamp: object) -> None:
@@ -39,41 +52,37 @@ def write_sealed(path: Path, table: pa.Table, compression: str = "snappy", **sta
 
 
 def is_intact(path: Path) -> bool:
-    """Whether the file has a checksum, and matches it."""
+    """Return whether the file has a checksum, and matches it."""
     try:
         with path.open("rb") as file:
-            place, digest = _digest(file)
-            file.seek(place)
-            return file.read(_DIGITS) == digest
+            expected = _seek_digest(file)
+            return file.read(_DIGITS) == expected
     except (OSError, ValueError):
         return False
 
 
 def read_stamp(path: Path) -> dict[str, Any] | None:
-    """What we wrote about a file; None if it is not ours or its footer is damaged. Version 0.1.0 sealed none."""
+    """Return what we wrote about a file, or None if it is not ours or its footer is damaged."""
     try:
         with pq.ParquetFile(path) as file:
             text = file.metadata.metadata[b"debiasbench"]
-            # The footer holds the stamp twice.
-            return json.loads(text) if text == file.schema_arrow.metadata[b"debiasbench"] else None
+            second_copy = file.schema_arrow.metadata[b"debiasbench"]
+            return json.loads(text) if text == second_copy else None
     except UNREADABLE:
         return None
 
 
-def predates_checksums(path: Path) -> bool:
-    stamp = read_stamp(path)
-    return stamp is not None and "sealed" not in stamp
+def _seek_digest(file: BinaryIO) -> bytes:
+    """Move to where the file's digest belongs, and return what it should be."""
+    footer_end = file.seek(-8, os.SEEK_END)  # A Parquet file ends with its footer's length and four letters.
+    footer_start = file.seek(footer_end - int.from_bytes(file.read(4), "little"))
+    place = footer_start + file.read().rindex(_MARK) + len(_MARK)
 
-
-def _digest(file: BinaryIO) -> tuple[int, bytes]:
-    """Where the digest belongs, and what it should be."""
-    end = file.seek(-8, os.SEEK_END)  # a Parquet file ends with its footer's length and four letters
-    body = file.seek(end - int.from_bytes(file.read(4), "little"))
-    footer = file.read()
-    start = footer.rindex(_MARK) + len(_MARK)
     digest = hashlib.sha256()
     file.seek(0)
-    for position in range(0, body, _CHUNK):
-        digest.update(file.read(min(_CHUNK, body - position)))
-    digest.update(footer[:start] + footer[start + _DIGITS :])
-    return body + start, digest.hexdigest().encode()
+    for position in range(0, place, _CHUNK):
+        digest.update(file.read(min(_CHUNK, place - position)))
+    file.seek(place + _DIGITS)
+    digest.update(file.read())
+    file.seek(place)
+    return digest.hexdigest().encode()

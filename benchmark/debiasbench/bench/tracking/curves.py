@@ -9,7 +9,7 @@ import pandas as pd
 from debiasbench.bench.board.naming import with_short_names
 from debiasbench.bench.board.ranking import Board, Standing, ranked_points
 from debiasbench.bench.store.records import CaseFacts
-from debiasbench.bench.store.results import ARM, CASE, CELL, METRICS, Results
+from debiasbench.bench.store.results import ARM, CASE, GRID_POINT, METRICS, Results
 from debiasbench.core.defaults import UNIFORM
 
 Point = tuple[str, float, int]  # a metric, its value and its step
@@ -40,7 +40,7 @@ def curves(results: Results) -> Iterator[Curve]:
         params |= {fixed: params.pop("fixed"), "step": step, "repetitions": rows["repetitions"].iloc[0]}
         points, verdict = _points(rows, step, about), "not ranked"
         own = ranked.get(tuple(params[name] for name in CASE + ARM))
-        if own is not None and len(own := own.merge(rows[CELL])):
+        if own is not None and len(own := own.merge(rows[GRID_POINT])):
             board = Board(about.track, params["design"], params["intervals"], about.data, [about], own, named.methods)
             verdict = _verdict(standing := board.standings[0])
             points += [("ranking_score", standing.merit.value, 0)] * (verdict == "sound")

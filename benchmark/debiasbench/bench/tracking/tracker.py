@@ -18,7 +18,7 @@ import requests
 from filelock import FileLock
 
 from debiasbench.bench.store.checksums import checksum
-from debiasbench.bench.store.results import CELL, Results
+from debiasbench.bench.store.results import GRID_POINT, Results
 from debiasbench.bench.tracking.curves import curves, milliseconds
 from debiasbench.bench.tracking.redaction import redacted, report_of
 from debiasbench.core.errors import InputError
@@ -141,7 +141,7 @@ class Tracker:
 
     def _log_once(self, experiment: str, results: Results, jobs: int, report: Mapping[str, bytes]) -> None:
         client, metrics = self.open(), results.metrics
-        key = checksum(results.shown[["key", *CELL, "repetitions"]].to_numpy().tolist())
+        key = checksum(results.shown[["key", *GRID_POINT, "repetitions"]].to_numpy().tolist())
         outcomes = metrics.drop(columns=["seconds", "reasons"]).to_json(double_precision=15)
         tags = {_RESULTS_TAG: key, _NUMBERS_TAG: checksum(outcomes, self.track_values)}
         earlier = client.search_runs([experiment], f"tags.`{_RESULTS_TAG}` = '{key}'", max_results=50_000)

@@ -13,8 +13,7 @@ import pandas as pd
 from debiasbench.bench.runner.config import resolve_methods
 from debiasbench.bench.runner.pool import results_of
 from debiasbench.bench.store.checksums import checksum, package_checksum
-from debiasbench.bench.store.folder import VALIDITY_FILE, Folder
-from debiasbench.bench.store.folder import claim
+from debiasbench.bench.store.folder import VALIDITY_FILE, OutputFolder, claim
 from debiasbench.bench.validity.cells import Cell
 from debiasbench.bench.validity.config import ValidityConfig
 from debiasbench.bench.validity.report import Validity
@@ -143,7 +142,7 @@ def run_validity(config: ValidityConfig, out: str | Path | None, jobs: int) -> V
             worst = f"at worst {percent(frame['coverage'].min())} in {frame['draws'].max():,} draws"
             note(f"Cell {len(frames)} of {len(studies)} ({study.cell.title}): {worst}")
         validity = Validity(pd.concat(frames, ignore_index=True))
-        _store(validity, Folder(path))
+        _store(validity, OutputFolder(path))
     return validity
 
 
@@ -162,7 +161,7 @@ def _resumed(study: Study, most_draws: int, folder: Path) -> pd.DataFrame:
     return figures
 
 
-def _store(validity: Validity, folder: Folder) -> None:
+def _store(validity: Validity, folder: OutputFolder) -> None:
     if (folder.path / VALIDITY_FILE).exists():
         note(f"The last {VALIDITY_FILE} is now in {folder.set_aside([VALIDITY_FILE])}.")
     folder.register(VALIDITY_FILE)

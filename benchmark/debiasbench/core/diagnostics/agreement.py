@@ -31,7 +31,7 @@ class Agreement:
     macro_f1: float | None = None
     classes: tuple[ClassAgreement, ...] = ()
     correlation: float | None = None  # for a quantity
-    f1: float | None = None  # weighted by class size; results of format 1 have this in place of the three above
+    f1: float | None = None  # weighted by class size; stored results may have this in place of the macro F1
 
 
 def agreements(sample: Sample) -> list[Agreement]:
