@@ -22,12 +22,17 @@ from support import fit, hide, sample_of, simulate
 
 @cache
 def table():
-    own = simulate(400)
-    return own.assign(
-        **{"my age": own["site"] + 18.0, "gdp.pc": np.exp(own["x"]), "score-x": own["poisson"], "class": own["d"]},
-        wave=own["site"] % 3 + 1,
-        a=np.where(own["d"], "yes", "no"),
-        b=np.where(own["logit"], "yes", "no"),
+    frame = simulate(400)
+    return frame.assign(
+        **{
+            "my age": frame["site"] + 18.0,
+            "gdp.pc": np.exp(frame["x"]),
+            "score-x": frame["poisson"],
+            "class": frame["d"],
+        },
+        wave=frame["site"] % 3 + 1,
+        a=np.where(frame["d"], "yes", "no"),
+        b=np.where(frame["logit"], "yes", "no"),
     )
 
 
@@ -89,6 +94,27 @@ def test_operators_expand_as_in_formulaic(terms):
 @pytest.mark.parametrize(
     ("terms", "expected"),
     [
+        ("0 + x - 1", ["x"]),
+        ("x - 1 - 0", ["", "x"]),
+        ("x + d - -site +- d", ["", "x", "site"]),
+        ("(1 + x):d + d", ["", "d", "x:d"]),
+        ("0 + (x + d + site)^9999", ["x", "d", "site", "x:d", "x:site", "d:site", "x:d:site"]),
+        ("0 + x | site", ["", "x"]),
+    ],
+)
+def test_signs_intercepts_and_powers(terms, expected):
+    found = parse_formula(f"linear ~ {terms}", table().columns).right.terms
+    assert [":".join(term) for term in found] == expected
+
+
+def test_a_sum_may_be_longer_than_pythons_recursion_limit():
+    names = [f"x{i}" for i in range(1200)]
+    assert parse_formula("y ~ " + " + ".join(names), ["y", *names]).right.columns == tuple(names)
+
+
+@pytest.mark.parametrize(
+    ("terms", "expected"),
+    [
         ("I((a == 'yes') + (b == 'yes'))", lambda t: t["d"] + t["logit"]),
         ("I((a == 'yes') - (b == 'YES'))", lambda t: t["d"] - t["logit"]),
         ("I(x > 0 & site < 30 | !d)", lambda t: ((t["x"] > 0) & (t["site"] < 30)) | (t["d"] == 0)),
@@ -142,6 +168,10 @@ def test_spellings_from_r(spelt, plain):
         ("-linear ~ 1", r"I\(-linear\)"),
         ("linear > 0 ~ x", r"I\(linear > 0\)"),
         ("linear ~ x - site", r"I\(a - b\)"),
+        ("linear ~ d:(x - 1)", "outside any brackets"),
+        ("linear ~ x + 0:x", r"I\(2 \* x\)"),
+        ("linear ~ x*-d", "Expected a column"),
+        ("linear ~ x^(1/2)", "is not a power"),
         ("linear ~ 2:x", r"I\(2 \* x\)"),
         ("linear ~ x > 0", r"I\(x > 3\)"),
         ("linear ~ x^2", r"I\(x\*\*2\)"),
@@ -203,10 +233,12 @@ def test_limits_count_what_would_be_allocated(formula, model, label):
 
 
 def ratings():
-    own, rng = simulate(), np.random.default_rng(1)
-    own["rating"] = (3 + own["linear"]).round().clip(1, 5)
-    own["rating_llm"] = (own["rating"] + rng.choice([-1, 0, 0, 0, 0, 1], len(own))).clip(1, 5).mask(own.index < 20)
-    return hide(own, ["rating", "multinomial"], 300)
+    frame, rng = simulate(), np.random.default_rng(1)
+    frame["rating"] = (3 + frame["linear"]).round().clip(1, 5)
+    frame["rating_llm"] = (
+        (frame["rating"] + rng.choice([-1, 0, 0, 0, 0, 1], len(frame))).clip(1, 5).mask(frame.index < 20)
+    )
+    return hide(frame, ["rating", "multinomial"], 300)
 
 
 @pytest.mark.parametrize(
@@ -221,14 +253,16 @@ def ratings():
     ],
 )
 def test_a_threshold_on_a_label_gives_what_ready_made_columns_give(formula, label, condition, model):
-    own = ratings()
+    frame = ratings()
     for suffix in "", "_llm":
-        own[f"ready{suffix}"] = condition(own[label + suffix], own).astype(float).where(own[label + suffix].notna())
+        frame[f"ready{suffix}"] = (
+            condition(frame[label + suffix], frame).astype(float).where(frame[label + suffix].notna())
+        )
     [factor] = [word for word in formula.replace(" + x", "", "C(rating >" not in formula).split(" ~ ") if label in word]
     ready = formula.replace(factor.removesuffix(" * x"), "C(ready)" if factor.startswith("C(") else "ready")
     methods = ["ppi", "ppi++", "dsl", "stacked", "ptd", "pspa", "reppi", "sada", "bals"]
     found, expected = (
-        debiasbench.estimate(own, text, labels={name: f"{name}_llm"}, model=model, methods=methods).to_frame()
+        debiasbench.estimate(frame, text, labels={name: f"{name}_llm"}, model=model, methods=methods).to_frame()
         for text, name in [(formula, label), (ready, "ready")]
     )
     assert list(found["method"]) == list(expected["method"])
@@ -236,9 +270,9 @@ def test_a_threshold_on_a_label_gives_what_ready_made_columns_give(formula, labe
 
 
 def test_a_covariates_statistic_beside_a_numeric_label_is_that_of_the_whole_table():
-    own = hide(simulate(), ["poisson"], 300).assign(c=lambda t: t["x"] - t["x"].mean())
+    frame = hide(simulate(), ["poisson"], 300).assign(c=lambda t: t["x"] - t["x"].mean())
     found, expected = (
-        fit("ppi++", sample_of(own, f"linear ~ I(poisson * {x})", "linear", ["poisson"]))
+        fit("ppi++", sample_of(frame, f"linear ~ I(poisson * {x})", "linear", ["poisson"]))
         for x in ("(x - x.mean())", "c")
     )
     assert_allclose(found.coefficients, expected.coefficients)

@@ -1,1 +1,1 @@
-"""Formulas. They are read and computed here, never run as Python; formulaic only codes the dummies and splines."""
+"""Formulas. They are never run as Python: formulaic parses the terms' operators and codes the dummies and splines."""

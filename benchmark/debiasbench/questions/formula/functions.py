@@ -23,6 +23,7 @@ MAX_BASIS_SIZE = 100
 
 
 def _of_one(function: Function) -> Function:
+    """Wrap a function of one number, so that it takes no other argument."""
     return lambda x: function(as_number(x))
 
 
@@ -31,15 +32,20 @@ def _of_two(function: Function) -> Function:
 
 
 def _equal(x: FormulaValue, y: FormulaValue) -> Bools:
-    x, y = (y, x) if isinstance(y, Categories) or isinstance(x, str) else (x, y)
-    if isinstance(x, Categories) and isinstance(y, Categories):
-        keys = pd.factorize(np.array([category_key(level) for level in (*x.levels, *y.levels)]))[0]
-        return keys[x.codes] == keys[len(x.levels) + y.codes]
-    if isinstance(x, Categories) and not has_rows(y) and (isinstance(y, str) or not x.is_number):
-        return x.codes == x.find(y)
-    if isinstance(y, str) and not isinstance(meaning(y), float):
-        raise InputError(f"it compares numbers with the word {y!r}")
-    return as_number(x) == as_number(meaning(y) if isinstance(y, str) else y)
+    """Compare categories by their levels, and anything else as numbers."""
+    if isinstance(y, Categories) or isinstance(x, str):  # Categories go on the left, and a word on the right.
+        x, y = y, x
+    if isinstance(x, Categories):
+        if isinstance(y, Categories):
+            keys, _ = pd.factorize(np.array([category_key(level) for level in x.levels + y.levels]))
+            return keys[x.codes] == keys[len(x.levels) + y.codes]
+        if isinstance(y, str) or not (has_rows(y) or x.is_number):
+            return x.codes == x.find(y)
+    if isinstance(y, str):
+        if not isinstance(meaning(y), float):
+            raise InputError(f"it compares numbers with the word {y!r}")
+        y = meaning(y)
+    return as_number(x) == as_number(y)
 
 
 def _is_in(x: FormulaValue, values: FormulaValue) -> Bools:
@@ -51,73 +57,105 @@ def _between(x: FormulaValue, left: FormulaValue, right: FormulaValue) -> Bools:
 
 
 def _constants(values: FormulaValue) -> list[FormulaValue]:
-    values = values if isinstance(values, list) else [values]
+    if not isinstance(values, list):
+        values = [values]
     if not values or any(map(has_rows, values)):
         raise InputError("it needs a list of words or numbers, as in ['a', 'b']")
     return values
 
 
+def _mapping(*items: FormulaValue) -> dict[FormulaValue, FormulaValue]:
+    """Pair keys and values that are given in turn."""
+    keys = _constants(list(items[::2]))
+    values = _constants(list(items[1::2]))
+    return dict(zip(keys, values, strict=True))
+
+
 def _where(condition: FormulaValue, yes: FormulaValue, no: FormulaValue) -> FormulaValue:
-    if not any(isinstance(v, str) or (isinstance(v, Categories) and not v.is_number) for v in (yes, no)):
-        return np.where(as_truth(condition), as_number(yes), as_number(no))
+    if _holds_words(yes) or _holds_words(no):
+        return Categories.of(np.where(as_truth(condition), _as_words(yes), _as_words(no)))
+    return np.where(as_truth(condition), as_number(yes), as_number(no))
 
-    def words(value: FormulaValue) -> Any:
-        if not has_rows(value):
-            return spell(value)
-        categories = Categories.of(value)
-        return np.array(categories.levels, dtype=object)[categories.codes]
 
-    return Categories.of(np.where(as_truth(condition), words(yes), words(no)))
+def _holds_words(value: FormulaValue) -> bool:
+    return isinstance(value, str) or (isinstance(value, Categories) and not value.is_number)
+
+
+def _as_words(value: FormulaValue) -> Any:
+    if not has_rows(value):
+        return spell(value)
+    categories = Categories.of(value)
+    return np.array(categories.levels, dtype=object)[categories.codes]
+
+
+def _clip(x: FormulaValue, lower: FormulaValue = None, upper: FormulaValue = None) -> FormulaValue:
+    lower = -np.inf if lower is None else lower
+    upper = np.inf if upper is None else upper
+    return np.clip(as_number(x), as_number(lower), as_number(upper))
 
 
 def _mapped(x: FormulaValue, mapping: FormulaValue, keeps_others: bool) -> FormulaValue:
+    """Give the levels new names. The result is a number if every name is one."""
     if not isinstance(mapping, dict):
         raise InputError("it needs pairs, as in {'a': 1, 'b': 0}")
     categories = Categories.of(x)
-    new = {categories.find(old): spell(value) for old, value in mapping.items()}
-    if not keeps_others and (left := [level for i, level in enumerate(categories.levels) if i not in new]):
-        raise InputError(f"it does not list {listing(left)}")
-    result = _relabelled(categories, [new.get(i, level) for i, level in enumerate(categories.levels)])
-    return as_number(result) if all(isinstance(meaning(level), float) for level in result.levels) else result
+    new_names = {categories.find(old): spell(new) for old, new in mapping.items()}
+    others = [level for i, level in enumerate(categories.levels) if i not in new_names]
+    if others and not keeps_others:
+        raise InputError(f"it does not list {listing(others)}")
+    result = _relabelled(categories, [new_names.get(i, level) for i, level in enumerate(categories.levels)])
+    if all(isinstance(meaning(level), float) for level in result.levels):
+        return as_number(result)
+    return result
 
 
 def _relabelled(categories: Categories, names: Any) -> Categories:
+    """Name each level anew, and merge those that then share a name."""
     levels, codes = np.unique(np.array(names, dtype=object), return_inverse=True)
     return Categories(codes[categories.codes], tuple(levels))
 
 
-def _of_text(method: str) -> Function:
-    """A pandas string method, computed once for each level."""
+def _text_method(name: str) -> Function:
+    """Wrap one of pandas' string methods, so that it is computed once for each level."""
 
-    def compute(x: FormulaValue, *arguments: FormulaValue, **options: FormulaValue) -> FormulaValue:
+    def compute(x: FormulaValue, *arguments: FormulaValue, **keywords: FormulaValue) -> FormulaValue:
         categories = Categories.of(x)
-        result = getattr(pd.Series(categories.levels, dtype="string[pyarrow]").str, method)(*arguments, **options)
-        if method in ("lower", "upper", "strip"):
+        levels = pd.Series(categories.levels, dtype="string[pyarrow]")
+        result = getattr(levels.str, name)(*arguments, **keywords)
+        if name in ("lower", "upper", "strip"):
             return _relabelled(categories, result)
-        return result.to_numpy(float if method in ("len", "count") else bool)[categories.codes]
+        return result.to_numpy(float if name in ("len", "count") else bool)[categories.codes]
 
     return compute
 
 
 def _factor(x: FormulaValue, contrasts: FormulaValue = None, *, levels: FormulaValue = None) -> Categories:
+    """C(x): categories, with any order of their levels and any contrasts."""
     categories = Categories.of(x)
     if levels is not None:
         order = [categories.find(level) for level in _constants(levels)]
-        if unlisted := [level for i, level in enumerate(categories.levels) if i not in order]:
-            raise InputError(f"its levels leave out {listing(unlisted)}. List every level, or drop those rows")
+        left_out = [level for i, level in enumerate(categories.levels) if i not in order]
+        if left_out:
+            raise InputError(f"its levels leave out {listing(left_out)}. List every level, or drop those rows")
         if len(order) > len(categories.levels):
             raise InputError("it lists a level twice")
         categories = categories.reordered(order)
-    for name in ("base", "omit"):  # formulaic's names for the reference level
-        if isinstance(reference := getattr(contrasts, name, None), str | float | bool):
-            contrasts = replace(contrasts, **{name: categories.levels[categories.find(reference)]})
-    return categories if contrasts is None else replace(categories, contrasts=contrasts)
+    if contrasts is None:
+        return categories
+
+    for option in ("base", "omit"):  # These are formulaic's names for the reference level.
+        reference = getattr(contrasts, option, None)
+        if isinstance(reference, str | float | bool):
+            level = categories.levels[categories.find(reference)]
+            contrasts = replace(contrasts, **{option: level})
+    return replace(categories, contrasts=contrasts)
 
 
 def _relevel(x: FormulaValue, ref: FormulaValue) -> Categories:
     categories = Categories.of(x)
-    first = categories.find(ref)
-    return categories.reordered(sorted(range(len(categories.levels)), key=lambda i: i != first))
+    order = list(range(len(categories.levels)))
+    order.insert(0, order.pop(categories.find(ref)))
+    return categories.reordered(order)
 
 
 def _as_type(x: FormulaValue, kind: FormulaValue) -> FormulaValue:
@@ -128,7 +166,8 @@ def _as_type(x: FormulaValue, kind: FormulaValue) -> FormulaValue:
         "str": _factor,
         "category": _factor,
     }
-    if (name := str(kind).rstrip("0123456789")) not in conversions:
+    name = str(kind).rstrip("0123456789")  # int64 is int.
+    if name not in conversions:
         raise InputError(f"its type must be one of {listing(conversions)}")
     return conversions[name](x)
 
@@ -141,30 +180,35 @@ def _rank(x: FormulaValue, *, pct: bool = False) -> FormulaValue:
     return pd.Series(as_number(x)).rank(pct=bool(pct)).to_numpy()
 
 
-def _formulaic(name: str) -> Function:
-    """One of formulaic's transforms of a whole column."""
+def _transform(name: str, /, x: FormulaValue, *arguments: FormulaValue, **keywords: FormulaValue) -> FormulaValue:
+    """Apply one of formulaic's transforms to a whole column."""
+    options = {key: _option(value) for key, value in keywords.items()}
+    return TRANSFORMS[name](as_number(x), *map(_option, arguments), **options)
 
-    def option(value: FormulaValue) -> FormulaValue:
-        if has_rows(value):
-            raise InputError("it takes one column")
-        return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    def compute(x: FormulaValue, *arguments: FormulaValue, **keywords: FormulaValue) -> FormulaValue:
-        is_basis = name not in ("center", "scale", "standardize")
-        sizes = [*arguments[:3], *(keywords.get(key) for key in ("degree", "df", "knots"))] * is_basis
-        if any((len(n) if isinstance(n, list) else isinstance(n, float) and n) > MAX_BASIS_SIZE for n in sizes):
+def _option(value: FormulaValue) -> FormulaValue:
+    """A formula's numbers are floats, but formulaic needs a degree as an integer."""
+    if has_rows(value):
+        raise InputError("it takes one column")
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _scaled(name: str, /, x: FormulaValue, *arguments: FormulaValue, **keywords: FormulaValue) -> FormulaValue:
+    return np.asarray(_transform(name, x, *arguments, **keywords), dtype=float)
+
+
+def _basis(name: str, /, x: FormulaValue, *arguments: FormulaValue, **keywords: FormulaValue) -> Basis:
+    """Compute a polynomial or a spline, unless its degree, its df or its knots would give it too many columns."""
+    for option in (*arguments[:3], *map(keywords.get, ("degree", "df", "knots"))):
+        size = len(option) if isinstance(option, list) else option
+        if isinstance(size, int | float) and size > MAX_BASIS_SIZE:
             raise InputError(f"it has over {MAX_BASIS_SIZE} columns, the limit")
-        result = TRANSFORMS[name](as_number(x), *map(option, arguments), **{k: option(v) for k, v in keywords.items()})
-        if not is_basis:
-            return np.asarray(result, dtype=float)
-        columns = as_columns(result)
-        return Basis(dict(columns), getattr(columns, "__formulaic_metadata__", None))
-
-    return compute
+    columns = as_columns(_transform(name, x, *arguments, **keywords))
+    return Basis(dict(columns), getattr(columns, "__formulaic_metadata__", None))
 
 
 def _spelt(functions: dict[str, Function]) -> dict[str, Function]:
-    """Each key lists the spellings of one function."""
+    """Give each function under all of its spellings, which its key lists with spaces between them."""
     return {name: function for names, function in functions.items() for name in names.split()}
 
 
@@ -210,11 +254,12 @@ STATISTICS = _spelt(
         "np.var": partial(_spread, np.var, ddof=0),
         "quantile np.quantile .quantile": lambda x, q: np.quantile(as_number(x), float(q)),
         "rank .rank": _rank,
-        **{name: _formulaic(name) for name in ("center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc")},
+        **{name: partial(_scaled, name) for name in ("center", "scale", "standardize")},
+        **{name: partial(_basis, name) for name in ("poly", "bs", "cr", "cs", "cc")},
     }
 )
 TEXT_METHODS = {
-    f".str.{name}": _of_text(name)
+    f".str.{name}": _text_method(name)
     for name in ("contains", "startswith", "endswith", "len", "count", "lower", "upper", "strip")
 }
 FUNCTIONS: dict[str, Function] = {
@@ -228,7 +273,7 @@ FUNCTIONS: dict[str, Function] = {
         {
             "I": lambda x: x,
             "c": lambda *values: list(values),
-            "{}": lambda *items: dict(zip(_constants(list(items[::2])), _constants(list(items[1::2])), strict=True)),
+            "{}": _mapping,
             "+ .add": _of_two(operator.add),
             "- .sub": _of_two(operator.sub),
             "* .mul": _of_two(operator.mul),
@@ -246,9 +291,7 @@ FUNCTIONS: dict[str, Function] = {
             "round np.round .round": lambda x, digits=0: np.round(as_number(x), int(digits)),
             "pmin np.minimum": _of_two(np.minimum),
             "pmax np.maximum": _of_two(np.maximum),
-            "np.clip .clip": lambda x, lower=None, upper=None: np.clip(
-                as_number(x), *(None if end is None else as_number(end) for end in (lower, upper))
-            ),
+            "np.clip .clip": _clip,
             "np.digitize": lambda x, bins: np.digitize(as_number(x), _constants(bins)).astype(float),
             "ifelse np.where": _where,
             "as.numeric": as_number,
@@ -291,10 +334,13 @@ _REMEDIES = {
 
 
 def unlisted(name: str) -> InputError:
-    """The error for a function or method that formulas do not have, with what to write instead."""
-    remedy = next((text for names, text in _REMEDIES.items() if name.rpartition(".")[2] in names.split()), None)
-    remedy = remedy or (
-        "It may hold columns, arithmetic, comparisons and functions such as C, I, log, sqrt, scale and poly "
+    """Return the error for a function or method that formulas do not have, with what to write instead."""
+    refusal = f"A formula cannot use {name[:60]}()."
+    last_word = name.rpartition(".")[2]
+    for names, remedy in _REMEDIES.items():
+        if last_word in names.split():
+            return InputError(f"{refusal} {remedy}")
+    return InputError(
+        f"{refusal} It may hold columns, arithmetic, comparisons and functions such as C, I, log, sqrt, scale and poly "
         "(docs/formulas.md lists them). Add anything else to your table as a column."
     )
-    return InputError(f"A formula cannot use {name[:60]}(). {remedy}")

@@ -16,28 +16,29 @@ from formulaic.transforms import C
 
 from debiasbench.core.errors import InputError
 from debiasbench.core.limits import MAX_CLASS_COMBINATIONS, MAX_COEFFICIENTS, check_size
-from debiasbench.core.notes import spell
 from debiasbench.core.records.arrays import Floats, Ints
 from debiasbench.core.records.labels import Label
+from debiasbench.questions.formula.expansion import Term
 from debiasbench.questions.formula.expressions import Expression
-from debiasbench.questions.formula.terms import Side, Term
+from debiasbench.questions.formula.terms import Side
 from debiasbench.questions.formula.values import Basis, Categories, FormulaValue, as_number, column_value, has_rows
 
-_MOST_CROSSED = 10  # more categorical factors in one term have more cells than a model may have coefficients
+_MOST_CROSSED = 10  # More categorical factors in one term have more cells than a model may have coefficients.
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """All that does not depend on a label is computed once, on the whole table, and kept in `known`.
+    """Computes a side's columns from the labels' values.
 
-    A covariate's mean or rank thus stays that of the whole table when only some rows are taken.
+    All that does not depend on a label is computed once, on the whole table, and kept in `known`. A covariate's mean
+    or rank thus stays that of the whole table when only some rows are taken.
     """
 
-    side: Side  # reads the labels and `known` alone
+    side: Side  # It reads the labels and `known` alone.
     known: Mapping[str, FormulaValue]
     index: pd.Index
     labels: tuple[Label, ...]
-    spec: Any  # a formulaic ModelSpec, which fixes the levels and the columns
+    spec: ModelSpec  # It fixes the levels and the columns.
 
     @classmethod
     def build(
@@ -48,21 +49,25 @@ class Evaluator:
         values: Mapping[str, Floats],
         predictors: int = 1,
     ) -> tuple["Evaluator", list[Floats]]:
-        """The evaluator and its `matrices` for these valid values of the labels. The model has `predictors` of each."""
+        """Return the evaluator, and its `matrices` for these valid values of the labels.
+
+        `predictors` is the number of coefficients that the model gives each column, which counts toward the limits.
+        """
         used = tuple(labels[name] for name in side.columns if name in labels)
-        if (cases := prod(len(label.classes) or 1 for label in used)) > MAX_CLASS_COMBINATIONS:
+        n_combinations = prod(len(label.classes) or 1 for label in used)
+        if n_combinations > MAX_CLASS_COMBINATIONS:
             raise InputError(f"The labels have over {MAX_CLASS_COMBINATIONS} combinations of classes.")
+
         side, known = _with_known_parts(side, frame, labels)
-        intercept = [Factor("1", eval_method="literal")]
-        terms = [FormulaicTerm([Factor(n, eval_method="lookup") for n in term] or intercept) for term in side.terms]
-        spec = ModelSpec(SimpleFormula(terms, _ordering="none"), output="numpy", na_action="ignore")
-        evaluator = cls(side, known, frame.index, used, spec)
+        evaluator = cls(side, known, frame.index, used, _model_spec(side.terms))
         factors = evaluator._factors({label.name: label_value(label, values[label.name]) for label in used})
-        _check_width(side.terms, factors, len(frame), cases, predictors)
-        evaluator = replace(evaluator, spec=evaluator._coded(factors, slice(1)).model_spec)
-        if cases == 1:
+        _check_width(_widths(side.terms, factors), len(frame), n_combinations, predictors)
+
+        first_row = evaluator._coded(factors, slice(1))  # One row fixes the columns, since the levels are given.
+        evaluator = replace(evaluator, spec=first_row.model_spec)
+        if n_combinations == 1:
             return evaluator, [evaluator._matrix(factors)]
-        del factors  # they are as large as the table
+        del factors  # They are as large as the table.
         return evaluator, list(evaluator.matrices(values))
 
     @property
@@ -72,60 +77,73 @@ class Evaluator:
     @property
     def is_labelled(self) -> tuple[bool, ...]:
         """For each column, whether a label enters it."""
-        entered = [any(c not in self.known for c in self.side.term_columns(term)) for term in self.side.terms]
-        return tuple(flag for flag, own in zip(entered, self.spec.structure, strict=True) for _ in own.columns)
+        flags: list[bool] = []
+        for term, coding in zip(self.side.terms, self.spec.structure, strict=True):
+            has_label = any(name not in self.known for name in self.side.term_columns(term))
+            flags += [has_label] * len(coding.columns)
+        return tuple(flags)
 
     def take(self, rows: Ints) -> "Evaluator":
         known = {name: value[rows] if has_rows(value) else value for name, value in self.known.items()}
         return replace(self, known=known, index=self.index[rows])
 
     def matrices(self, values: Mapping[str, Floats]) -> Iterator[Floats]:
-        """A (columns, rows) matrix for each combination of the labels' classes, with these values of the others."""
-        options = [
-            [Categories(np.full(len(self.index), i), label.class_names, None, label.is_number) for i in classes]
-            if (classes := range(len(label.classes)))
-            else [values[label.name][0]]
-            for label in self.labels
-        ]
-        for chosen in product(*options):
-            factors = self._factors({label.name: value for label, value in zip(self.labels, chosen, strict=True)})
-            yield self._matrix(factors)
+        """Yield a (columns, rows) matrix for each combination of the labels' classes. Numeric labels take `values`."""
+        options: dict[str, list[FormulaValue]] = {}
+        for label in self.labels:
+            if label.classes:
+                options[label.name] = [
+                    Categories(np.full(len(self.index), code), label.class_names, is_number=label.is_number)
+                    for code in range(len(label.classes))
+                ]
+            else:
+                options[label.name] = [values[label.name][0]]
+        for combination in product(*options.values()):
+            yield self._matrix(self._factors(dict(zip(options, combination, strict=True))))
 
     def empty_cell(self, columns: Collection[str]) -> str | None:
-        """A combination of levels that no row has, in an interaction that one of these columns belongs to."""
-        for term, own in zip(self.side.terms, self.spec.structure, strict=True):
-            factors = {name: self.side.factors[name] for name in term}
-            if len(term) < 2 or set(own.columns).isdisjoint(columns):
+        """Describe a combination of levels that no row has, in an interaction that one of these columns belongs to."""
+        for term, coding in zip(self.side.terms, self.spec.structure, strict=True):
+            if len(term) < 2 or set(coding.columns).isdisjoint(columns):
                 continue
-            values = {name: self.known[f.value] for name, f in factors.items() if f.value in self.known}
-            crossed = {
-                name: Categories.of(value)
-                for name, value in values.items()
-                if isinstance(value, Categories) or (isinstance(value, np.ndarray) and len(np.unique(value)) == 2)
-            }
+            crossed = self._categorical_covariates(term)
             if not 1 < len(crossed) <= _MOST_CROSSED:
                 continue
-            counts = np.zeros([len(factor.levels) for factor in crossed.values()], dtype=bool)
-            counts[tuple(factor.codes for factor in crossed.values())] = True
-            if len(empty := np.argwhere(~counts)):
-                cell = " and ".join(
-                    f"{n} = {f.levels[i]!r}" for (n, f), i in zip(crossed.items(), empty[0], strict=True)
-                )
-                others = f" (and {len(empty) - 1:,} more like it)" * (len(empty) > 1)
+            has_row = np.zeros([len(factor.levels) for factor in crossed.values()], dtype=bool)
+            has_row[tuple(factor.codes for factor in crossed.values())] = True
+            empty = np.argwhere(~has_row)
+            if len(empty):
+                first = zip(crossed, empty[0], strict=True)
+                cell = " and ".join(f"{name} = {crossed[name].levels[code]!r}" for name, code in first)
+                others = f" (and {len(empty) - 1:,} more like it)" if len(empty) > 1 else ""
                 return f"The interaction {':'.join(term)!r} has an empty cell: no row has {cell}{others}."
         return None
 
+    def _categorical_covariates(self, term: Term) -> dict[str, Categories]:
+        """Return the factors of a term that hold no label, and have levels or two values only."""
+        found = {}
+        for name in term:
+            value = self.known.get(self.side.factors[name].value)
+            is_binary = isinstance(value, np.ndarray) and len(np.unique(value)) == 2
+            if is_binary or isinstance(value, Categories):
+                found[name] = Categories.of(value)
+        return found
+
     def _factors(self, labels: Mapping[str, FormulaValue]) -> dict[str, FormulaValue]:
+        """Compute each factor for these values of the labels."""
+        columns = {**self.known, **labels}
         factors = {}
         for name, factor in self.side.factors.items():
-            if not has_rows(value := factor.compute({**self.known, **labels})):
+            value = factor.compute(columns)
+            if not has_rows(value):
                 raise InputError(f"The term {name!r} has no value of its own on each row. Drop it.")
             is_number = isinstance(value, np.ndarray) or (isinstance(value, Categories) and value.is_number)
             factors[name] = as_number(value) if is_number else value
         return factors
 
     def _matrix(self, factors: Mapping[str, FormulaValue]) -> Floats:
-        if all(isinstance(value, np.ndarray) for value in factors.values()):  # numbers need no coding
+        """Multiply the factors out into a finite matrix of shape (columns, rows)."""
+        if all(isinstance(value, np.ndarray) for value in factors.values()):  # Numbers need no coding.
             matrix = np.ones((len(self.side.terms), len(self.index)))
             with np.errstate(all="ignore"):
                 for column, term in zip(matrix, self.side.terms, strict=True):
@@ -133,20 +151,23 @@ class Evaluator:
                         column *= factors[name]
         else:
             matrix = np.asarray(self._coded(factors, slice(None)), dtype=float).T
-        if (invalid := ~np.isfinite(matrix)).any():
-            place = invalid.any(axis=1).argmax()
+
+        is_finite = np.isfinite(matrix)
+        if not is_finite.all():
+            place, row = np.unravel_index(is_finite.argmin(), matrix.shape)
             raise InputError(
                 f"The term {self.names[place]!r} is not a finite number in {self.index.name or 'row'} "
-                f"{self.index[invalid[place].argmax()]}. Correct the row, or change the term."
+                f"{self.index[row]}. Correct the row, or change the term."
             )
         return matrix
 
     def _coded(self, factors: Mapping[str, FormulaValue], rows: slice) -> Any:
-        """formulaic's matrix for these rows. One row is enough to fix its columns, since the levels are given."""
+        """Return formulaic's model matrix for these rows."""
         context = {name: self._for_formulaic(name, value[rows]) for name, value in factors.items()}
+        no_columns = pd.DataFrame(index=range(len(self.index))[rows])
         try:
             with np.errstate(all="ignore"):
-                return self.spec.get_model_matrix(pd.DataFrame(index=range(len(self.index))[rows]), context=context)
+                return self.spec.get_model_matrix(no_columns, context=context)
         except (FormulaicError, ValueError, TypeError, LookupError) as error:
             raise InputError(f"Cannot code the formula's factors: {error}. Check any contrasts in C().") from error
 
@@ -155,20 +176,31 @@ class Evaluator:
             return FactorValues(dict(value.columns), metadata=value.metadata)
         if not isinstance(value, Categories):
             return value
+
         # formulaic would code a level that it has not seen before as the reference.
-        levels = self.spec.encoder_state.get(name, (None, {}))[1].get("categories", value.levels)
-        places = pd.Index(levels).get_indexer(value.levels)[value.codes]
-        if places.min() < 0:
-            level = value.levels[value.codes[places.argmin()]]
-            raise InputError(f"{name} can be {spell(level)!r}, which it is on no expert row. Merge levels.")
-        return C(pd.Categorical.from_codes(places, levels), value.contrasts)
+        _, state = self.spec.encoder_state.get(name, (None, {}))
+        levels = state.get("categories", value.levels)
+        codes = pd.Index(levels).get_indexer(value.levels)[value.codes]
+        if codes.min() < 0:
+            unseen = value.levels[value.codes[codes.argmin()]]
+            raise InputError(f"{name} can be {unseen!r}, which it is on no expert row. Merge levels.")
+        return C(pd.Categorical.from_codes(codes, levels), value.contrasts)
 
 
 def label_value(label: Label, values: Floats) -> FormulaValue:
-    """A label's values (their likeliest class), as a formula reads them."""
+    """Return a label's values as a formula reads them: the numbers, or each row's likeliest class."""
     if not label.classes:
         return values[0]
     return Categories(values.argmax(axis=0), label.class_names, is_number=label.is_number)
+
+
+def _model_spec(terms: tuple[Term, ...]) -> ModelSpec:
+    """Describe the terms to formulaic. It looks each factor up by its name, and so evaluates no code."""
+    formula = []
+    for term in terms:
+        factors = [Factor(name, eval_method="lookup") for name in term]
+        formula.append(FormulaicTerm(factors or [Factor("1", eval_method="literal")]))
+    return ModelSpec(SimpleFormula(formula, _ordering="none"), output="numpy", na_action="ignore")
 
 
 def _with_known_parts(side: Side, frame: pd.DataFrame, labels: Collection[str]) -> tuple[Side, dict[str, FormulaValue]]:
@@ -176,41 +208,54 @@ def _with_known_parts(side: Side, frame: pd.DataFrame, labels: Collection[str]) 
     columns = {name: column_value(frame[name]) for name in side.columns if name not in labels}
     known: dict[str, FormulaValue] = {}
 
-    def computed(part: Expression) -> Expression | None:
+    def precompute(part: Expression) -> Expression | None:
         if not part.columns or any(name in labels for name in part.columns):
             return None
-        name = f"\0{len(known)}"  # no label is called this
+        name = f"\0{len(known)}"  # No label is called this.
         known[name] = part.compute(columns)
-        held = sum(len(value.columns) for value in known.values() if isinstance(value, Basis))
-        check_size(len(frame), held, f"{held:,} columns of splines")
+        n_spline_columns = sum(len(value.columns) for value in known.values() if isinstance(value, Basis))
+        check_size(len(frame), n_spline_columns, f"{n_spline_columns:,} columns of splines")
         return replace(Expression.column(name), text=part.text)
 
-    return side.substituted(computed), known
+    return side.substituted(precompute), known
 
 
-def _check_width(
-    terms: tuple[Term, ...], factors: Mapping[str, FormulaValue], rows: int, cases: int, predictors: int
-) -> None:
-    """Count the columns that formulaic will make: a term also spans those of its margins that no earlier term has."""
+def _widths(terms: tuple[Term, ...], factors: Mapping[str, FormulaValue]) -> dict[Term, int]:
+    """Count the columns that formulaic will make for each term, before it allocates them.
+
+    A term also spans those of its margins that no earlier term has: a:b spans 1, a and b. A margin has a column for
+    each combination of its factors' dummies.
+    """
     spanned: set[frozenset[str]] = set()
     widths = {}
     for term in terms:
-        dummies = {n: len(factors[n].levels) - 1 for n in term if isinstance(factors[n], Categories)}
-        if single := [name for name, count in dummies.items() if not count]:
-            raise InputError(f"Singular design: {single[0]!r} is constant; drop it.")
-        others = [name for name in term if name not in dummies]
-        columns = prod(len(factors[name].columns) for name in others if isinstance(factors[name], Basis))
-        widths[term] = 2 ** len(dummies)
-        if len(dummies) <= _MOST_CROSSED:
-            margins = [m for size in range(len(dummies) + 1) for m in combinations(dummies, size)]
-            new = [margin for margin in margins if frozenset((*margin, *others)) not in spanned]
-            spanned.update(frozenset((*margin, *others)) for margin in new)
-            widths[term] = columns * sum(prod(dummies[name] for name in margin) for margin in new)
-    widest, width = max(widths, key=widths.__getitem__), sum(widths.values())
+        n_dummies = {name: len(factors[name].levels) - 1 for name in term if isinstance(factors[name], Categories)}
+        for name, count in n_dummies.items():
+            if not count:
+                raise InputError(f"Singular design: {name!r} is constant; drop it.")
+        if len(n_dummies) > _MOST_CROSSED:
+            widths[term] = 2 ** len(n_dummies)  # This lower bound is over the limit already.
+            continue
+
+        numeric = frozenset(term).difference(n_dummies)
+        n_numeric_columns = prod(len(factors[name].columns) for name in numeric if isinstance(factors[name], Basis))
+        widths[term] = 0
+        for size in range(len(n_dummies) + 1):
+            for margin in combinations(n_dummies, size):
+                if numeric.union(margin) not in spanned:
+                    spanned.add(numeric.union(margin))
+                    widths[term] += n_numeric_columns * prod(n_dummies[name] for name in margin)
+    return widths
+
+
+def _check_width(widths: Mapping[Term, int], n_rows: int, n_combinations: int, predictors: int) -> None:
+    width = sum(widths.values())
     if width * predictors > MAX_COEFFICIENTS:
+        widest = max(widths, key=widths.__getitem__)
         raise InputError(
             f"The model has {width * predictors:,} coefficients, {widths[widest] * predictors:,} of them from "
             f"{':'.join(widest)!r}; the limit is {MAX_COEFFICIENTS:,}."
         )
-    classes = f" for each of {cases * predictors:,} classes" * (cases * predictors > 1)
-    check_size(rows, width * cases * predictors, f"{width:,} terms{classes}")
+    n_copies = n_combinations * predictors
+    classes = f" for each of {n_copies:,} classes" if n_copies > 1 else ""
+    check_size(n_rows, width * n_copies, f"{width:,} terms{classes}")

@@ -4,15 +4,13 @@ A learner predicts a rating's mean, and a threshold on that mean is a poor guess
 the condition as the label, every method gives what it would give on ready-made 0/1 columns.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from debiasbench.core.records.arrays import Bools, Floats, Ints
+from debiasbench.core.records.arrays import Floats, Ints
 from debiasbench.core.records.labels import Label
 from debiasbench.core.records.sample import Annotation
 from debiasbench.inputs.cells import Cells, label_with_classes
@@ -23,9 +21,7 @@ from debiasbench.questions.formula.terms import ParsedFormula
 from debiasbench.questions.formula.values import Categories, column_value
 from debiasbench.questions.labels import read_classes, read_gold, with_unseen_class
 
-Item = TypeVar("Item")
-
-_MOST_CONDITIONS = 6  # each doubles the combinations of classes
+_MOST_CONDITIONS = 6  # Each doubles the combinations of classes.
 
 
 def split_thresholds(
@@ -36,79 +32,98 @@ def split_thresholds(
     expert_rows: Ints,
     annotations: list[Annotation],
 ) -> tuple[ParsedFormula, dict[str, Label], dict[str, Floats], list[Annotation]]:
-    """The formula, labels, gold and annotations with the new labels added, and without those no longer used."""
+    """Return the formula, labels, gold and annotations with the new labels, and without those no longer used."""
     formula, derived = _split_off(formula, labels)
-    new_labels, new_gold, new_answers = dict(labels), dict(gold), [dict(a.answers) for a in annotations]
-    for name, part in derived.items():
-        sources = [column for column in part.columns if column in labels]
-        rows, values, shares = expert_rows, gold, None
-        if len(part.columns) == 1 and labels[sources[0]].classes:  # it goes class by class, so that a tie stays shared
-            shares = gold[sources[0]]
-            rows, values = np.zeros(len(shares), dtype=np.intp), {sources[0]: np.eye(len(shares))}
-        cells = _cells(part, frame.iloc[rows], labels, values, np.ones(len(rows), dtype=bool))
-        one_sided = with_unseen_class(cells, []) if len(cells.meanings) == 1 else None  # it always holds, or never
-        label = new_labels[name] = one_sided or label_with_classes(cells)
-        new_gold[name] = read_gold(label, cells) if shares is None else read_gold(label, cells) @ shares
-        for answers in filter(None, new_answers):
-            answered = np.logical_and.reduce([answers[source].answered for source in sources])
-            values = {source: answers[source].values for source in sources}
-            answers[name] = read_classes(label, _cells(part, frame, labels, values, answered))
+    kept = [name for name in labels if name in formula.columns]
+    new_labels = {name: labels[name] for name in kept}
+    new_gold = {name: gold[name] for name in kept}
+    new_answers = [{name: a.answers[name] for name in a.answers if name in kept} for a in annotations]
 
-    def used(by_label: Mapping[str, Item]) -> dict[str, Item]:
-        return {name: item for name, item in by_label.items() if name in formula.columns}
+    for part, name in derived.items():
+        new_labels[name], new_gold[name] = _derived_gold(part, frame.iloc[expert_rows], labels, gold)
+        for annotation, answers in zip(annotations, new_answers, strict=True):
+            if annotation.answers:
+                sources = [annotation.answers[column] for column in part.columns if column in labels]
+                answered = np.logical_and.reduce([source.answered for source in sources])
+                column = _derived_column(part, frame, labels, annotation.values)
+                answers[name] = read_classes(new_labels[name], Cells.read(column.where(answered)))
 
-    changed = [replace(a, answers=used(answers)) for a, answers in zip(annotations, new_answers, strict=True)]
-    return formula, used(new_labels), used(new_gold), changed
+    annotations = [replace(a, answers=answers) for a, answers in zip(annotations, new_answers, strict=True)]
+    return formula, new_labels, new_gold, annotations
 
 
-def _split_off(formula: ParsedFormula, labels: Mapping[str, Label]) -> tuple[ParsedFormula, dict[str, Expression]]:
-    """The formula with a new label in place of each condition and each C(expression) on a label, and those by name."""
+def _split_off(formula: ParsedFormula, labels: Mapping[str, Label]) -> tuple[ParsedFormula, dict[Expression, str]]:
+    """Put a new label in place of each condition on a label and each C(expression) of one. Return their names too."""
     derived: dict[Expression, str] = {}
 
-    def is_derivable(part: Expression) -> bool:
-        own = [labels[name] for name in part.columns if name in labels]
-        if any(len(label.classes) == 2 for label in own):  # its answers may be probabilities, which are not rounded
-            return False
-        return any(not label.classes for label in own) or (len(own) == len(part.columns) == 1 and is_only_use(part))
-
-    def is_only_use(part: Expression) -> bool:
-        """Classes that the formula tells apart in several ways are learnt together, as they are."""
-        uses = Counter(p for side in (formula.left, formula.right) for p in side.parts)
-        column = Expression.column(part.columns[0])
-        return uses[column] == uses[part] * list(part.walk()).count(column)
-
-    def is_condition(part: Expression) -> bool:
-        if part.operation in CONNECTIVES:
-            return all(map(is_condition, part.arguments))
-        return part.operation in CONDITIONS and any(name in labels for name in part.columns)
-
     def new_label(part: Expression) -> Expression:
-        name = derived.setdefault(part, part.text)
-        return Expression.column(name)
+        return Expression.column(derived.setdefault(part, part.text))
 
     def substitute(part: Expression) -> Expression | None:
         if part not in derived and len(derived) == _MOST_CONDITIONS:
             return None
-        if is_condition(part) and is_derivable(part):
+        if _is_condition(part, labels) and _is_derivable(part, formula, labels):
             return Expression("==", (new_label(part), Expression(CONSTANT, value=1.0)), text=part.text)
-        inner = part.arguments[0] if part.operation in FACTORS and part.arguments else None
-        if inner and inner.operation not in (COLUMN, *FACTORS) and not is_condition(inner) and is_derivable(inner):
-            return replace(part, arguments=(new_label(inner), *part.arguments[1:]))
+        if part.operation in FACTORS and part.arguments:
+            inner, *options = part.arguments
+            is_computed = inner.operation not in (COLUMN, *FACTORS) and not _is_condition(inner, labels)
+            if is_computed and _is_derivable(inner, formula, labels):
+                return replace(part, arguments=(new_label(inner), *options))
         return None
 
-    split = replace(formula, left=formula.left.substituted(substitute), right=formula.right.substituted(substitute))
-    return split, {name: part for part, name in derived.items()}
+    left = formula.left.substituted(substitute)
+    right = formula.right.substituted(substitute)
+    return replace(formula, left=left, right=right), derived
 
 
-def _cells(
-    part: Expression, table: pd.DataFrame, labels: Mapping[str, Label], values: Mapping[str, Floats], known: Bools
-) -> Cells:
-    """A new label's cells, from every row's values of the old labels. They are empty where those are not `known`."""
+def _is_condition(part: Expression, labels: Mapping[str, Label]) -> bool:
+    """Whether this is a comparison that holds a label, or several joined by and, or and not."""
+    if part.operation in CONNECTIVES:
+        return all(_is_condition(argument, labels) for argument in part.arguments)
+    return part.operation in CONDITIONS and any(name in labels for name in part.columns)
+
+
+def _is_derivable(part: Expression, formula: ParsedFormula, labels: Mapping[str, Label]) -> bool:
+    """Whether this part is better learnt as a label of its own than through the labels in it."""
+    class_counts = [len(labels[name].classes) for name in part.columns if name in labels]
+    if 2 in class_counts:  # A binary label's answers may be probabilities, which are not rounded.
+        return False
+    if 0 in class_counts:  # A label is a number.
+        return True
+    if not class_counts or len(part.columns) > 1:
+        return False
+
+    # Classes that the formula also tells apart in another way are learnt together, as they are.
+    column = Expression.column(part.columns[0])
+    uses_in_part = list(part.walk()).count(column)
+    return formula.parts.count(column) == formula.parts.count(part) * uses_in_part
+
+
+def _derived_gold(
+    part: Expression, experts: pd.DataFrame, labels: Mapping[str, Label], gold: Mapping[str, Floats]
+) -> tuple[Label, Floats]:
+    """Return a new label and its gold, of shape (classes, expert rows). `experts` has those rows' covariates."""
+    source = part.columns[0]
+    is_by_class = len(part.columns) == 1 and labels[source].classes
+    # Mapping each class, rather than each row's likeliest one, keeps a tie between coders shared.
+    values = {source: np.eye(len(gold[source]))} if is_by_class else gold
+    cells = Cells.read(_derived_column(part, experts, labels, values))
+
+    label = with_unseen_class(cells, []) if len(cells.meanings) == 1 else None  # It always holds, or never.
+    label = label or label_with_classes(cells)
+    new_gold = read_gold(label, cells)
+    return label, new_gold @ gold[source] if is_by_class else new_gold
+
+
+def _derived_column(
+    part: Expression, covariates: pd.DataFrame, labels: Mapping[str, Label], values: Mapping[str, Floats]
+) -> pd.Series:
+    """Compute a new label's cells from the values of the old labels."""
     columns = {
-        name: label_value(labels[name], values[name]) if name in labels else column_value(table[name])
+        name: label_value(labels[name], values[name]) if name in labels else column_value(covariates[name])
         for name in part.columns
     }
     result = part.compute(columns)
     if isinstance(result, Categories):
         result = pd.Categorical.from_codes(result.codes, result.levels)
-    return Cells.read(pd.Series(result, name=part.text).where(known))
+    return pd.Series(result, name=part.text)

@@ -12,7 +12,7 @@ from debiasbench.core.notes import spell
 from debiasbench.core.records.arrays import Bools, Floats, Ints
 from debiasbench.inputs.cells import category_key, meaning
 
-FormulaValue = Any
+FormulaValue = Any  # An array, Categories, a Basis, a constant, a list or mapping of constants, or contrasts.
 
 
 @dataclass(frozen=True)
@@ -21,38 +21,41 @@ class Categories:
 
     codes: Ints
     levels: tuple[str, ...]
-    contrasts: Any = None  # formulaic's coding of the levels; by default, one dummy for each but the first
-    is_number: bool = False  # True for a label coded in numbers, which gets dummies only inside C()
+    contrasts: Any = None  # formulaic's coding of the levels. By default each but the first has a dummy.
+    is_number: bool = False  # True for a label coded in numbers, which gets dummies only inside C().
 
     @classmethod
     def of(cls, value: FormulaValue) -> "Categories":
+        """Take a column's distinct values as levels, in sorted order or a categorical's own."""
         if isinstance(value, Categories):
             return replace(value, is_number=False)
         if not isinstance(value, np.ndarray | pd.Series):
             raise InputError("it needs a column")
         if value.dtype == bool:
             return cls(np.asarray(value, dtype=np.intp), ("False", "True"))
-        found = pd.Categorical(value)
-        if (found.codes < 0).any():
+        factor = pd.Categorical(value)
+        if factor.isna().any():
             raise InputError("it is not a number on every row")
-        return cls(found.codes.astype(np.intp), tuple(map(spell, found.categories)))
+        return cls(factor.codes.astype(np.intp), tuple(map(spell, factor.categories)))
 
     def __getitem__(self, rows: Ints | slice) -> "Categories":
         return replace(self, codes=self.codes[rows])
 
     def find(self, constant: FormulaValue) -> int:
-        """The level that a constant in the formula names, in whichever case a word was typed."""
+        """Return the position of the level that a constant in the formula names, in whichever case it was typed."""
         if not isinstance(constant, str | float | bool):
             raise InputError("a level is a word in quotes, or a number")
-        if isinstance(constant, str) and constant in self.levels:
+        if constant in self.levels:
             return self.levels.index(constant)
+
+        name = spell(constant)
         key = category_key if isinstance(constant, str) else meaning
-        found = [i for i, level in enumerate(self.levels) if key(level) == key(spell(constant))]
-        if len(found) > 1:
-            raise InputError(f"{spell(constant)} could be {listing(self.levels[i] for i in found)}. Put one in quotes")
-        if not found:
-            raise unknown("level", spell(constant), self.levels)
-        return found[0]
+        matches = [level for level in self.levels if key(level) == key(name)]
+        if len(matches) > 1:
+            raise InputError(f"{name} could be {listing(matches)}. Put one in quotes")
+        if not matches:
+            raise unknown("level", name, self.levels)
+        return self.levels.index(matches[0])
 
     def reordered(self, order: list[int]) -> "Categories":
         return replace(self, codes=np.argsort(order)[self.codes], levels=tuple(self.levels[i] for i in order))
@@ -63,32 +66,36 @@ class Basis:
     """The columns of a polynomial or a spline."""
 
     columns: Mapping[object, Floats]
-    metadata: Any  # tells formulaic how to name them, and whether they span the intercept
+    metadata: Any  # It tells formulaic how to name them, and whether they span the intercept.
 
     def __getitem__(self, rows: Ints | slice) -> "Basis":
         return replace(self, columns={name: column[rows] for name, column in self.columns.items()})
 
 
 def column_value(column: pd.Series) -> FormulaValue:
+    """Return a table's column as a formula reads it."""
     if column.dtype == bool:
         return column.to_numpy()
-    return column.to_numpy(float) if pd.api.types.is_numeric_dtype(column) else Categories.of(column)
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float)
+    return Categories.of(column)
 
 
 def has_rows(value: FormulaValue) -> bool:
+    """Whether it has a value on each row, as a constant has not."""
     return isinstance(value, Categories | Basis) or (isinstance(value, np.ndarray) and value.ndim == 1)
 
 
 def as_number(value: FormulaValue) -> Any:
     """True counts as 1 and False as 0, so that adding two conditions counts them, as in R."""
     if isinstance(value, Categories):
-        numbers = [meaning(level) for level in value.levels]
-        if words := [level for level, n in zip(value.levels, numbers, strict=True) if not isinstance(n, float)]:
-            raise InputError(f"a category such as {words[0]!r} is no number. Write d:x for I(d*x), or I((d == 'a')*x)")
-        return np.array(numbers)[value.codes]
+        for level in value.levels:
+            if not isinstance(meaning(level), float):
+                raise InputError(f"a category such as {level!r} is no number. Write d:x for I(d*x), or I((d == 'a')*x)")
+        return np.array([meaning(level) for level in value.levels])[value.codes]
     if not isinstance(value, np.ndarray | np.number | np.bool_ | float | bool):
         raise InputError("it needs a number or a column of numbers")
-    return np.asarray(value, dtype=float)[()]
+    return np.asarray(value, dtype=float)[()]  # The empty index turns a constant back into a scalar.
 
 
 def as_truth(value: FormulaValue) -> Bools:
