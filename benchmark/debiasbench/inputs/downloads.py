@@ -16,15 +16,17 @@ def github(repository: str, commit: str, path: str) -> str:
 
 
 def fetch(folder: str, name: str, url: str, sha256: str) -> Path:
-    """The verified file: from the mirror if one is set, else from the cache or, once, from `url`."""
-    if path := from_mirror(folder, {name: sha256}):
-        return path
+    """Return the verified file: from the mirror if one is set, else from the cache or, once, from `url`."""
+    mirrored = from_mirror(folder, {name: sha256})
+    if mirrored:
+        return mirrored
+
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(timeout=(10, 60))
+    cache = pooch.os_cache("debiasbench") / folder
     try:
-        downloader = pooch.HTTPDownloader(timeout=(10, 60))
-        cache = pooch.os_cache("debiasbench") / folder
         return Path(pooch.retrieve(url, f"sha256:{sha256}", name, cache, downloader=downloader))
     except (OSError, ValueError) as error:
         problem = "its checksum is wrong" if "hash" in str(error) else type(error).__name__
@@ -40,16 +42,17 @@ class PinnedFolder:
 
     dataset: str
     url: str
-    checksums: Mapping[str, str]  # by each file's path under the URL
+    checksums: Mapping[str, str]  # By each file's path under the URL.
 
     def fetch(self, path: str) -> Path:
-        """The verified file. The mirror and the cache write each slash of its path as two underscores."""
+        """Return the verified file. The mirror and the cache write each slash of its path as two underscores."""
         return fetch(self.dataset, path.replace("/", "__"), f"{self.url}/{path}", self.checksums[path])
 
 
 def from_mirror(folder: str, checksums: Mapping[str, str]) -> Path | None:
-    """The first of these files that the mirror holds, verified; None if no mirror is set."""
-    if not (mirror := os.environ.get(MIRROR_VARIABLE)):
+    """Return the first of these files that the mirror holds, verified, or None if no mirror is set."""
+    mirror = os.environ.get(MIRROR_VARIABLE)
+    if not mirror:
         return None
     for name, sha256 in checksums.items():
         path = Path(mirror).expanduser() / folder / name

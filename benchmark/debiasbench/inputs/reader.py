@@ -15,14 +15,14 @@ from debiasbench.inputs.formats.request import Chooser, TableRequest
 
 __all__ = ["Chooser", "Source", "read_table"]
 
-Source: TypeAlias = pd.DataFrame | Path | str  # or a Hugging Face Dataset or DatasetDict
+Source: TypeAlias = pd.DataFrame | Path | str  # Or a Hugging Face Dataset or DatasetDict.
 
 
 class FileFormat(NamedTuple):
     name: str
     suffixes: str
     read: Callable[[Path, TableRequest], pd.DataFrame]
-    options: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # Those of sheet, split and encoding that apply to it.
 
 
 _FORMATS = (
@@ -47,14 +47,17 @@ def read_table(
     split: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """The chosen columns of a table. The index numbers the rows as the user sees them.
+    """Read the chosen columns of a table. The index numbers the rows as the user sees them.
 
     With the default `choose`, every column is returned, and text becomes numbers only where nothing is lost.
     `codes` picks, from the chosen columns, those whose digits stay text.
     """
     request = TableRequest(choose, sheet, split, encoding, codes)
+    if isinstance(source, pd.DataFrame):
+        return _read_frame(source, request)
     if not isinstance(source, str | Path):
-        return _read_object(source, request)
+        return arrow.read_dataset(source, request)
+
     step(f"Reading {source}")
     try:
         if isinstance(source, str) and _is_hub_id(source):
@@ -66,27 +69,30 @@ def read_table(
         raise InputError(f"{source}: {error.strerror}. Check the path and its permissions.") from error
 
 
-def _read_object(source: object, request: TableRequest) -> pd.DataFrame:
-    if isinstance(source, pd.DataFrame):
-        request.allow((), "a DataFrame")
-        if request.verbatim:
-            return source.set_axis(list(request.columns(source.columns).values()), axis="columns")
-        columns = {i: column for i, (_, column) in enumerate(source.items())}
-        firsts = {i: own.dropna().head(1).tolist() for i, own in columns.items() if own.dtype == object}
-        fields = {
-            i: nested.fields_in(columns[i]) for i, own in firsts.items() if own and isinstance(own[0], dict | list)
-        }
-        table = nested.table_of(nested.choose(request, list(source.columns), fields), columns, source.index, request)
-        table.attrs = deepcopy(source.attrs)
-        return table
-    return arrow.read_dataset(source, request)
+def _read_frame(frame: pd.DataFrame, request: TableRequest) -> pd.DataFrame:
+    request.allow((), "a DataFrame")
+    if request.verbatim:
+        return frame.set_axis(list(request.columns(frame.columns).values()), axis="columns")
+
+    columns = dict(enumerate(column for _, column in frame.items()))
+    fields = {position: nested.fields_in(column) for position, column in columns.items() if _holds_records(column)}
+    chosen = nested.choose_fields(request, list(frame.columns), fields)
+    table = nested.table_of(chosen, columns, frame.index, request)
+    table.attrs = deepcopy(frame.attrs)
+    return table
+
+
+def _holds_records(column: pd.Series) -> bool:
+    """Judge by the first filled cell, since looking at all of a long column is slow."""
+    return column.dtype == object and any(isinstance(cell, dict | list) for cell in column.dropna().head(1))
 
 
 def _is_hub_id(text: str) -> bool:
     """Whether this is owner/name, with no file extension and no local folder of the owner's name."""
-    match = re.fullmatch(r"(\w[\w-]*)/[\w.-]+", text)
-    if match and not re.search(r"\.[A-Za-z]\w*$", text):
-        return not Path(match[1]).exists()
+    match = re.fullmatch(r"(?P<owner>\w[\w-]*)/[\w.-]+", text)
+    has_extension = re.search(r"\.[A-Za-z]\w*$", text)
+    if match and not has_extension:
+        return not Path(match["owner"]).exists()
     return text.startswith(_HUB_PREFIX)
 
 
@@ -99,7 +105,7 @@ def _read_path(path: Path, request: TableRequest) -> pd.DataFrame:
         return kind.read(path, request)
     except (InputError, PermissionError):
         raise
-    except Exception as error:  # each library fails on a damaged file in ways of its own
+    except Exception as error:  # Each library fails on a damaged file in its own ways.
         detail = str(error).partition("\n")[0][:200] or type(error).__name__
         raise InputError(
             f"It cannot be read as {kind.name} ({detail}). Check that it is complete and in that format, "

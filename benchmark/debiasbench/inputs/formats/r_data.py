@@ -32,26 +32,28 @@ def read(path: Path, request: TableRequest) -> pd.DataFrame:
     frames = _data_frames(path, request.encoding)
     frame = frames[pick("data frame", frames, request.sheet, "--sheet")]
     keys = list(frame.attributes["names"])
-    chosen = request.columns(keys)
-    stored = [frame.value[keys[position]] for position in chosen]
-    for position, name in chosen.items():
+    names = []
+    vectors = []
+    for position, name in request.columns(keys).items():
         if keys.count(keys[position]) > 1:
             raise InputError(f"It has several columns called {name!r}. Rename them in R, as make.unique() does.")
-    columns = [_column(name, vector) for name, vector in zip(chosen.values(), stored, strict=True)]
-    table = assemble(list(chosen.values()), columns, numbered(max(map(len, columns), default=0)))
-    for name, vector in zip(chosen.values(), stored, strict=True):
-        labels = vector.attributes.get("labels") if isinstance(vector, _Classed) else None
-        if labels is not None and pd.api.types.is_numeric_dtype(table[name]):
-            words = {code: str(word) for word, code in labels.to_series().dropna().items()}
-            apply_value_labels(table, name, words, quiet=request.verbatim)
+        names.append(name)
+        vectors.append(frame.value[keys[position]])
+
+    columns = list(map(_column, names, vectors))
+    table = assemble(names, columns, numbered(max(map(len, columns), default=0)))
+    for name, vector in zip(names, vectors, strict=True):
+        codebook = vector.attributes.get("labels") if isinstance(vector, _Classed) else None
+        if codebook is not None and pd.api.types.is_numeric_dtype(table[name]):
+            labels = {code: str(word) for word, code in codebook.to_series().dropna().items()}
+            apply_value_labels(table, name, labels, quiet=request.verbatim)
     return table
 
 
 def _data_frames(path: Path, encoding: str | None) -> dict[str, _Classed]:
     import rdata
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # one for each class without a constructor, such as a tibble's
+    with warnings.catch_warnings(action="ignore"):  # rdata warns of each class without a constructor, as a tibble's.
         warnings.filterwarnings("error", "Exception while decoding")
         parsed = rdata.parser.parse_file(path)
         default = encoding or parsed.extra.encoding or "utf-8"
@@ -59,18 +61,20 @@ def _data_frames(path: Path, encoding: str | None) -> dict[str, _Classed]:
             content = rdata.conversion.convert(parsed, dict.fromkeys(_CLASSES, _Classed), default_encoding=default)
         except UserWarning as error:
             raise InputError(f"Its text is not {default}. Name its encoding, as in --encoding cp1252.") from error
-    objects = content if isinstance(content, Mapping) else {path.stem: content}
+    objects = content if isinstance(content, Mapping) else {path.stem: content}  # An .rds file has one object.
     return {str(name): item for name, item in objects.items() if isinstance(item, _Classed) and item.is_a("data.frame")}
 
 
 def _column(name: str, vector: Any) -> pd.Series:
+    """Convert an R vector according to its class."""
     if not isinstance(vector, _Classed):
         return whole_as_integers(_plain(name, vector))
     values = _plain(name, vector.value)
     if vector.is_a("factor"):
         levels = _plain(name, vector.attributes["levels"])
-        return pd.Series(pd.Categorical(values.map(dict(enumerate(levels, start=1))), levels.dropna()))
-    if vector.is_a("integer64"):  # the bits of an integer, stored as a float
+        words = values.map(dict(enumerate(levels, start=1)))
+        return pd.Series(pd.Categorical(words, levels.dropna()))
+    if vector.is_a("integer64"):  # Each float holds the bits of an integer, and the least integer is NA.
         integers = np.asarray(vector.value, float).view(np.int64)
         return pd.Series(pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min))
     if vector.is_a("haven_labelled"):
@@ -82,6 +86,7 @@ def _column(name: str, vector: Any) -> pd.Series:
 
 
 def _plain(name: str, vector: Any) -> pd.Series:
+    """Convert an R vector that has no class."""
     if isinstance(vector, list):
         return pd.Series(vector, dtype=object)
     array = np.asanyarray(vector)

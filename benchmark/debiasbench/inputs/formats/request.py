@@ -1,12 +1,14 @@
 """What the caller wants from a source: which of its tables, and which columns."""
 
-import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from debiasbench.core.errors import InputError, listing, unknown
+from debiasbench.inputs.cells import tidy_text
 
-Chooser = Callable[[list[str]], list[str]]  # all column names -> those to read; raises if some are missing
+Chooser = Callable[
+    [list[str]], list[str]
+]  # It picks from a header the columns to read, and raises if some are missing.
 
 UNNAMED = "Unnamed: "
 
@@ -17,7 +19,7 @@ class TableRequest:
     sheet: str | None
     split: str | None
     encoding: str | None
-    codes: Chooser | None = None  # picks the columns in which 1.1 and 1.10 differ
+    codes: Chooser | None = None  # It picks the columns in which 1.1 and 1.10 differ.
 
     @property
     def verbatim(self) -> bool:
@@ -25,16 +27,14 @@ class TableRequest:
         return self.choose is list
 
     def allow(self, options: Collection[str], kind: str) -> None:
+        """Refuse any option but these, which are all that this kind of source takes."""
         for option in ("sheet", "split", "encoding"):
             if getattr(self, option) is not None and option not in options:
                 raise InputError(f"--{option} does not apply to {kind}. Leave it out.")
 
     def columns(self, header: Iterable[object]) -> dict[int, str]:
-        """The chosen columns' tidied names, by position."""
-        names = [
-            unicodedata.normalize("NFC", " ".join(str(cell).split())) or f"{UNNAMED}{position}"
-            for position, cell in enumerate(header)
-        ]
+        """Return the chosen columns' tidied names, by position."""
+        names = [tidy_text(cell) or f"{UNNAMED}{position}" for position, cell in enumerate(header)]
         chosen = self.choose(list(names))
         if chosen == names:
             return dict(enumerate(names))
@@ -42,7 +42,7 @@ class TableRequest:
 
 
 def pick(kind: str, names: Collection[str], wanted: str | None, flag: str) -> str:
-    """The sheet, object or split that was asked for, or the only one."""
+    """Return the sheet, object or split that was asked for, or the only one."""
     if wanted is not None:
         if wanted not in names:
             raise unknown(kind, wanted, names)

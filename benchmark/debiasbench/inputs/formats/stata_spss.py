@@ -13,13 +13,19 @@ def read(path: Path, request: TableRequest) -> pd.DataFrame:
     import pyreadstat
 
     load = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-    keys = load(path, metadataonly=True, encoding=request.encoding)[1].column_names
-    chosen = {keys[position]: name for position, name in request.columns(keys).items()}
-    stored, metadata = load(path, usecols=list(chosen), encoding=request.encoding)
-    columns = [typed(stored[key].tolist()) if stored[key].dtype == object else stored[key] for key in chosen]
-    table = assemble(list(chosen.values()), list(map(whole_as_integers, columns)), numbered(len(stored)))
+    _, metadata = load(path, metadataonly=True, encoding=request.encoding)
+    keys = metadata.column_names
+    names = {keys[position]: name for position, name in request.columns(keys).items()}
+    stored, metadata = load(path, usecols=list(names), encoding=request.encoding)
+
+    columns = []
+    for key in names:
+        column = stored[key]
+        columns.append(whole_as_integers(typed(column.tolist()) if column.dtype == object else column))
+    table = assemble(list(names.values()), columns, numbered(len(stored)))
+
     for key, labels in metadata.variable_value_labels.items():
-        if key in chosen and pd.api.types.is_numeric_dtype(table[chosen[key]]):
-            of_numbers = {code: label for code, label in labels.items() if not isinstance(code, str)}
-            apply_value_labels(table, chosen[key], of_numbers, quiet=request.verbatim)
+        if key in names and pd.api.types.is_numeric_dtype(table[names[key]]):
+            numbers_labels = {code: label for code, label in labels.items() if not isinstance(code, str)}
+            apply_value_labels(table, names[key], numbers_labels, quiet=request.verbatim)
     return table

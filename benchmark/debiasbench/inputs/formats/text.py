@@ -10,15 +10,21 @@ _REMEDY = "Name its encoding, as in --encoding cp1252 (Windows) or --encoding ut
 
 
 def read_bytes(path: Path, encoding: str | None) -> bytes:
-    """Without a byte-order mark. UTF-8 is not checked here, so that a column which is not needed may hold anything."""
-    content = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    try:
-        content = content.decode(encoding).encode() if encoding else content
-    except LookupError as error:
-        raise InputError(f"Unknown encoding {encoding!r}. {_REMEDY}") from error
-    except UnicodeError as error:
-        raise wrong_encoding(encoding) from error
-    if b"\0" in content[:200].partition(b"\n")[0]:
+    """Return the file's text as UTF-8, without a byte-order mark.
+
+    UTF-8 is not checked here, so that a column which is not needed may hold anything.
+    """
+    content = path.read_bytes()
+    if path.suffix.lower() == ".gz":
+        content = gzip.decompress(content)
+    if encoding:
+        try:
+            content = content.decode(encoding).encode()
+        except LookupError as error:
+            raise InputError(f"Unknown encoding {encoding!r}. {_REMEDY}") from error
+        except UnicodeError as error:
+            raise wrong_encoding(encoding) from error
+    if b"\0" in content[:200].partition(b"\n")[0]:  # Zero bytes in the first line are a sign of UTF-16.
         raise wrong_encoding(encoding)
     return content.removeprefix(codecs.BOM_UTF8)
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-EXACT_BELOW = 1e15  # a float holds every whole number up to here
+EXACT_BELOW = 1e15  # A float holds every whole number up to here.
 
 _DTYPES = {"integer": "Int64", "floating": float, "boolean": "boolean", "datetime": "M8[us]", "date": "M8[us]"}
 
 
 def typed(values: Sequence[object]) -> pd.Series:
-    """A column of the values' common type, or of objects where they have none."""
+    """Return a column of the values' common type, or of objects where they have none."""
     column = pd.Series(values, dtype=object)
     filled = column.dropna()
     kind = pd.api.types.infer_dtype(filled)
@@ -24,17 +24,16 @@ def typed(values: Sequence[object]) -> pd.Series:
 
 
 def whole_as_integers(column: pd.Series) -> pd.Series:
-    """For formats that store every number as a float."""
-    if column.dtype != float:
+    """Turn a column of whole floats into integers, for formats that store every number as a float."""
+    if column.dtype != float or (column.head(100) % 1 > 0).any():  # The first rows often settle it.
         return column
-    if (column.head(100) % 1 > 0).any():
-        return column
-    filled = column.dropna().to_numpy()
-    return column.astype("Int64") if ((abs(filled) < 2.0**63) & (filled == np.trunc(filled))).all() else column
+    numbers = column.dropna().to_numpy()
+    is_integer = (numbers == np.trunc(numbers)) & (abs(numbers) < 2.0**63)
+    return column.astype("Int64") if is_integer.all() else column
 
 
 def assemble(names: Sequence[str], columns: Sequence[pd.Series], index: pd.Index) -> pd.DataFrame:
-    """A table from its columns by position, so that names may repeat."""
+    """Build a table from its columns by position, so that names may repeat."""
     table = pd.DataFrame({i: column.set_axis(index) for i, column in enumerate(columns)}, index, copy=False)
     table.columns = list(names)
     return table
