@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import once_each, unknown
@@ -15,75 +14,25 @@ from debiasbench.inputs.cells import Cells, meaning
 _DECORATION = " \t\r\n\"'`“”‘’*_#[]"
 _END_OF_LABEL = re.compile(r"""[.,:;!]+["'`”’*_\]]*(?:\s+|$)|:(?=\D)|\s+[-–—]+\s+|—|\s*\(|\s*\n\s*""")
 _LONGEST_LABEL = 120
-_SHORT_NAME = 3  # words
-_RARE = 0.002  # of the answers
+_SHORT_NAME = 3  # A class's name has up to this many words, unless the experts' have more.
+_RARE = 0.002  # An answer with a smaller share than this names no class.
 
 
 def tidy_answers(table: pd.DataFrame, labels: Mapping[str, Sequence[str]], recode: Mapping[str, str]) -> None:
     """Replace the answers in each label's annotator columns by the labels that they stand for."""
-    check_recode(recode, [table[gold] for gold in labels])
-    for name, columns in labels.items():
-        gold = Cells.read(table[name])
+    golds = {name: Cells.read(table[name]) for name in labels}
+    _check_recode(recode, list(golds.values()))
+    for name, gold in golds.items():
         known = {*gold.meanings, *map(meaning, recode)}
-        for column in dict.fromkeys(columns):
+        for column in dict.fromkeys(labels[name]):
             table[column] = leading_labels(table[column], known, is_numeric(gold))
-            if not recode:
-                continue
-            if (recoded := recode_answers(table[column], table[name], recode)) is None:
-                note(f"--recode leaves {column!r} alone: it is not in the coding that --recode maps from.")
-            else:
-                table[column] = recoded
+            if recode:
+                table[column] = _recoded(Cells.read(table[column]), gold, recode)
 
 
-def likely_classes(answers: Sequence[pd.Series], recode: Mapping[str, str]) -> list[str]:
-    """The classes that annotators' answers suggest, while no expert has given any. Rare and wordy answers are none."""
-    targets, counts = {meaning(answer): target for answer, target in recode.items()}, Counter[Meaning]()
-    names: dict[Meaning, str] = {}
-    for cells in map(Cells.read, answers):
-        least = max(2, _RARE * len(cells.codes))
-        for value, name, count in zip(cells.meanings, cells.names, cells.counts.tolist(), strict=True):
-            start = _END_OF_LABEL.split(name[:_LONGEST_LABEL], maxsplit=1)[0].strip(_DECORATION)
-            is_wordy = count < least or meaning(start) in cells.spellings or name.endswith(".")
-            name = start if isinstance(value, str) and value not in targets and is_wordy else name
-            name = targets.get(meaning(name), name)
-            if (own := meaning(name)) is not None and own != UNCLASSIFIED:
-                counts[own] += count
-                names.setdefault(own, name)
-    are_words = 2 * sum(count for own, count in counts.items() if isinstance(own, str)) > counts.total()
-    least = max(2, _RARE * counts.total()) * are_words
-    return [
-        names[own]
-        for own in sorted(own for own, n in counts.items() if isinstance(own, str) == are_words and n >= least)
-    ]
-
-
-def named_classes(answers: Cells, experts: Label) -> list[str]:
-    """The answers that name a class which the experts did not give: those that recur, and are written as theirs are.
-
-    That is as a whole number, or as a short name. An answer that starts with another class, as "crime, health" does,
-    is no name.
-    """
-    counts, names = Counter[Meaning](), dict[Meaning, str]()
-    for name, count in zip(answers.names, answers.counts.tolist(), strict=True):
-        bare = name.strip(_DECORATION + ".") if isinstance(meaning(name), str) else name
-        value = meaning(bare)
-        if value is not None and value not in (*experts.classes, UNCLASSIFIED):
-            counts[value] += count
-            names.setdefault(value, bare)
-    least = max(2, _RARE * len(answers.codes))
-    recurring = {value: names[value] for value, count in counts.items() if count >= least}
-    most_words = max(_SHORT_NAME, *(len(name.split()) for name in experts.class_names))
-
-    def is_name(value: Meaning) -> bool:
-        if not any(isinstance(given, type(value)) for given in experts.classes):
-            return False
-        if not isinstance(value, str):
-            return value.is_integer()
-        start = meaning(_END_OF_LABEL.split(value, maxsplit=1)[0])
-        starts_with_class = start != value and (start in experts.classes or start in recurring)
-        return len(value.split()) <= most_words and not starts_with_class
-
-    return [name for value, name in recurring.items() if is_name(value)]
+def is_numeric(gold: Cells) -> bool:
+    """Whether experts give more numbers than two, so that any number may be an answer."""
+    return len(gold.meanings) > 2 and not gold.words.any()
 
 
 def leading_labels(answers: pd.Series, known: Collection[Meaning | None], takes_numbers: bool) -> pd.Series:
@@ -95,56 +44,131 @@ def leading_labels(answers: pd.Series, known: Collection[Meaning | None], takes_
         value = meaning(text.strip(_DECORATION))
         return value is not None and (value in known or (takes_numbers and isinstance(value, float)))
 
-    def leading(text: str) -> str | None:
-        ends = [(end.start(), end.end()) for end in _END_OF_LABEL.finditer(text[:_LONGEST_LABEL])]
-        for end, rest in reversed([*ends, (len(text), len(text))]):  # a class may itself hold a colon or a comma
-            if end <= _LONGEST_LABEL and is_label(text[:end]):
-                following = _END_OF_LABEL.split(text[rest : rest + _LONGEST_LABEL], maxsplit=1)[0]
-                is_second_label = is_label(following.removeprefix("or ").removeprefix("and "))
-                is_repeated = meaning(following) == meaning(text[:end])
-                return None if is_second_label and not is_repeated else text[:end].strip(_DECORATION)
-        return None
-
     cells = Cells.read(answers)
-    read = [
-        leading(name) if isinstance(value, str) and value not in known else None
-        for value, name in zip(cells.meanings, cells.names, strict=True)
-    ]
-    if not any(read):
+    names = cells.names
+    found = {}  # The label that an answer starts with, by its position among the meanings.
+    for i, value in enumerate(cells.meanings):
+        label = _leading_label(names[i], is_label) if isinstance(value, str) and value not in known else None
+        if label:
+            found[i] = label
+    if not found:
         return answers
-    counts = np.where([label is not None for label in read], cells.counts, 0)
-    example = f"{cells.names[counts.argmax()][:40]!r} as {read[counts.argmax()]!r}"
-    note(f"{counts.sum():,} answers of {answers.name!r} are read by the label that they start with: {example}.")
-    return _renamed(cells, [label or name for label, name in zip(read, cells.names, strict=True)])
+
+    counts = cells.counts
+    commonest = max(found, key=counts.__getitem__)
+    note(
+        f"{counts[list(found)].sum():,} answers of {answers.name!r} are read by the label that they start with: "
+        f"{names[commonest][:40]!r} as {found[commonest]!r}."
+    )
+    return cells.rewritten([found.get(i, name) for i, name in enumerate(names)])
 
 
-def _renamed(cells: Cells, names: list[str]) -> pd.Series:
-    return pd.Series(np.array([*names, None], dtype=object)[cells.codes], cells.column.index, name=cells.column.name)
+def _leading_label(text: str, is_label: Callable[[str], bool]) -> str | None:
+    """Return the longest start of a text that is a label, unless another label follows it."""
+    breaks = [found.span() for found in _END_OF_LABEL.finditer(text[:_LONGEST_LABEL])]
+    if len(text) <= _LONGEST_LABEL:
+        breaks.append((len(text), len(text)))
+    for end, rest in reversed(breaks):  # A class may itself hold a colon or a comma.
+        start = text[:end]
+        if is_label(start):
+            following = _first_clause(text[rest : rest + _LONGEST_LABEL])
+            is_second_label = is_label(following.removeprefix("or ").removeprefix("and "))
+            if is_second_label and meaning(following) != meaning(start):
+                return None
+            return start.strip(_DECORATION)
+    return None
 
 
-def recode_answers(answers: pd.Series, gold: pd.Series, recode: Mapping[str, str]) -> pd.Series | None:
-    """Map an annotator's answers to the experts' coding. None if they are in that coding already."""
-    cells, classes = Cells.read(answers), set(Cells.read(gold).meanings)
-    mapping = {meaning(answer): target for answer, target in recode.items()}
-    counts = dict[Meaning | None, int](zip(cells.meanings, cells.counts.tolist(), strict=True))
-    # Under 1=0,2=1, the answer 2 speaks for the mapped coding and 0 for the experts'; 1 could be either.
-    foreign, native = mapping.keys() - classes, (set(map(meaning, mapping.values())) & classes) - mapping.keys()
-    is_native = sum(counts.get(value, 0) for value in native) > sum(counts.get(value, 0) for value in foreign)
-    if not mapping.keys() & counts.keys() or (foreign and mapping.keys() & classes and is_native):
-        return None
-    return _renamed(cells, [mapping.get(value, name) for value, name in zip(cells.meanings, cells.names, strict=True)])
+def _first_clause(text: str) -> str:
+    return _END_OF_LABEL.split(text, maxsplit=1)[0]
 
 
-def is_numeric(gold: Cells) -> bool:
-    """Whether experts give more numbers than two, so that any number may be an answer."""
-    return len(gold.meanings) > 2 and not gold.words.any()
-
-
-def check_recode(recode: Mapping[str, str], golds: list[pd.Series]) -> None:
+def _check_recode(recode: Mapping[str, str], golds: list[Cells]) -> None:
+    """Refuse an answer that is given two targets, and a target that is no class of the experts'."""
     once_each(((spell(meaning(answer)), spell(meaning(target))) for answer, target in recode.items()), "--recode")
-    cells = [Cells.read(gold) for gold in golds]
-    allowed: set[Meaning | None] = {None, UNCLASSIFIED, *(value for c in cells for value in c.meanings)}
-    takes_numbers = any(map(is_numeric, cells))
+    classes = {value for gold in golds for value in gold.meanings}
+    takes_numbers = any(map(is_numeric, golds))
     for target in recode.values():
-        if meaning(target) not in allowed and not (takes_numbers and isinstance(meaning(target), float)):
-            raise unknown("class in --recode:", target, [name for c in cells for name in c.names])
+        value = meaning(target)
+        if value not in (None, UNCLASSIFIED, *classes) and not (takes_numbers and isinstance(value, float)):
+            raise unknown("class in --recode:", target, [name for gold in golds for name in gold.names])
+
+
+def _recoded(answers: Cells, gold: Cells, recode: Mapping[str, str]) -> pd.Series:
+    """Map an annotator's answers to the experts' coding, unless they are in that coding already."""
+    targets = {meaning(answer): target for answer, target in recode.items()}
+    counts = Counter[Meaning | None](dict(zip(answers.meanings, answers.counts.tolist(), strict=True)))
+
+    # Under 1=0,2=1, the answer 2 speaks for the mapped coding and 0 for the experts'; 1 could be either.
+    sources = set(targets)
+    only_mapped = sources.difference(gold.meanings)
+    only_experts = set(map(meaning, targets.values())).intersection(gold.meanings) - sources
+    codings_overlap = 0 < len(only_mapped) < len(sources)
+    is_experts_coding = sum(counts[value] for value in only_experts) > sum(counts[value] for value in only_mapped)
+    if sources.isdisjoint(counts) or (codings_overlap and is_experts_coding):
+        note(f"--recode leaves {answers.column.name!r} alone: it is not in the coding that --recode maps from.")
+        return answers.column
+    return answers.rewritten(list(map(targets.get, answers.meanings, answers.names)))
+
+
+def likely_classes(answers: Sequence[pd.Series], recode: Mapping[str, str]) -> list[str]:
+    """Return the classes that annotators' answers suggest, while no expert has given any.
+
+    A rare or wordy answer counts toward the class that it starts with. The classes are all words or all numbers,
+    whichever most answers are.
+    """
+    targets = {meaning(answer): target for answer, target in recode.items()}
+    votes = []
+    for cells in map(Cells.read, answers):
+        for value, name, count in zip(cells.meanings, cells.names, cells.counts.tolist(), strict=True):
+            start = _first_clause(name[:_LONGEST_LABEL]).strip(_DECORATION)
+            is_wordy = count < _least_count(len(cells.codes)) or meaning(start) in cells.spellings or name.endswith(".")
+            label = start if isinstance(value, str) and value not in targets and is_wordy else name
+            votes.append((targets.get(meaning(label), label), count))
+
+    counts, names = _tally(votes)
+    words = {value for value in counts if isinstance(value, str)}
+    if sum(counts[word] for word in words) > counts.total() / 2:
+        return [names[word] for word in sorted(words) if counts[word] >= _least_count(counts.total())]
+    return [names[number] for number in sorted(counts.keys() - words)]
+
+
+def named_classes(answers: Cells, experts: Label) -> list[str]:
+    """Return the answers that name a class which the experts did not give.
+
+    Such an answer recurs, and is written as the experts' classes are: as a whole number, or as a short name. One that
+    starts with another class, as "crime, health" does, is no name.
+    """
+    bare = [name.strip(_DECORATION + ".") if isinstance(meaning(name), str) else name for name in answers.names]
+    counts, names = _tally(zip(bare, answers.counts.tolist(), strict=True))
+    least = _least_count(len(answers.codes))
+    recurring = {value: name for value, name in names.items() if counts[value] >= least}
+    most_words = max(_SHORT_NAME, *(len(name.split()) for name in experts.class_names))
+
+    def is_new_name(value: Meaning) -> bool:
+        if value in experts.classes or not any(isinstance(given, type(value)) for given in experts.classes):
+            return False
+        if not isinstance(value, str):
+            return value.is_integer()
+        start = meaning(_first_clause(value))
+        starts_with_class = start != value and (start in experts.classes or start in recurring)
+        return len(value.split()) <= most_words and not starts_with_class
+
+    return [name for value, name in recurring.items() if is_new_name(value)]
+
+
+def _tally(votes: Iterable[tuple[str, int]]) -> tuple[Counter[Meaning], dict[Meaning, str]]:
+    """Add up texts' counts by their meaning. Return each meaning's count and its first spelling."""
+    counts = Counter[Meaning]()
+    names: dict[Meaning, str] = {}
+    for text, count in votes:
+        value = meaning(text)
+        if value is not None and value != UNCLASSIFIED:
+            counts[value] += count
+            names.setdefault(value, text)
+    return counts, names
+
+
+def _least_count(n_answers: int) -> float:
+    """Return how often an answer must occur not to be rare."""
+    return max(2, _RARE * n_answers)

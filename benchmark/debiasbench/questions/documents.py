@@ -19,58 +19,96 @@ _ID_NAME = re.compile(r"(?i:(.*[\W_])?(u?u?id|item|doc|document|url|post|tweet)(
 
 
 def ratings_in(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints) -> Ratings:
-    """The filled cells of these columns, as the label `name`. `rows` are the documents that the table's rows are of."""
-    parts = [Ratings(rows, table[c].rename(name)).where(Cells.read(table[c]).filled) for c in columns if c in table]
-    return Ratings.joined(parts or [Ratings(rows[:0], pd.Series(index=table.index[:0], name=name, dtype=object))])
+    """Return the filled cells of these columns as the label `name`. `rows` has the document of each row."""
+    parts = [
+        Ratings(rows, table[column].rename(name)).where(Cells.read(table[column]).filled)
+        for column in columns
+        if column in table
+    ]
+    if not parts:
+        return Ratings(rows[:0], pd.Series(index=table.index[:0], name=name, dtype=object))
+    return Ratings.joined(parts)
 
 
 def counted(ratings: Ratings, has_classes: bool = False) -> Ratings:
-    """The ratings that gold is the mean of: all numbers, but of classes only the majority's, or those that tie."""
+    """Return the ratings that gold is the mean of: all numbers, but of classes the majority's, or those that tie."""
     cells = Cells.read(ratings.cells)
     return ratings.winners(cells.codes) if has_classes or cells.words.any() else ratings
 
 
 def reliabilities(population: Population, sample: Sample) -> list[Reliability]:
-    """For each label that some document has from several coders. Documents are weighted by 1/π."""
+    """Return Krippendorff's α for each label that some document has from several coders, with weights 1/π."""
     found = []
     for name, ratings in population.ratings.items():
-        if not (several := int((np.bincount(ratings.rows) > 1).sum())):
+        n_multiply_coded = int((np.bincount(ratings.rows) > 1).sum())
+        if not n_multiply_coded:
             continue
-        cells, label = Cells.read(ratings.cells), sample.labels.get(name)
-        is_coded = cells.words.any() or len(cells.meanings) == 2
-        is_coded |= name in parse_formula(population.question.formula, list(population.table)).equated
-        level = "nominal" if (label.classes if label else is_coded) else "interval"
-        if sample.design.model.outcome == "ordered" and name in sample.design.outcome.labels:
-            level = "ordinal"
+        cells = Cells.read(ratings.cells)
+        level = _level_of_measurement(name, cells, population, sample)
         is_by_row = sample.n_total == len(population.table)
         weights = 1 / sample.probabilities[ratings.rows] if is_by_row else np.ones(len(ratings.rows))
-        values = cells.numbers if level == "interval" else cells.codes * 1.0
-        winners = ratings.winners(cells.codes)
-        classes = pd.Series(Cells.read(winners.cells).codes).groupby(winners.rows).nunique()
-        ties = int((classes > 1).sum()) * (level != "interval")
-        found.append(Reliability(name, level, krippendorff_alpha(ratings.rows, values, level, weights), several, ties))
+        if level == "interval":
+            values = cells.numbers
+            n_ties = 0
+        else:
+            values = cells.codes.astype(float)
+            n_ties = _count_ties(ratings.winners(cells.codes))
+        alpha = krippendorff_alpha(ratings.rows, values, level, weights)
+        found.append(Reliability(name, level, alpha, n_multiply_coded, n_ties))
     return found
 
 
+def _level_of_measurement(name: str, cells: Cells, population: Population, sample: Sample) -> str:
+    if sample.design.model.outcome == "ordered" and name in sample.design.outcome.labels:
+        return "ordinal"
+    if name in sample.labels:
+        return "nominal" if sample.labels[name].classes else "interval"
+
+    # The sample has only a condition on this label, such as topic == 3.
+    formula = parse_formula(population.question.formula, list(population.table))
+    has_classes = cells.words.any() or len(cells.meanings) == 2 or name in formula.equated
+    return "nominal" if has_classes else "interval"
+
+
+def _count_ties(winners: Ratings) -> int:
+    """Count the documents on which several classes have the most votes."""
+    n_classes = pd.Series(Cells.read(winners.cells).codes).groupby(winners.rows).nunique()
+    return int((n_classes > 1).sum())
+
+
 def likely_ids(columns: Sequence[str]) -> list[str]:
+    """Return the columns whose names suggest ids."""
     return [name for name in columns if _ID_NAME.fullmatch(name) and columns.count(name) == 1]
 
 
 def check_copies(table: pd.DataFrame, is_labelled: Bools, ids: Sequence[str], known: Sequence[str]) -> None:
-    """Refuse expert rows that repeat where the other rows do not: they are one document for each of its coders."""
-    labelled, others = np.flatnonzero(is_labelled), np.flatnonzero(~is_labelled)
-    if min(len(labelled), len(others)) < 20:
+    """Refuse expert rows that repeat where the other rows do not: they are one document for each of its coders.
+
+    A row repeats another if it has the same value in one of the `ids`, or in all of the `known` columns.
+    """
+    labelled = np.flatnonzero(is_labelled)
+    others = np.flatnonzero(~is_labelled)
+    size = min(len(labelled), len(others))
+    if size < 20:
         return
-    # As many other rows repeat all of their values as often by chance. An id never repeats by chance.
-    some = np.random.default_rng(0).choice(others, min(len(labelled), len(others)), replace=False, shuffle=False)
-    for columns, rest in [*(([name], others) for name in ids), *[(list(known), some)] * bool(known)]:
-        if not (repeated := table[columns].iloc[labelled].astype(str).duplicated().mean()) > 0.1:
+
+    # An id never repeats by chance. Other values do so more often among more rows, so equally many are compared.
+    comparisons = [([name], others) for name in ids]
+    if known:
+        comparisons.append((list(known), np.random.default_rng(0).choice(others, size, replace=False, shuffle=False)))
+    for columns, unlabelled in comparisons:
+        repeated = _repeated_share(table[columns].iloc[labelled])
+        if repeated <= 0.1 or repeated * len(labelled) < 10:
             continue
-        by_chance = table[columns].iloc[rest].astype(str).duplicated().mean()
-        if by_chance < 0.02 and repeated > 0.1 + 5 * by_chance and repeated * len(labelled) >= 10:
+        by_chance = _repeated_share(table[columns].iloc[unlabelled])
+        if by_chance < 0.02 and repeated > 0.1 + 5 * by_chance:
             same = f"their {columns[0]!r}" if len(columns) == 1 else "all of their values"
             raise InputError(
                 f"{repeated:.0%} of the expert rows share {same} with an earlier one, which the other rows hardly do. "
-                f"If each is one coder's label for the same document, name the documents' ids with --id. If they are "
+                "If each is one coder's label for the same document, name the documents' ids with --id. If they are "
                 "different documents, add --cluster for their groups, or --assume-random."
             )
+
+
+def _repeated_share(rows: pd.DataFrame) -> float:
+    return rows.astype(str).duplicated().mean()

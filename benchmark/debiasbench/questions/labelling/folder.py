@@ -1,7 +1,9 @@
 """Joining a labelling folder to the table that its rows were drawn from."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,133 +14,146 @@ from debiasbench.core.notes import note
 from debiasbench.core.records.arrays import Ints
 from debiasbench.core.records.ratings import Ratings
 from debiasbench.inputs.cells import Cells, meaning
-from debiasbench.questions.labelling.filled_sheets import read_sheets, sheet_files
-from debiasbench.questions.labelling.record import BEFORE, NEVER, RoundRecord, digest, is_same
+from debiasbench.questions.labelling.filled_sheets import merge_copy, read_sheets, sheet_files
+from debiasbench.questions.labelling.record import BEFORE, NEVER, RoundRecord, digest, has_digest
 
-ROW = "row"  # the sheets' column of ids, if the table has none
+ROW = "row"  # The sheets' column of ids, if the table has none.
 
 
 @dataclass(frozen=True)
 class LabellingFolder:
     path: Path
-    record: RoundRecord | None  # None before the first round
+    record: RoundRecord | None  # That of the latest round, or None before the first.
     sheets: list[Path]
 
     @classmethod
     def open(cls, path: Path, data: object) -> "LabellingFolder":
+        """`data` is the table's source, which is no sheet even if it lies in the folder."""
         if path.exists() and not path.is_dir():
             raise InputError(f"--labelling takes a folder, but {path} is a file.")
         return cls(path, RoundRecord.latest(path), sheet_files(path, data))
 
     def match(self, table: pd.DataFrame, ids: pd.Series) -> Ints:
-        """Each row's place in the record. The table may have been sorted or given further columns, but no more."""
+        """Return each row's place in the record. The table may have been sorted or given more columns, but no more."""
         assert self.record
-        recorded, settings = pd.Index(self.record.rows["id"]), self.record.settings
-        places, cause = recorded.get_indexer(ids), f"The table has changed since round {self.record.number} was drawn"
+        settings = self.record.settings
+        changed = f"The table has changed since round {self.record.number} was drawn"
+        recorded = pd.Index(self.record.rows["id"])
+        places = recorded.get_indexer(ids)
         if (places < 0).any() or len(places) != len(recorded):
-            changes = {"new": ids[places < 0], "gone": recorded.difference(ids)}
-            said = [f"{len(own):,} rows are {how} ({listing(own, most=3)})" for how, own in changes.items() if len(own)]
+            changes = []
+            for how, rows in (("new", ids[places < 0]), ("gone", recorded.difference(ids))):
+                if len(rows):
+                    changes.append(f"{len(rows):,} rows are {how} ({listing(rows, most=3)})")
             raise InputError(
-                f"{cause}: {' and '.join(said)}. The probabilities in {self.path} hold for the earlier table, so use "
-                "that one."
+                f"{changed}: {' and '.join(changes)}. The probabilities in {self.path} hold for the earlier table, so "
+                "use that one."
             )
-        order = np.argsort(places)
-        drawn = order[self.record.rows["round"].to_numpy() > BEFORE]
-        for digests, rows in (settings.digests, order), (settings.shown, drawn):
-            for name in digests.keys() & set(table):
-                if not is_same(digest(table[name].iloc[rows]), digests[name]):
+
+        all_rows = np.argsort(places)  # The table's rows, in the record's order.
+        drawn_rows = all_rows[self.record.rows["round"].to_numpy() > BEFORE]
+        for digests, rows in ((settings.digests, all_rows), (settings.shown, drawn_rows)):
+            for name, recorded_digest in digests.items():
+                if name in table and not has_digest(table[name].iloc[rows], recorded_digest):
                     order_matters = "" if settings.id else " The draw had no --id, so the rows must keep their order."
                     raise InputError(
-                        f"{cause}: column {name!r} holds other values.{order_matters} Use the earlier table, or give "
+                        f"{changed}: column {name!r} holds other values.{order_matters} Use the earlier table, or give "
                         "the changed column a new name if its rows are still the same documents."
                     )
         return places
 
     def ratings(
-        self, table: pd.DataFrame, places: Ints, own: Mapping[str, Ratings], coders: Mapping[str, Sequence[str]]
+        self, table: pd.DataFrame, places: Ints, in_table: Mapping[str, Ratings], coders: Mapping[str, Sequence[str]]
     ) -> dict[str, Ratings]:
-        """The sheets' labels, together with the table's `own`. Every drawn row must have one, and no other row."""
+        """Return the sheets' labels together with those `in_table`. Every drawn row must have one, and no other row."""
         assert self.record
-        ids, rounds = self.record.rows["id"].iloc[places], self.record.rows["round"].to_numpy()[places]
-        drawn = pd.Series(np.flatnonzero(rounds > BEFORE), pd.Index(ids[rounds > BEFORE]))
-        columns = {name: list(dict.fromkeys([name, *coders.get(name, ())])) for name in own}
-        found = {}
         settings = self.record.settings
-        shown = table.iloc[drawn.to_numpy()][[name for name in settings.shown if name in table]]
+        ids = self.record.rows["id"].iloc[places]
+        rounds = self.record.rows["round"].to_numpy()[places]
+        drawn_rows = np.flatnonzero(rounds > BEFORE)
+        drawn = pd.Series(drawn_rows, pd.Index(ids.iloc[drawn_rows]))
+        columns = {name: list(dict.fromkeys([name, *coders.get(name, ())])) for name in in_table}
+        shown = table.filter(settings.shown).iloc[drawn_rows]
         sheets_by_label, seen = read_sheets(self.sheets, settings.id or ROW, drawn, columns, shown)
-        if absent := {c for name, own in coders.items() for c in own if c != name} - seen - set(table):
+        absent = set(chain(*coders.values())).difference(coders, seen, table.columns)
+        if absent:
             raise InputError(f"--coders names {listing(sorted(absent))}, but no sheet has that column, nor the table.")
+
+        found = {}
         for name, sheets in sheets_by_label.items():
-            if (is_extra := rounds[own[name].rows] == NEVER).any():
-                extra = listing(ids.iloc[own[name].rows[is_extra]])
+            ratings = in_table[name]
+            undrawn = ratings.rows[rounds[ratings.rows] == NEVER]
+            if len(undrawn):
                 raise InputError(
-                    f"The table has {name!r} on rows that were not drawn: {extra}. "
+                    f"The table has {name!r} on rows that were not drawn: {listing(ids.iloc[undrawn])}. "
                     "Their probabilities are unknown, so empty those cells."
                 )
-            _note_twins(sheets)
-            found[name] = _with_own(Ratings.joined(sheets), own[name]) if sheets else own[name]
-            if len(blank := np.setdiff1d(np.flatnonzero(rounds > NEVER), found[name].rows)):
-                raise self._blank(name, ids.iloc[blank], int(rounds[blank].min()), rounds)
-            if name in settings.ordered:
-                found[name] = _in_order(found[name], settings.classes[name])
+            if sheets:
+                _note_twins(sheets)
+                ratings = _with_table_labels(Ratings.joined(sheets), ratings)
+            blank = np.setdiff1d(np.flatnonzero(rounds > NEVER), ratings.rows)
+            if len(blank):
+                raise self._blank_error(name, ids.iloc[blank], rounds[blank].min(), rounds)
+            found[name] = _in_order(ratings, settings.classes[name]) if name in settings.ordered else ratings
         return found
 
-    def _blank(self, name: str, ids: pd.Series, number: int, rounds: Ints) -> InputError:
-        if number == BEFORE:
+    def _blank_error(self, name: str, ids: pd.Series, first_round: int, rounds: Ints) -> InputError:
+        if first_round == BEFORE:
             return InputError(f"The table has lost its labels in {name!r} for {listing(ids)}. Restore them.")
-        read = listing(path.name for path in self.sheets) or "none"
-        untouched = len(ids) == int((rounds == number).sum()) and number == int(rounds.max())
-        redraw = f" To draw this round again instead, delete its sheet and record from {self.path}." * untouched
-        return InputError(
-            f"{len(ids):,} drawn rows are blank in {name!r}, from round {number} on: {listing(ids, most=5)}. Leaving "
-            f"them out would bias the result, since coders skip the hard ones. Have them labelled, and save the sheet "
-            f"in {self.path} as .xlsx or .csv. Sheets found: {read}.{redraw}"
+        sheets = listing(path.name for path in self.sheets) or "none"
+        message = (
+            f"{len(ids):,} drawn rows are blank in {name!r}, from round {first_round} on: {listing(ids, most=5)}. "
+            "Leaving them out would bias the result, since coders skip the hard ones. Have them labelled, and save the "
+            f"sheet in {self.path} as .xlsx or .csv. Sheets found: {sheets}."
         )
+        if first_round == rounds.max() and len(ids) == (rounds == first_round).sum():  # Nobody has begun this round.
+            message += f" To draw this round again instead, delete its sheet and record from {self.path}."
+        return InputError(message)
 
     def write(self, record: RoundRecord, sheet: bytes) -> Path:
-        """Add a round. No file is ever replaced."""
-        files = {self.path / record.name: record.content(), self.path / f"round-{record.number}.xlsx": sheet}
-        if taken := [path for path in files if path.exists()]:
-            raise InputError(f"{taken[0]} exists, and is never overwritten. Rename it, or name another --labelling.")
+        """Add a round's two files, or neither, and return the sheet's path. No file is ever replaced."""
+        sheet_path = self.path / f"round-{record.number}.xlsx"
+        files = {self.path / record.name: record.content(), sheet_path: sheet}
+        for path in files:
+            if path.exists():
+                raise InputError(f"{path} exists, and is never overwritten. Rename it, or name another --labelling.")
         self.path.mkdir(parents=True, exist_ok=True)
-        written = []
-        try:
+        with ExitStack() as undo:
             for path, content in files.items():
                 with path.open("xb") as file:
-                    written.append(path)
+                    undo.callback(path.unlink)
                     file.write(content)
-        except BaseException:
-            for path in written:
-                path.unlink()
-            raise
-        return written[-1]
+            undo.pop_all()
+        return sheet_path
+
+
+def _with_table_labels(sheets: Ratings, in_table: Ratings) -> Ratings:
+    """A label that was copied from a sheet into the table is not one more coder's."""
+    merged, differs = merge_copy(sheets, in_table)
+    Cells.read(in_table.cells).refuse(differs, "The sheets give that row another label. Keep it in one place only.")
+    return merged
 
 
 def _in_order(ratings: Ratings, classes: Sequence[str]) -> Ratings:
-    """Words as a factor in the order of the sheets' drop-down, if they are all from it."""
-    cells, places = Cells.read(ratings.cells), {meaning(name): i for i, name in enumerate(classes)}
-    if not cells.words.any() or not set(cells.meanings) <= places.keys():
+    """Turn words into a factor in the order of the sheets' drop-down, if they are all from it."""
+    cells = Cells.read(ratings.cells)
+    codes = cells.positions_in([meaning(name) for name in classes])
+    if not cells.words.any() or (codes < 0).any():
         return ratings
-    codes = np.array([places[value] for value in cells.meanings])[cells.codes]
     factor = pd.Categorical.from_codes(codes, list(classes)).remove_unused_categories()
     return Ratings(ratings.rows, pd.Series(factor, ratings.cells.index, name=ratings.cells.name))
 
 
-def _with_own(sheets: Ratings, own: Ratings) -> Ratings:
-    """A label that was copied from a sheet into the table is not one more coder's."""
-    both = Ratings.joined([sheets, own])
-    pairs = pd.MultiIndex.from_arrays([both.rows, Cells.read(both.cells).codes])
-    is_copy = np.isin(own.rows, sheets.rows)
-    if (differs := is_copy & ~pairs[len(sheets.rows) :].isin(pairs[: len(sheets.rows)])).any():
-        Cells.read(own.cells).refuse(differs, "The sheets give that row another label. Keep it in one place only.")
-    return Ratings.joined([sheets, own.where(~is_copy)])
-
-
 def _note_twins(sheets: Sequence[Ratings]) -> None:
-    seen: dict[tuple[object, ...], Ratings] = {}
-    for sheet in (sheet for sheet in sheets if len(sheet.rows)):
+    """Say so if two sheets have the same labels on the same rows."""
+    files: dict[tuple[object, ...], str] = {}
+    for sheet in sheets:
+        if not len(sheet.rows):
+            continue
         order = np.argsort(sheet.rows, kind="stable")
-        twin = seen.setdefault((sheet.rows[order].tobytes(), *digest(sheet.cells.iloc[order])), sheet)
-        if twin is not sheet:
-            names = [own.cells.index[0].partition(" of ")[2] for own in (twin, sheet)]
-            note(f"{listing(names)} agree on every row, and count as two coders. If one is a copy, remove it.")
+        content = (sheet.rows[order].tobytes(), *digest(sheet.cells.iloc[order]))
+        file = sheet.cells.index[0].partition(" of ")[2]  # Its rows are named as in "2 of round-1.xlsx".
+        if content in files:
+            twins = listing([files[content], file])
+            note(f"{twins} agree on every row, and count as two coders. If one is a copy, remove it.")
+        files.setdefault(content, file)

@@ -1,7 +1,9 @@
 """Adding a round to a labelling folder."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -20,74 +22,111 @@ def write_round(
     population: Unlabelled, sample: Sample, drawn: Selection, design: str, seed: int, shown: Sequence[str]
 ) -> Path:
     """Write the sheet and the record. `drawn` has the new rows, in the order in which coders are to see them."""
-    documents, folder = population.documents, population.folder
+    folder = population.folder
+    table = population.documents.table
+    ids = population.documents.ids
     assert folder
-    assert documents.ids is not None
-    table, ids, last = documents.table, documents.ids, folder.record
-    shown = _shown(population, shown or [c for c in (last.settings.shown if last else ()) if c in table], str(ids.name))
+    assert ids is not None
+    last = folder.record or _before_first_round(population, ids, has_pilot=bool(sample.n_expert))
+    before = last.settings
+    shown = _shown_columns(population, shown or [name for name in before.shown if name in table], str(ids.name))
     # A label of an earlier round keeps its column, or its rows would be no sample of known probabilities.
-    choices = {name: label_of(name, own) for name, own in (last.settings.classes if last else {}).items()}
-    choices |= population.choices
-    by_cluster = _took_whole_clusters(sample, drawn.rows)
-    places = np.arange(len(table)) if documents.places is None else documents.places
-    own, order = places[population.kept], np.argsort(places)
-    fresh = {"id": ids.array, "round": NEVER, "probability": np.nan, "stratum": 0}
-    rows = last.rows.copy() if last else pd.DataFrame(fresh)
-    if not last:  # labels on dropped rows are the pilot's too
-        rows.loc[np.concatenate([ratings.rows for ratings in documents.ratings.values()]), "round"] = BEFORE
-    covers_all = not last or rows["probability"].notna().sum() == len(own)
-    equal = (sample.n_expert + len(drawn.rows)) / sample.n_total
-    rows.loc[own, "probability"] = equal if drawn.probabilities is None else drawn.probabilities
-    rows.loc[own, "stratum"] = 0 if drawn.strata is None else drawn.strata
-    rows.loc[own[drawn.rows], "round"] = last.number + 1 if last else 1
-    seen, checked = order[rows["round"].to_numpy() > BEFORE], {*shown, *(last.settings.shown if last else ())}
-    digests = {name: digest(table[name].iloc[order]) for name in population.used}
-    is_unequal = not covers_all or (drawn.probabilities is not None and drawn.strata is None)
-    settings = DrawSettings(
+    choices = {name: label_of(name, classes) for name, classes in before.classes.items()} | population.choices
+
+    places = population.documents.places  # Each of the table's rows has this place in the record.
+    if places is None:
+        places = np.arange(len(table))
+    eligible = places[population.kept]
+    equal_share = (sample.n_expert + len(drawn.rows)) / sample.n_total
+    rows = last.rows.copy()
+    rows.loc[eligible, "probability"] = equal_share if drawn.probabilities is None else drawn.probabilities
+    rows.loc[eligible, "stratum"] = 0 if drawn.strata is None else drawn.strata
+    rows.loc[eligible[drawn.rows], "round"] = last.number + 1
+
+    all_rows = np.argsort(places)  # The table's rows, in the record's order.
+    drawn_rows = all_rows[rows["round"].to_numpy() > BEFORE]
+    cluster = population.question.cluster if _took_whole_clusters(sample, drawn.rows) else None
+    settings = replace(
+        before,
         id=population.id,
-        designs=[*(last.settings.designs if last else ()), design],
-        seeds=[*(last.settings.seeds if last else ()), seed],
-        kind="unequal" if is_unequal else "equal" if drawn.strata is None else "strata",
-        has_pilot=last.settings.has_pilot if last else bool(sample.n_expert),
-        earlier=last.settings.earlier if last else population.earlier,
-        cluster=(last and last.settings.cluster) or (population.question.cluster if by_cluster else None),
-        lacking=last.settings.lacking if last else list(population.dropped),
+        designs=[*before.designs, design],
+        seeds=[*before.seeds, seed],
+        kind=_kind_of_probabilities(last, drawn, len(eligible)),
+        cluster=before.cluster or cluster,
         classes={name: list(label.class_names) for name, label in choices.items()},
-        ordered=sorted({*population.ordered, *(last.settings.ordered if last else ())}),
-        digests=(last.settings.digests if last else {}) | digests,
-        shown={name: digest(table[name].iloc[seen]) for name in sorted(checked) if name in table},
+        ordered=sorted({*before.ordered, *population.ordered}),
+        digests=before.digests | {name: digest(table[name].iloc[all_rows]) for name in population.used},
+        shown={name: digest(table[name].iloc[drawn_rows]) for name in sorted({*shown, *before.shown}) if name in table},
     )
-    new = np.flatnonzero(population.kept)[drawn.rows]
-    cells = pd.DataFrame({ids.name: ids.array[new], **{name: table[name].array[new] for name in shown}})
+
+    new_rows = np.flatnonzero(population.kept)[drawn.rows]
+    cells = pd.DataFrame({ids.name: ids.array[new_rows], **{name: table[name].array[new_rows] for name in shown}})
     path = folder.write(RoundRecord(settings, rows), blank_sheet(cells, choices))
+
     asked = [f"{name!r} ({listing(label.class_names) or 'a number'})" for name, label in choices.items()]
+    hint = "" if shown else " The sheet has ids only; --show adds the texts."
     note(
-        f"Wrote {path}. Have experts fill in {' and '.join(asked)} on all {len(new):,} rows, and save their sheets in "
-        f"that folder. Then give --labelling {folder.path} to estimate."
-        + " The sheet has ids only; --show adds the texts."
-        * (not shown)
+        f"Wrote {path}. Have experts fill in {' and '.join(asked)} on all {len(new_rows):,} rows, and save their "
+        f"sheets in that folder. Then give --labelling {folder.path} to estimate.{hint}"
     )
     return path
 
 
-def _took_whole_clusters(sample: Sample, new: Ints) -> bool:
-    """Whether the new rows complete every cluster that they are in, and some have several."""
+def _before_first_round(population: Unlabelled, ids: pd.Series, has_pilot: bool) -> RoundRecord:
+    """Return the record that the first round adds to. It has any labels of the table, also those on dropped rows."""
+    rows = pd.DataFrame({"id": ids.array, "round": NEVER, "probability": np.nan, "stratum": 0})
+    for ratings in population.documents.ratings.values():
+        rows.loc[ratings.rows, "round"] = BEFORE
+    settings = DrawSettings(
+        id=population.id,
+        designs=[],
+        seeds=[],
+        kind="equal",
+        has_pilot=has_pilot,
+        earlier=population.earlier,
+        cluster=None,
+        lacking=list(population.dropped),
+        classes={},
+        ordered=[],
+        digests={},
+        shown={},
+    )
+    return RoundRecord(settings, rows)
+
+
+def _kind_of_probabilities(
+    last: RoundRecord, drawn: Selection, n_eligible: int
+) -> Literal["equal", "strata", "unequal"]:
+    if last.number and last.rows["probability"].count() != n_eligible:  # Some rows had a chance earlier, but not now.
+        return "unequal"
+    if drawn.strata is not None:
+        return "strata"
+    return "equal" if drawn.probabilities is None else "unequal"
+
+
+def _took_whole_clusters(sample: Sample, new_rows: Ints) -> bool:
+    """Whether the new rows complete every cluster that they are in, some cluster has several, and some is left."""
     if sample.clusters is None:
         return False
-    left = np.bincount(sample.clusters, ~sample.is_labelled)
-    taken = np.bincount(sample.clusters[new], minlength=len(left))
-    return bool((taken == left)[taken > 0].all() and taken.max() > 1 and taken.sum() < left.sum())
+    unlabelled = np.bincount(sample.clusters, ~sample.is_labelled)
+    taken = np.bincount(sample.clusters[new_rows], minlength=len(unlabelled))
+    completes_each = (taken == unlabelled)[taken > 0].all()
+    return bool(completes_each and taken.max() > 1 and taken.sum() < unlabelled.sum())
 
 
-def _shown(population: Unlabelled, names: Sequence[str], id_column: str) -> list[str]:
-    """An expert who sees an annotator's answer leans toward it, which hides the errors that are to be corrected."""
-    table = population.documents.table
-    shown = [
-        name for name in dict.fromkeys(find_name("column", n, table.columns) for n in names) if name != population.id
-    ]
-    hidden = {c for a in population.annotators for c in (*a.columns.values(), a.confidence, *a.scores)}
-    if telling := [name for name in shown if name in {*hidden, *population.choices, population.probability}]:
+def _shown_columns(population: Unlabelled, names: Sequence[str], id_column: str) -> list[str]:
+    """Return the columns to show to coders, and refuse any that would sway them.
+
+    An expert who sees an annotator's answer leans toward it, which hides the errors that are to be corrected.
+    """
+    columns = [find_name("column", name, population.documents.table.columns) for name in names]
+    shown = [name for name in dict.fromkeys(columns) if name != population.id]
+    hidden = {*population.choices, population.probability}
+    for annotator in population.annotators:
+        hidden |= {*annotator.columns.values(), annotator.confidence, *annotator.scores}
+    telling = [name for name in shown if name in hidden]
+    if telling:
         raise InputError(f"--show would let coders see {listing(telling)}, which would sway them. Leave that out.")
-    if id_column.casefold() in (name.casefold() for name in (*shown, *population.choices)):
+    if id_column.casefold() in map(str.casefold, [*shown, *population.choices]):
         raise InputError(f"The sheet would have two columns called {id_column!r}. Name the documents' ids with --id.")
     return shown

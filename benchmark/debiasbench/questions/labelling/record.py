@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,34 +16,39 @@ from debiasbench.core.errors import InputError
 from debiasbench.inputs.cells import Cells
 
 FORMAT = 1
-BEFORE, NEVER = 0, -1  # the round of a row that had its label before the first, and of one that was not drawn
+BEFORE = 0  # The round of a row that had its label before the first round.
+NEVER = -1  # The round of a row that has not been drawn.
 
 _NAME = re.compile(r"round-(\d+)\.record\.parquet")
-_KEY = b"debiasbench"
+_KEY = b"debiasbench"  # The settings are JSON under this key of the Parquet file's metadata.
 
-Digest = Sequence[Any]  # a checksum of a column's words and empty cells, a weighted sum of its numbers, and their norm
+Digest = Sequence[Any]  # A checksum of a column's words and empty cells, a weighted sum of its numbers, and their norm.
 
 
 @dataclass(frozen=True)
 class DrawSettings:
-    id: str | None  # the column of ids; without one, a row's id is its number
-    designs: list[str]  # one for each round
+    """How the rounds so far were drawn. The fields' names are part of the stored format."""
+
+    id: str | None  # The column of ids. Without one, a row's id is its number.
+    designs: list[str]  # One for each round.
     seeds: list[int]
-    kind: Literal["equal", "strata", "unequal"]  # of the probabilities over all rounds
-    has_pilot: bool  # whether the table had labels before the first round
-    earlier: list[str]  # the columns that gave those their probabilities or strata
-    cluster: str | None  # the column whose whole clusters were drawn
-    lacking: list[str]  # the columns for lack of which some rows could not be drawn
-    classes: dict[str, list[str]]  # each label's choices in the sheets
-    ordered: list[str]  # the labels whose classes were given in an order of their own
-    digests: dict[str, Digest]  # of the columns that the draws depended on
-    shown: dict[str, Digest]  # digests of the columns that coders saw, on the drawn rows
+    kind: Literal["equal", "strata", "unequal"]  # Of the probabilities over all rounds.
+    has_pilot: bool  # Whether the table had labels before the first round.
+    earlier: list[str]  # The columns that gave those labels their probabilities or strata.
+    cluster: str | None  # The column whose whole clusters were drawn.
+    lacking: list[str]  # The columns for lack of which some rows could not be drawn.
+    classes: dict[str, list[str]]  # Each label's choices in the sheets.
+    ordered: list[str]  # The labels whose classes were given in an order of their own.
+    digests: dict[str, Digest]  # Of the columns that the draws depended on.
+    shown: dict[str, Digest]  # Of the columns that coders saw, on the drawn rows.
 
 
 @dataclass(frozen=True)
 class RoundRecord:
+    """The state of a labelling folder after one round. It covers all rounds up to its own."""
+
     settings: DrawSettings
-    rows: pd.DataFrame  # id, round, probability (NaN if it could not be drawn) and stratum
+    rows: pd.DataFrame  # Each row's id, round, probability (NaN if it could not be drawn) and stratum.
 
     @property
     def number(self) -> int:
@@ -54,47 +60,59 @@ class RoundRecord:
 
     @classmethod
     def latest(cls, folder: Path) -> "RoundRecord | None":
-        """Each record holds all rounds up to its own."""
         import pyarrow.parquet as pq
 
-        found = {int(match[1]): path for path in folder.glob("*") if (match := _NAME.fullmatch(path.name))}
-        if not found:
+        matches = filter(None, (_NAME.fullmatch(path.name) for path in folder.glob("*")))
+        last = max(matches, key=lambda match: int(match[1]), default=None)
+        if not last:
             return None
-        path = found[max(found)]
+        path = folder / last[0]
         try:
             stored = pq.read_table(path, page_checksum_verification=True)
             settings = json.loads(stored.schema.metadata[_KEY])
-            if (version := settings.pop("format")) == FORMAT:
+            version = settings.pop("format")
+            if version == FORMAT:
                 return cls(DrawSettings(**settings), stored.to_pandas()[["id", "round", "probability", "stratum"]])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, and only it has the rows' probabilities. Restore it.") from error
         raise InputError(f"{path} has format {version}, but this version reads format {FORMAT}. Upgrade debiasbench.")
 
     def content(self) -> bytes:
+        """Return the bytes of its Parquet file."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        stamp, stream = {_KEY: json.dumps({"format": FORMAT, **asdict(self.settings)})}, pa.BufferOutputStream()
-        table = pa.Table.from_pandas(self.rows, preserve_index=False).replace_schema_metadata(stamp)
-        pq.write_table(table, stream, write_page_checksum=True)
-        return stream.getvalue().to_pybytes()
+        settings = json.dumps({"format": FORMAT, **asdict(self.settings)})
+        table = pa.Table.from_pandas(self.rows, preserve_index=False).replace_schema_metadata({_KEY: settings})
+        file = BytesIO()
+        pq.write_table(table, file, write_page_checksum=True)
+        return file.getvalue()
 
 
 def digest(column: pd.Series) -> Digest:
-    """Of what the cells mean, so that it is the same in any file format."""
+    """Summarise what the cells mean, so that the result is the same in any file format.
+
+    Words are hashed exactly. Numbers are summed with a different weight on each row, since a format may round them.
+    """
     if pd.api.types.is_numeric_dtype(column):
-        numbers, words, names = column.to_numpy(float, na_value=np.nan), np.zeros(0), []
+        numbers = column.to_numpy(float, na_value=np.nan)
+        word_codes = np.zeros(0)
+        words = []
     else:
         cells = Cells.read(column)
-        numbers, (words, seen) = cells.numbers, pd.factorize(cells.codes[cells.words])
-        names = [str(cells.meanings[code]) for code in seen]
+        numbers = cells.numbers
+        word_codes, distinct = pd.factorize(cells.codes[cells.words])
+        words = [str(cells.meanings[code]) for code in distinct]
     is_number = np.isfinite(numbers)
-    text = np.packbits(is_number).tobytes() + words.astype("<i8").tobytes() + json.dumps(names).encode()
+    exact = np.packbits(is_number).tobytes() + word_codes.astype("<i8").tobytes() + json.dumps(words).encode()
+
     numbers = np.where(is_number, numbers, 0).clip(-1e150, 1e150)
-    weights = 1 + np.arange(len(numbers)) * (np.sqrt(5) - 1) / 2 % 1  # no two rows have the same
-    return hashlib.sha256(text).hexdigest(), float(weights @ numbers), float(np.linalg.norm(numbers))
+    weights = 1 + np.arange(len(numbers)) * (np.sqrt(5) - 1) / 2 % 1  # Multiples of the golden ratio never repeat.
+    return hashlib.sha256(exact).hexdigest(), float(weights @ numbers), float(np.linalg.norm(numbers))
 
 
-def is_same(first: Digest, second: Digest) -> bool:
-    """A format may round the numbers' last digits."""
-    return bool(first[0] == second[0] and abs(first[1] - second[1]) <= 3e-7 * second[2])
+def has_digest(column: pd.Series, recorded: Digest) -> bool:
+    """Whether a column still holds what it held, but for the last digits of its numbers."""
+    checksum, total, _ = digest(column)
+    recorded_checksum, recorded_total, norm = recorded
+    return bool(checksum == recorded_checksum and abs(total - recorded_total) <= 3e-7 * norm)
