@@ -20,7 +20,8 @@ class Arena(Dataset):
 
     def load(self) -> Population:
         votes = _votes("human")
-        votes = votes if self.ties else votes[votes["winner"].isin(["model_a", "model_b"])]
+        if not self.ties:
+            votes = votes[votes["winner"].isin(["model_a", "model_b"])]
         outcomes = votes["winner"].map({"model_a": 1, "model_b": 0})
         table = votes[["model_a", "model_b"]].assign(y=outcomes.fillna(0.5) if self.ties else outcomes.astype(int))
         for judge, file in JUDGES.items():

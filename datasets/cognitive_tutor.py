@@ -4,7 +4,8 @@ import pandas as pd
 from debiasbench import Population
 from debiasbench.questions.trials.private import PrivateTrial
 
-STUDENTS, SCHOOLS = 19_053, 147
+STUDENTS = 19_053
+SCHOOLS = 147
 FLAGS = {"sex": 0.5, "frl": 0.45, "spec_speced": 0.08, "spec_gifted": 0.06, "spec_esl": 0.05}  # stand-in shares
 
 

@@ -29,7 +29,8 @@ class DanishBills(Dataset):
         topics = pd.read_csv(BILLS.fetch("y_test.csv")).set_axis(["y"], axis=1)
         for model, file in MODELS.items():
             topics[model] = pd.to_numeric(pd.read_csv(LABELS.fetch(f"{file}.csv"))["annotation"], errors="coerce")
-        if self.topic not in (known := [*sorted(set(topics["y"])), "all"]):
+        known = [*sorted(set(topics["y"])), "all"]
+        if self.topic not in known:
             raise unknown("topic", str(self.topic), map(str, known))
         table = topics if self.topic == "all" else (topics == self.topic).astype(int)
         return Population(

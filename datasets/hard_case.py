@@ -48,8 +48,9 @@ class HardCase(Dataset):
 
     def _simulate(self, rng: np.random.Generator) -> tuple[pd.DataFrame, Truth]:
         x, noise = rng.normal(size=(2, self.rows))
-        d, group = rng.integers(2, size=self.rows), rng.permutation(self.rows) % self.groups
-        if self.case == "clusters":  # the largest is three times the smallest
+        d = rng.integers(2, size=self.rows)
+        group = rng.permutation(self.rows) % self.groups
+        if self.case == "clusters":  # The largest is three times the smallest.
             sizes = np.linspace(1, 3, self.groups)
             group = rng.choice(self.groups, self.rows, p=sizes / sizes.sum())
         table = pd.DataFrame({"x": x, "d": d, "group": group, "treated": group % 2})
@@ -60,23 +61,21 @@ class HardCase(Dataset):
 
     def _gold(self, table: pd.DataFrame, noise: Floats, rng: np.random.Generator) -> tuple[Floats, Truth]:
         x, d, group, treated = (table[name].to_numpy() for name in ("x", "d", "group", "treated"))
-        chance, means = ndtr(noise), self.share * np.linspace(0.2, 1.8, self.groups)
+        chance = ndtr(noise)
+        means = self.share * np.linspace(0.2, 1.8, self.groups)
         by_group = {f"C(group)[{g}]": mean for g, mean in enumerate(means)}
         match self.case:
             case "logit":
                 intercept = logit(self.share)
-                return 1.0 * (chance < expit(intercept + 0.8 * x - 0.5 * d)), {
-                    "Intercept": intercept,
-                    "x": 0.8,
-                    "d": -0.5,
-                }
+                truth = {"Intercept": intercept, "x": 0.8, "d": -0.5}
+                return 1.0 * (chance < expit(intercept + 0.8 * x - 0.5 * d)), truth
             case "groups":
                 return 1.0 * (chance < means[group]), by_group
             case "group-means":
                 return means[group] + noise, by_group
             case "counts":
                 return 1.0 * rng.poisson(3 * means[group]), {term: np.log(3 * mean) for term, mean in by_group.items()}
-            case "clusters":  # a fifth of the latent variance is shared within a cluster
+            case "clusters":  # A fifth of the latent variance is shared within a cluster.
                 latent = np.sqrt(0.2) * rng.normal(size=self.groups)[group] + np.sqrt(0.8) * noise
                 truth = {"Intercept": self.share, "treated": 0.2, "x": 0.0}
                 return 1.0 * (latent < ndtri(self.share + 0.2 * treated)), truth
@@ -88,13 +87,14 @@ class HardCase(Dataset):
 
     def _answers(self, y: Floats, rng: np.random.Generator) -> Floats:
         """The errors are shared equally between their directions, as far as the classes have rows for that."""
-        chance, rate = rng.random(self.rows), (1 - self.accuracy) / (2 if self.errors == "both" else 1)
-        is_up, is_down = self.errors != "down", self.errors != "up"
-        if self.case == "skewed":  # it misses the size of large values, and is noisy besides
+        chance = rng.random(self.rows)
+        if self.case == "skewed":  # It misses the size of large values, and is noisy besides.
             return np.minimum(y, np.quantile(y, self.accuracy)) + 0.3 * rng.normal(size=self.rows)
         if self.case == "group-means":
             return y + 0.3 + 0.5 * rng.normal(size=self.rows)
-        can_rise = y == 0 if self.case != "counts" else np.ones(self.rows, dtype=bool)
-        rises = is_up & can_rise & (chance < rate / can_rise.mean())
-        falls = is_down & (y > 0) & (1 - chance < min(rate / max((y > 0).mean(), 1e-9), 0.8))
+        rate = (1 - self.accuracy) / (2 if self.errors == "both" else 1)
+        can_rise = (y == 0) | (self.case == "counts")
+        can_fall = y > 0
+        rises = (self.errors != "down") & can_rise & (chance < rate / can_rise.mean())
+        falls = (self.errors != "up") & can_fall & (1 - chance < min(rate / max(can_fall.mean(), 1e-9), 0.8))
         return y + rises - falls

@@ -33,18 +33,22 @@ class OpenAccess(PrivateTrial):
         if self.journal not in set(table["journal"]):
             raise unknown("journal", self.journal, table["journal"].unique())
         papers = table[table["journal"] == self.journal]
-        citations, treated = (pd.to_numeric(papers[name], errors="coerce") for name in ("citations", "treatment"))
+        citations = pd.to_numeric(papers["citations"], errors="coerce")
+        if self.path:
+            treated_share = pd.to_numeric(papers["treatment"], errors="coerce").mean()
+        else:
+            _, treated_share = JOURNALS[self.journal]
         return self.population(
             papers.assign(log_citations=np.log1p(citations)),
             formula="log_citations ~ pages + authors + review + self_archived",
-            treatment_probability=self.treatment_probability
-            or (treated.mean() if self.path else JOURNALS[self.journal][1]),
+            treatment_probability=self.treatment_probability or treated_share,
         )
 
     def stand_in(self, rng: np.random.Generator) -> pd.DataFrame:
         sizes, probabilities = np.array(list(JOURNALS.values())).T
         journal = np.arange(len(JOURNALS)).repeat(sizes.astype(int))
-        rows, merit = len(journal), rng.normal(size=len(journal))
+        rows = len(journal)
+        merit = rng.normal(size=rows)
         table = pd.DataFrame(
             {
                 "journal": np.array(list(JOURNALS))[journal],

@@ -33,8 +33,11 @@ class Simulated(Dataset):
         )
 
     def generate(self, rng: np.random.Generator) -> pd.DataFrame:
-        x1, x2, x3 = rng.normal(size=self.rows), rng.normal(size=self.rows), rng.integers(2, size=self.rows)
-        y = self._outcome(np.column_stack([np.ones(self.rows), x1, x2, x3]) @ list(self._truth().values()), rng)
+        x1 = rng.normal(size=self.rows)
+        x2 = rng.normal(size=self.rows)
+        x3 = rng.integers(2, size=self.rows)
+        eta = np.column_stack([np.ones(self.rows), x1, x2, x3]) @ list(self._truth().values())
+        y = self._outcome(eta, rng)
         table = {"y": y, "x1": x1, "x2": x2, "x3": x3}
         for name, accuracy in self._annotators().items():
             # tanh averages to zero, so the overall accuracy is the one asked for.

@@ -44,10 +44,11 @@ class SimulatedRegressor(Dataset):
 
     def generate(self, rng: np.random.Generator) -> pd.DataFrame:
         d = (rng.random(self.rows) < self.prevalence).astype(int)
-        own_x, noise, own_error = rng.normal(size=(3, self.rows))
-        rho, loading = self.control_correlation, self._noise_loading()
-        x = rho * (d - self.prevalence) / _spread(self.prevalence) + sqrt(1 - rho**2) * own_x
-        errs = loading * noise + sqrt(1 - loading**2) * own_error > np.array(self._thresholds())[d]
+        x_noise, noise, error_noise = rng.normal(size=(3, self.rows))
+        rho = self.control_correlation
+        x = rho * (d - self.prevalence) / _spread(self.prevalence) + sqrt(1 - rho**2) * x_noise
+        loading = self._noise_loading()
+        errs = loading * noise + sqrt(1 - loading**2) * error_noise > np.array(self._thresholds())[d]
         y = TRUTH["Intercept"] + TRUTH["d"] * d + TRUTH["x"] * x + noise
         return pd.DataFrame({"y": y, "d": d, "x": x, "simulated-llm": d ^ errs})
 

@@ -40,8 +40,10 @@ class SurveyExperiment(Dataset):
         for model, file in files.items():
             # The files' own Y0hat and Y1hat do not always match their lists of responses.
             control, treated = (file[f"Y{arm}hat_responses"].map(json.loads).map(fmean) for arm in (0, 1))
-            arms, score = (f"{model} control", f"{model} treated"), f"{model} score"
-            table[arms[0]], table[arms[1]], table[score] = control, treated, (control + treated) / 2
+            arms = (f"{model} control", f"{model} treated")
+            table[arms[0]], table[arms[1]] = control, treated
+            score = f"{model} score"
+            table[score] = (control + treated) / 2
             table[model] = treated.where(table["T"] == 1, control)
             annotators.append(Annotator(model, {"Y": model}, scores=(score,), by_arm=arms))
         formula = f"Y ~ {' + '.join(self.covariates) or 1}"

@@ -73,7 +73,7 @@ class LabellingFolder:
         drawn_rows = np.flatnonzero(rounds > BEFORE)
         drawn = pd.Series(drawn_rows, pd.Index(ids.iloc[drawn_rows]))
         columns = {name: list(dict.fromkeys([name, *coders.get(name, ())])) for name in in_table}
-        shown = table.filter(settings.shown).iloc[drawn_rows]
+        shown = table[[name for name in settings.shown if name in table]].iloc[drawn_rows]
         sheets_by_label, seen = read_sheets(self.sheets, settings.id or ROW, drawn, columns, shown)
         absent = set(chain(*coders.values())).difference(coders, seen, table.columns)
         if absent:
