@@ -1,5 +1,6 @@
 """Running a method: its own fit, and then what is done for every method alike."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -41,7 +42,9 @@ class Fit:
 
     @property
     def title(self) -> str:
-        return self.method.title + (f" ({self.annotator})" if self.annotator not in ("none", "all") else "")
+        if self.annotator in ("none", "all"):
+            return self.method.title
+        return f"{self.method.title} ({self.annotator})"
 
 
 def attempt(
@@ -91,15 +94,19 @@ def _is_finite(estimate: Estimate) -> bool:
 
 
 def fit_all(sample: Sample, methods: Iterable[Method], seed: int, intervals: Intervals) -> list[Fit]:
+    """Each method with each annotator that it takes."""
     if seed < 0:
         raise InputError(f"--seed cannot be negative, but is {seed}.")
     fits = []
     for method in methods:
         for annotator, view in method.views(sample).items():
             step(f"Fitting {Fit(method, annotator).title}")
-            if reason := method.obstacle(view):
+            reason = method.obstacle(view)
+            if reason:
                 fits.append(Fit(method, annotator, obstacle=reason))
-            elif isinstance(result := attempt(method, view, generator(seed, method.name), intervals), Failure):
+                continue
+            result = attempt(method, view, generator(seed, method.name), intervals)
+            if isinstance(result, Failure):
                 fits.append(Fit(method, annotator, failure=result))
             else:
                 fits.append(Fit(method, annotator, result))
@@ -107,12 +114,13 @@ def fit_all(sample: Sample, methods: Iterable[Method], seed: int, intervals: Int
 
 
 def failures(fits: Sequence[Fit]) -> list[str]:
-    """Why some fits have no estimate. It is an error if no correction has one. The yardstick is the first."""
-    titles: dict[str, list[str]] = {}
+    """Why some fits have no estimate. It is an error if no correction has one. The yardstick is the first fit."""
+    titles_by_problem = defaultdict(list)
     for fit in fits:
         if fit.problem:
-            titles.setdefault(fit.problem, []).append(fit.title)
-    problems = [f"{' / '.join(names)} {problem}." for problem, names in titles.items()]
-    if not any(fit.estimate for fit in [fit for fit in fits[1:] if fit.method.uses_gold] or fits):
+            titles_by_problem[fit.problem].append(fit.title)
+    problems = [f"{' / '.join(titles)} {problem}." for problem, titles in titles_by_problem.items()]
+    corrections = [fit for fit in fits[1:] if fit.method.uses_gold]
+    if not any(fit.estimate for fit in corrections or fits):
         raise InputError(" ".join(problems))
     return problems

@@ -9,10 +9,10 @@ import numpy as np
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.model import Model
 from debiasbench.core.errors import InputError, listing
-from debiasbench.core.estimation.glm.products import mean_gram, row_blocks
 from debiasbench.core.limits import MAX_COEFFICIENTS, check_size
-from debiasbench.core.records.arrays import Floats
-from debiasbench.core.records.design import Design, Expansion, Outcome, largest
+from debiasbench.core.records.arrays import Floats, row_blocks
+from debiasbench.core.records.design import Design, Outcome, largest
+from debiasbench.core.records.expansion import Expansion
 from debiasbench.core.records.matrix import Matrix
 from debiasbench.questions.formula.expressions import COLUMN, Expression
 from debiasbench.questions.formula.functions import FACTORS
@@ -98,7 +98,7 @@ def _collinear(columns: list[str], evaluator: Evaluator) -> InputError:
 def _triangle(matrices: tuple[Matrix, ...]) -> Floats:
     """The R of a QR decomposition. Cross-products give it far sooner, but lose digits on nearly collinear columns."""
     with np.errstate(all="ignore"):
-        gram = np.mean([mean_gram(matrix) for matrix in matrices], axis=0)
+        gram = np.mean([matrix.mean_gram for matrix in matrices], axis=0)
         scales = np.sqrt(gram.diagonal())
         cosines = gram / scales / scales[:, None]
     if np.isfinite(cosines).all() and scales.min() > 1e-100 and np.linalg.eigvalsh(cosines)[0] > _WELL_APART:

@@ -9,7 +9,8 @@ from debiasbench.core.adapters.model import Model
 from debiasbench.core.errors import InputError, find_name, listing, once_each, unknown
 from debiasbench.core.limits import check_size
 from debiasbench.core.records.arrays import Floats, Ints
-from debiasbench.core.records.design import Expansion, Outcome
+from debiasbench.core.records.design import Outcome
+from debiasbench.core.records.expansion import Expansion
 from debiasbench.core.records.labels import Label
 from debiasbench.core.records.question import Annotator, Question
 from debiasbench.core.records.sample import Annotation, Sample

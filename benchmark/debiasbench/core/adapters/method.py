@@ -72,10 +72,13 @@ class Method(Adapter):
 
     def views(self, sample: Sample) -> dict[str, Sample]:
         """The samples to fit, by annotator: one for each annotator, or one with "all" or "none"."""
-        names = [a.name for a in sample.annotations] if self._takes_one else [self.annotators]
-        return {name: self.view(sample, name) for name in names or ["none"]}
+        names: list[str] = [self.annotators]
+        if self._takes_one:
+            names = [annotation.name for annotation in sample.annotations] or ["none"]
+        return {name: self.view(sample, name) for name in names}
 
     def view(self, sample: Sample, annotator: str) -> Sample:
+        """The sample with only the annotators that the method is to see."""
         if self._takes_one:
-            return sample.with_annotations(tuple(a for a in sample.annotations if a.name == annotator))
+            return sample.with_annotations(tuple(each for each in sample.annotations if each.name == annotator))
         return sample.with_annotations(sample.annotations if self.annotators == "all" else ())

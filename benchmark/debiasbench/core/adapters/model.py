@@ -50,8 +50,11 @@ class Model(Adapter):
     def jacobian(self, theta: Floats, x: Floats, y: Floats, weights: Floats) -> Floats:
         """The weighted sum Σ w ∂ψ/∂θ′, as (parameters, parameters). By default it is found by central differences."""
         step = 1e-5 * self.unit(y)
-        changes = [self.score(theta + h, x, y) - self.score(theta - h, x, y) for h in step * np.eye(len(theta))]
-        return np.transpose([weights @ change for change in changes]) / (2 * step)
+        columns = []
+        for move in step * np.eye(len(theta)):
+            change = self.score(theta + move, x, y) - self.score(theta - move, x, y)
+            columns.append(weights @ change)
+        return np.transpose(columns) / (2 * step)
 
     def predict(self, theta: Floats, x: Floats) -> Floats:
         """Each row's fitted outcome, in the shape of `y`. By default, it is the outcome at which the score is zero.
@@ -85,7 +88,9 @@ class Model(Adapter):
         """Where Newton's method starts, given the expert rows. None means zero."""
         if self.outcome != "number":
             return None
-        return least_squares(x, np.full(len(y), np.log(weights @ y)) if self._has_log_link else y, weights)
+        if self._has_log_link:
+            y = np.full(len(y), np.log(weights @ y))
+        return least_squares(x, y, weights)
 
     def unit(self, y: Floats) -> float:
         """The size of a large change in the linear predictor, to which steps and tolerances are scaled."""
@@ -102,5 +107,6 @@ class Model(Adapter):
 
 
 def least_squares(x: Floats, y: Floats, weights: Floats) -> Floats:
+    """The β that minimises Σ w (y − x′β)², for `x` of shape (rows, columns)."""
     root = np.sqrt(weights)
     return np.linalg.lstsq(x * root[:, None], y * root)[0]

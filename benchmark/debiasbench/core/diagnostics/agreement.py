@@ -47,27 +47,32 @@ def agreements(sample: Sample) -> list[Agreement]:
 
 def confusion(sample: Sample, label: str, answers: Answers) -> Floats:
     """Weighted shares of the expert rows, by gold class and then by likeliest answer. A tie is split evenly."""
-    on_experts, weights = answers.take(sample.expert_rows), sample.labelled.shares[sample.expert_rows]
+    on_experts = answers.take(sample.expert_rows)
+    weights = sample.labelled.shares[sample.expert_rows]
     is_likeliest = on_experts.given == on_experts.given.max(axis=0)
     given = (is_likeliest / is_likeliest.sum(axis=0) * on_experts.answered).T
     return (sample.gold_values[label] * weights / weights.sum()) @ given
 
 
 def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:
-    shares, weights = confusion(sample, label, answers), sample.labelled.shares[sample.expert_rows]
-    right, predicted, actual = (
-        shares.diagonal(),
-        shares.sum(axis=0),
-        sample.gold_values[label] @ weights / weights.sum(),
-    )
-    classes = tuple(
-        ClassAgreement(name, float(hit / given) if given else None, float(hit / true), float(2 * hit / (true + given)))
-        for name, hit, given, true in zip(sample.labels[label].class_names, right, predicted, actual, strict=True)
-        if true
-    )
-    accuracy, chance = float(right.sum()), float(actual @ predicted)
+    """Accuracy, Cohen's κ = (accuracy − chance) / (1 − chance), and each class's precision, recall and F1."""
+    shares = confusion(sample, label, answers)
+    weights = sample.labelled.shares[sample.expert_rows]
+    right = shares.diagonal()
+    predicted = shares.sum(axis=0)
+    actual = sample.gold_values[label] @ weights / weights.sum()
+    classes = []
+    for k, name in enumerate(sample.labels[label].class_names):
+        if actual[k]:
+            precision = float(right[k] / predicted[k]) if predicted[k] else None
+            recall = float(right[k] / actual[k])
+            f1 = float(2 * right[k] / (actual[k] + predicted[k]))
+            classes.append(ClassAgreement(name, precision, recall, f1))
+    accuracy = float(right.sum())
+    chance = float(actual @ predicted)
     kappa = round(accuracy - chance, 12) / (1 - chance) + 0.0 if chance < 1 - 1e-12 else None
-    return {"accuracy": accuracy, "kappa": kappa, "macro_f1": fmean(c.f1 for c in classes), "classes": classes}
+    macro_f1 = fmean(each.f1 for each in classes)
+    return {"accuracy": accuracy, "kappa": kappa, "macro_f1": macro_f1, "classes": tuple(classes)}
 
 
 def _correlation(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:

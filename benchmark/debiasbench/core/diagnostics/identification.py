@@ -28,14 +28,18 @@ def single_cluster_terms(sample: Sample) -> list[str]:
 
 
 def _local_terms(sample: Sample, clusters: Ints) -> list[str]:
+    """Those that add up to a cluster's indicator, and those whose column is zero outside one cluster."""
     regressors, values = sample.design.regressors, sample.cycled_gold
-    x, sizes = regressors.average(values), np.bincount(clusters)
+    x = regressors.average(values)
+    sizes = np.bincount(clusters)
     totals = group_sums(x, clusters)
-    fits = np.linalg.lstsq(x @ x.T, totals)[0]  # of each cluster's indicator on the regressors
-    is_spanned = (sizes > 0) & ((fits * totals).sum(axis=0) > sizes * (1 - 1e-8))
+    slopes = np.linalg.lstsq(x @ x.T, totals)[0]  # of each cluster's indicator on the regressors
+    explained = (slopes * totals).sum(axis=0)
+    is_spanned = (sizes > 0) & (explained > sizes * (1 - 1e-8))
+
     is_local = [len(np.unique(clusters[column != 0])) == 1 for column in regressors.columns(values)]
     local = np.linalg.inv(regressors.basis)[:, is_local]
-    return _terms_along(np.hstack([fits[:, is_spanned], local / np.linalg.norm(local, axis=0)]), sample.design)
+    return _terms_along(np.hstack([slopes[:, is_spanned], local / np.linalg.norm(local, axis=0)]), sample.design)
 
 
 def _terms_along(directions: Floats, design: Design) -> list[str]:

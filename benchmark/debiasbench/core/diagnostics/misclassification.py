@@ -26,13 +26,14 @@ def has_one_binary_regressor(sample: Sample) -> bool:
 
 def error_rates(sample: Sample, label: str) -> ErrorRates:
     """A binary label's error rates on the expert rows that the annotator answered, weighted by 1/π."""
-    answers, rows = sample.annotation.answers[label], sample.expert_rows
+    answers = sample.annotation.answers[label]
+    rows = sample.expert_rows
     weights = sample.gold_values[label] * (sample.labelled.shares * answers.answered)[rows]
     if not weights.any(axis=1).all():
         absent = sample.labels[label].class_names[weights.any(axis=1).argmin()]
         raise MissingClassError(f"no expert row with an answer has {label} = {absent!r}")
     weights /= weights.sum(axis=1, keepdims=True)
-    wrong = answers.given[::-1, rows]
+    wrong = answers.given[::-1, rows]  # for each true class, whether the other was given
     rates = (weights * wrong).sum(axis=1)
     return ErrorRates(rates, weights * (wrong - rates[:, None]))
 

@@ -1,7 +1,6 @@
 """From an estimating equation to an estimate.
 
 `solving.find_root` is the way in. `system.py` evaluates the equation, `newton.py` finds its root, and `sandwich.py`
-gives the variance. These three serve any model. `glm/` holds quicker versions for four of them, and can be skipped.
-
-Commands run a method through `attempts.py`, which by default widens its intervals with `guard/`.
+gives the variance. These three serve any model. `glm/` holds quicker versions for four models. Only `solving.py` knows
+of them, so a reader can skip them.
 """

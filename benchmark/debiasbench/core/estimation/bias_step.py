@@ -1,15 +1,19 @@
-"""The bias step: noise in θ biases a fit through a curved mean, and this takes that out, as Firth's correction does."""
+"""The bias step: noise in θ biases a fit through a curved mean, and this takes that out, as Firth's correction does.
+
+If the linear predictor η has the covariance V, the fitted mean μ(η) is too large by about b = tr(μ″V)/2. Solving the
+equation again with b added to every row's outcome removes the bias that this causes in θ.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
 from debiasbench.core.errors import FitError
-from debiasbench.core.estimation.glm.families import family_of
-from debiasbench.core.estimation.glm.products import collapse, quadratic
-from debiasbench.core.estimation.glm.root import GLMRoot
 from debiasbench.core.estimation.sandwich import Root
-from debiasbench.core.estimation.solving import find_root
+from debiasbench.core.estimation.solving import evaluated, find_root
+from debiasbench.core.models.logit import Logit
+from debiasbench.core.models.multinomial import Multinomial
+from debiasbench.core.models.poisson import Poisson
 from debiasbench.core.records.arrays import Floats
 from debiasbench.core.records.design import Design
 from debiasbench.core.records.estimate import Estimate
@@ -30,21 +34,24 @@ def without_curvature_bias(root: Root, sample: Sample, covariance: Floats | None
         without_curvature_bias(find_root(gold + sample.contrast.scores(predictions).mean()), sample).estimate()
     """
     design = sample.design
-    if not (isinstance(root, GLMRoot) and _is_curved(design) and (noise_bias := root.system.family.noise_bias)):
+    if not _is_curved(design):
         return root
-    [matrix], count = design.regressors.matrices, design.predictors
-    to_solver = np.linalg.inv(design.to_formula)
-    covariance = to_solver @ (root.covariance(root.equation) if covariance is None else covariance) @ to_solver.T
-    blocks = covariance.reshape(count, -1, count, len(matrix.distinct)).swapaxes(1, 2)
-    mu = root.mean(matrix)
-    bias = noise_bias(mu, quadratic(matrix, (blocks + blocks.mT) / 2))
-    # The corrected share of a class is unbiased as it is, and a rare one would be pushed up. So the intercept keeps it.
-    slope = mu if design.model.outcome == "count" else mu * (1 - mu)
-    counts = matrix.counts if design.weights is None else collapse(matrix, design.weights)
+    if covariance is None:
+        covariance = root.covariance(root.equation)
+    [matrix] = design.regressors.matrices
+    is_count = design.model.outcome == "count"
+    mu = _means(design, root.theta)
+    bias = mean_bias(mu, _predictor_covariances(design, covariance), is_count)
+
+    # The corrected share of a class is unbiased as it is, and a rare one would be pushed up. So the part of the bias
+    # that a change of the intercept would explain is left out.
+    slope = mu if is_count else mu * (1 - mu)
+    counts = matrix.collapse(1.0 if design.weights is None else design.weights)
     bias = matrix.expand(bias - slope * (bias @ counts.T) / (slope @ counts.T))
+
     # The scores on the outcome `bias`, less those on an outcome of zero, add the bias to every row's outcome.
-    raised = replace(zero := design.without_outcome(sample.n_total), y=bias)
-    return find_root(root.equation + (sample.all.observed(raised) - sample.all.observed(zero)).mean(), start=root)
+    added = sample.all.with_outcome(bias) - sample.all.with_outcome(np.zeros_like(bias))
+    return find_root(root.equation + added.mean(), start=root)
 
 
 def with_bias_step(estimate: Estimate, sample: Sample) -> Estimate:
@@ -52,10 +59,12 @@ def with_bias_step(estimate: Estimate, sample: Sample) -> Estimate:
     design = sample.design
     if not _is_curved(design) or estimate.terms != design.terms:
         return estimate
+
     # The estimate is the root of the equation whose outcomes are its own fitted values.
-    [matrix], theta = design.regressors.matrices, np.linalg.solve(design.to_formula, estimate.coefficients)
-    fitted = GLMRoot.at(sample.all.observed(zero := design.without_outcome(sample.n_total)).mean(), theta).mean(matrix)
-    before = GLMRoot.at(sample.all.observed(replace(zero, y=matrix.expand(fitted))).mean(), theta)
+    [matrix] = design.regressors.matrices
+    theta = design.to_theta(estimate.coefficients)
+    fitted = matrix.expand(_means(design, theta))
+    before = evaluated(sample.all.with_outcome(fitted).mean(), theta)
     try:
         after = without_curvature_bias(before, sample, estimate.covariance)
     except FitError:
@@ -63,12 +72,42 @@ def with_bias_step(estimate: Estimate, sample: Sample) -> Estimate:
     moved = estimate.moved(after.coefficients - estimate.coefficients)
     if estimate.draws is not None or estimate.ends is not None:
         return moved
+
     # The sandwich gets the bread of the new root.
     change = after.bread @ before.hessian @ np.linalg.inv(design.to_formula)
     influence = None if estimate.influence is None else lambda: change @ np.asarray(estimate.influences)
     return replace(moved, covariance=change @ estimate.covariance @ change.T, influence=influence)
 
 
+def mean_bias(mu: Floats, covariances: Floats, is_count: bool) -> Floats:
+    """b = tr(μ″V)/2, from μ as (predictors, rows) and V as (predictors, predictors, rows).
+
+    For a count, b = μV/2. For classes, b_k = μ_k (a_k − Σ μ_j a_j)/2, where a_k = V_kk − 2 Σ V_kj μ_j.
+    """
+    if is_count:
+        return mu * covariances[0] / 2
+    a = np.einsum("kki->ki", covariances) - 2 * (covariances * mu).sum(axis=1)
+    return mu * (a - (mu * a).sum(axis=0)) / 2
+
+
 def _is_curved(design: Design) -> bool:
-    family = family_of(design.model)
-    return bool(family and family.noise_bias and not design.regressors.labels)
+    """A subclass may have another mean, so it gets no step."""
+    return type(design.model) in (Logit, Poisson, Multinomial) and not design.regressors.labels
+
+
+def _means(design: Design, theta: Floats) -> Floats:
+    """μ on the distinct rows, as (predictors, rows). A count's is kept finite."""
+    [matrix] = design.regressors.matrices
+    with np.errstate(over="ignore"):
+        mu = design.model.predict(theta, matrix.distinct.T).T
+    return mu[1:] if design.model.has_classes else np.minimum(mu[None], 1e300)
+
+
+def _predictor_covariances(design: Design, covariance: Floats) -> Floats:
+    """x′ Cov(β_j, β_k) x on the distinct rows, as (predictors, predictors, rows)."""
+    [matrix] = design.regressors.matrices
+    to_theta = np.linalg.inv(design.to_formula)
+    of_theta = to_theta @ covariance @ to_theta.T
+    count, columns = design.predictors, len(matrix.distinct)
+    blocks = of_theta.reshape(count, columns, count, columns).swapaxes(1, 2)
+    return matrix.quadratic_forms((blocks + blocks.mT) / 2)

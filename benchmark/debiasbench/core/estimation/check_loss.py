@@ -20,13 +20,16 @@ class CheckLoss:
         rows, self.size = x.shape
         # The solver's tolerances are absolute, so it is given weights of about one, and residuals of about one.
         residuals = y - x @ nearby
-        self.nearby, self.mean_weight, self.unit = nearby, weights.mean(), residuals.std() or 1.0
+        self.nearby = nearby
+        self.mean_weight = weights.mean()
+        self.unit = residuals.std() or 1.0
         bounds = np.outer([q - 1, q], weights / self.mean_weight)
         self.solver: Any = Highs()
         for option, value in ("output_flag", False), ("presolve", "off"), ("threads", 1):
             self.solver.setOptionValue(option, value)
         self.solver.addRows(self.size, np.zeros(self.size), np.zeros(self.size), 0, [], [], [])
-        starts, columns = np.arange(rows) * self.size, np.tile(np.arange(self.size), rows)
+        starts = np.arange(rows) * self.size
+        columns = np.tile(np.arange(self.size), rows)
         self.solver.addCols(rows, -residuals / self.unit, *bounds, x.size, starts, columns, x.ravel())
 
     def solve(self, total_score: Floats) -> Floats | None:

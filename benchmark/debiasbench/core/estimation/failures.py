@@ -16,9 +16,10 @@ def failure(design: Design, gram: Floats, hessian: Floats, is_near_zero: bool) -
     """
     spreads, directions = np.linalg.eigh(gram)
     if not spreads[0] > FLAT * max(1, spreads[-1]):
-        terms = listing(design.terms_along(design.in_first_predictor(directions[:, 0])))
+        terms = listing(design.terms_along(directions[:, 0]))
         return SingularError(f"{terms} constant or collinear on the rows used")
-    terms = listing(design.terms_along(np.linalg.eigh(np.nan_to_num(hessian))[1][:, 0]))
+    flattest = np.linalg.eigh(np.nan_to_num(hessian)).eigenvectors[:, 0]
+    terms = listing(design.terms_along(flattest))
     if is_near_zero and design.model.outcome != "number":
         return SeparationError(f"the outcome is predicted perfectly along {terms}")
     return NoRootError(f"the corrected equation has no stable solution along {terms}")

@@ -5,8 +5,8 @@ from scipy.linalg.lapack import dgesv, dsyev
 
 from debiasbench.core.records.arrays import Floats
 
-FLAT = 1e-10  # relative curvature below which an equation no longer pins θ down
-_SMALL = 24  # up to this size NumPy's wrappers outlast the work, so LAPACK is called directly
+FLAT = 1e-10  # Below this relative curvature, an equation no longer pins θ down.
+_SMALL = 24  # Up to this size NumPy's wrappers outlast the work, so LAPACK is called directly.
 
 
 def solve_linear(matrix: Floats, vector: Floats) -> Floats:

@@ -19,7 +19,6 @@ from functools import cache
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import ndtri
 
 from debiasbench.core.adapters.sampler import choose
 from debiasbench.core.errors import NoRootError
@@ -27,7 +26,7 @@ from debiasbench.core.estimation.check_loss import CheckLoss
 from debiasbench.core.estimation.system import PlainSystem
 from debiasbench.core.models.quantile import Quantile
 from debiasbench.core.records.arrays import Bools, Floats, Ints, group_sums
-from debiasbench.core.records.estimate import Estimate, Quantities
+from debiasbench.core.records.estimate import Z_95, Estimate, Quantities
 from debiasbench.core.records.sample import Sample
 
 MOST_ROWS = 100_000  # in the linear programme; of more, it takes a random sample
@@ -63,14 +62,20 @@ class ExactFit:
         The smoothed fit takes the way on which the score is least noisy. The exact one may not: a group on a mass
         point stays where it is, and leaves the whole move to the others. A trial move shows the way.
         """
-        error = np.sqrt(max(float(combination @ self.covariance @ combination), 0))
-        move = self._move(combination, sign * _TRIAL * ndtri(0.975) * error) if self.is_inverted and error else None
-        gain = 0.0 if move is None else abs(float(combination @ self.to_formula @ move))
-        if move is None or gain <= 1e-9 * error:
+        error = self._standard_error(combination)
+        if not (self.is_inverted and error):
             return 1.0
-        along = np.linalg.solve(self.bread.T, move)
-        noise = np.sqrt(max(float(along @ self.covariance @ along), 0)) / gain
-        return float(np.clip(noise * self._response(combination) / error, 1, _TRIAL))
+        move = self._move(combination, sign * _TRIAL * Z_95 * error)
+        if move is None:
+            return 1.0
+        gain = abs(float(combination @ self.to_formula @ move))
+        if gain <= 1e-9 * error:
+            return 1.0
+        score_noise = self._standard_error(np.linalg.solve(self.bread.T, move)) / gain
+        return float(np.clip(score_noise * self._response(combination) / error, 1, _TRIAL))
+
+    def _standard_error(self, combination: Floats) -> float:
+        return max(float(combination @ self.covariance @ combination), 0) ** 0.5
 
     def _response(self, combination: Floats) -> float:
         """How far a push of one on the score moves the smoothed combination."""
@@ -103,10 +108,11 @@ def exact_fit(smoothed: Estimate, sample: Sample, uses_gold: bool) -> tuple[Esti
     """The smoothed estimate with the further noise of the exact score, and the exact equation's solution."""
     design = sample.design
     equation = (sample.labelled.gold if uses_gold else sample.answered.predicted).mean()
-    system, [summand] = PlainSystem(equation), equation.summands
+    system = PlainSystem(equation)
+    [summand] = equation.summands
     assert isinstance(system.model, Quantile)
     # A row whose class is uncertain enters once for each class.
-    x, y, weights = (np.concatenate(parts) for parts in zip(*system.arrays(summand), strict=True))
+    x, y, weights = (np.concatenate(parts) for parts in zip(*system.rows_of(summand), strict=True))
     table_rows = np.resize(sample.expert_rows if summand.data.on_experts else np.arange(sample.n_total), len(y))
     used = np.flatnonzero(weights > 0)
     if len(used) > MOST_ROWS:
@@ -114,7 +120,7 @@ def exact_fit(smoothed: Estimate, sample: Sample, uses_gold: bool) -> tuple[Esti
         used = used[choose(len(used), MOST_ROWS, np.random.default_rng(0))]
     x, y, weights, table_rows = x[used], y[used], weights[used], table_rows[used]
 
-    theta = np.linalg.solve(design.to_formula, smoothed.centres)
+    theta = design.to_theta(smoothed.centres)
     smoothed_signs = weights * system.model.smoothed_sign(y - x @ theta)
     total_score = smoothed_signs @ x
     loss = CheckLoss(x, y, weights, system.model.q, nearby=theta)
@@ -132,8 +138,7 @@ def exact_fit(smoothed: Estimate, sample: Sample, uses_gold: bool) -> tuple[Esti
 
 def _with_noise(estimate: Estimate, noise: Floats, rows: Ints, sample: Sample) -> Estimate:
     """The estimate with these rows' influences added to its own."""
-    clusters = sample.finest_clusters
-    units = np.arange(sample.n_total) if clusters is None else clusters
+    units = sample.independent_units
     extra = group_sums(noise, units[rows], units.max() + 1)
     return estimate.derived(Quantities(estimate.terms, estimate.coefficients, np.eye(len(noise)), influence=extra))
 
@@ -171,19 +176,21 @@ def unsmoothed(smoothed: Estimate, exact: ExactFit, quantities: Quantities | Non
     @cache
     def margins(alpha: float) -> tuple[Floats, Floats]:
         """(2, terms) each: the smoothed margins that are due to the coefficients, and those due to any other noise."""
-        first, both = (np.subtract(part.interval(alpha), part.centres) for part in (of_coefficients, in_all))
-        return first, np.sqrt(np.maximum(both**2 - first**2, 0))
+        of_fit = np.subtract(of_coefficients.interval(alpha), of_coefficients.centres)
+        of_both = np.subtract(in_all.interval(alpha), in_all.centres)
+        return of_fit, np.sqrt(np.maximum(of_both**2 - of_fit**2, 0))
 
     stretches = [[exact.stretch(combination, sign) for combination in asked.jacobian] for sign in (-1, 1)]
 
     def end(alpha: float, side: int, term: int) -> float:
-        margin, other = (part[side, term] for part in margins(alpha))
-        reach = exact.reach(asked.jacobian[term], stretches[side][term] * margin)
-        return values[term] + (1 if side else -1) * np.hypot(reach, other)
+        of_fit, of_rest = margins(alpha)
+        reach = exact.reach(asked.jacobian[term], stretches[side][term] * of_fit[side, term])
+        return values[term] + (1 if side else -1) * np.hypot(reach, of_rest[side, term])
 
     @cache
     def ends(alpha: float) -> tuple[Floats, Floats]:
-        low, high = (np.array([end(alpha, side, term) for term in range(len(values))]) for side in (0, 1))
+        low = np.array([end(alpha, 0, term) for term in range(len(values))])
+        high = np.array([end(alpha, 1, term) for term in range(len(values))])
         return exact.rounded(low, asked.jacobian), exact.rounded(high, asked.jacobian)
 
     def holds_zero(alphas: Floats) -> Bools:
@@ -197,7 +204,7 @@ def unsmoothed(smoothed: Estimate, exact: ExactFit, quantities: Quantities | Non
 
     # The standard errors are those of normal intervals as wide, as under the guard.
     low, high = ends(0.05)
-    errors = np.where(np.isfinite(high - low), (high - low) / (2 * ndtri(0.975)), in_all.std_errors)
+    errors = np.where(np.isfinite(high - low), (high - low) / (2 * Z_95), in_all.std_errors)
     scaling = errors / np.where(in_all.std_errors > 0, in_all.std_errors, np.inf)
     return _Inverted(
         asked.names,

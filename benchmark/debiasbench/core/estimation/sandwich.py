@@ -1,14 +1,14 @@
-"""The variance of a root: the sandwich H⁻¹ (Σ m m′) H⁻¹′.
+"""The root of an estimating equation, and its variance: the sandwich H⁻¹ (Σ m m′) H⁻¹′.
 
-H is minus the Jacobian of the estimating equation, and m is what one independent unit (a row, or a cluster) adds to
-the equation. H⁻¹m is that unit's influence: its share of the estimate's error.
+H is minus the Jacobian of the equation, and m is what one independent unit (a row, or a cluster) adds to the equation.
+H⁻¹m is that unit's influence: its share of the estimate's error.
 """
 
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -18,6 +18,13 @@ from debiasbench.core.records.equation import Equation, Frame, Scores, Summand
 from debiasbench.core.records.estimate import Estimate
 
 
+class Moments(NamedTuple):
+    """Weighted sums of rows' influences u. Each is (2, terms): over the u below zero, and over those above it."""
+
+    sizes: Floats  # of |u|
+    squares: Floats  # of u²
+
+
 class Root:
     """A solved equation. Scores and influences have one column for each row or unit.
 
@@ -25,8 +32,20 @@ class Root:
     `coefficients` and influences are in the formula's.
     """
 
+    solves_splits_together: ClassVar[bool] = False  # whether `find` takes an equation with several splits
+
     def __init__(self, equation: Equation, theta: Floats) -> None:
-        self.equation, self.frame, self.theta = equation, equation.frame, theta
+        self.equation = equation
+        self.frame = equation.frame
+        self.theta = theta
+
+    @classmethod
+    def find(cls, equation: Equation, start: "Root | None") -> "Root":
+        return cls(equation, PlainSystem(equation).solve(start.theta if start else None))
+
+    @classmethod
+    def at(cls, equation: Equation, theta: Floats) -> "Root":
+        return cls(equation, theta)
 
     @property
     def coefficients(self) -> Floats:
@@ -37,8 +56,13 @@ class Root:
         terms = self.frame.design.terms
         if influence is not None:
             return Estimate(terms, self.coefficients, influence=influence, bread=self.bread)
-        covariance, influences = self.covariance(self.equation), partial(self.influence, self.equation)
-        return Estimate(terms, self.coefficients, covariance, influence=influences, bread=self.bread)
+        return Estimate(
+            terms,
+            self.coefficients,
+            self.covariance(self.equation),
+            influence=partial(self.influence, self.equation),
+            bread=self.bread,
+        )
 
     def covariance(self, equation: Equation) -> Floats:
         """The sandwich, as (terms, terms)."""
@@ -61,13 +85,13 @@ class Root:
 
     def unit_scores(self, equation: Equation) -> Floats:
         """m: what each independent unit adds to the equation, as (terms, units)."""
-        frame, scores = self.frame, self.row_scores(equation)
-        if equation.is_two_sample:  # each of the two samples varies around its own mean
-            labelled = scores[..., frame.expert_rows]
-            scores -= (scores.sum(axis=-1) - labelled.sum(axis=-1))[..., None] / (frame.n_total - labelled.shape[-1])
-            scores[..., frame.expert_rows] = labelled - labelled.mean(axis=-1, keepdims=True)
-        if frame.strata is not None and (sampled := [s for s in equation.summands if s.data.on_experts]):
-            _allow_for_strata(scores, self._scores(sampled), frame.strata, frame)
+        frame = self.frame
+        scores = self.row_scores(equation)
+        if equation.is_two_sample:
+            _centre_both_samples(scores, frame)
+        sampled = [summand for summand in equation.summands if summand.data.on_experts]
+        if frame.strata is not None and sampled:
+            _centre_within_strata(scores, self._scores(sampled), frame.strata, frame)
         return by_unit(scores, frame)
 
     def influence(self, equation: Equation) -> Floats:
@@ -76,12 +100,12 @@ class Root:
 
     def row_scores(self, scores: Scores | Equation) -> Floats:
         """Each row's score at this root. For scores of `sample.labelled`, the other rows have zeros."""
-        own = self._scores(scores.summands)
-        if own.shape[-1] == self.frame.n_total:
-            return own
-        table = np.zeros((*own.shape[:-1], self.frame.n_total))
-        table[..., self.frame.expert_rows] = own
-        return table
+        in_group = self._scores(scores.summands)
+        if in_group.shape[-1] == self.frame.n_total:
+            return in_group
+        in_table = np.zeros((*in_group.shape[:-1], self.frame.n_total))
+        in_table[..., self.frame.expert_rows] = in_group
+        return in_table
 
     def group_scores(self, scores: Scores) -> Floats:
         """Like `row_scores`, but scores of `sample.labelled` have a column for each expert row only."""
@@ -92,23 +116,29 @@ class Root:
         return self.bread @ self.row_scores(scores)
 
     def comovement(self, first: Scores, second: Scores) -> float:
-        """The covariance of two scores' influences over the rows of their group, summed over the terms."""
-        own = self.bread @ self.group_scores(first)
-        theirs = own if second is first else self.bread @ self.group_scores(second)
-        return float(np.vdot(own, theirs) / own.shape[1] - own.mean(axis=1) @ theirs.mean(axis=1))
+        """tr(H⁻¹ Cov(first, second) H⁻¹′), with the covariance taken over the rows of the scores' group."""
+        u = self.bread @ self.group_scores(first)
+        v = u if second is first else self.bread @ self.group_scores(second)
+        return float(np.vdot(u, v) / u.shape[1] - u.mean(axis=1) @ v.mean(axis=1))
 
-    def moments(self, scores: Iterable[Scores], control: Scores | None, first: Floats, second: Floats) -> Floats:
-        """Σ first · |u| and Σ second · u² over the rows' influences u, apart for those below and above zero.
-
-        u is H⁻¹ times one of the scores less the control. The weights have a value for each row of the scores' group.
-        The result is (2 powers, 2 signs, terms).
-        """
-        sums, offset = np.zeros((2, 2, len(self.bread))), self.group_scores(control) if control else 0
-        for own in scores:
-            influence = self.bread @ (self.group_scores(own) - offset)
-            for sign, size in enumerate((np.maximum(-influence, 0), np.maximum(influence, 0, out=influence))):
-                sums[:, sign] += size @ first, np.square(size, out=size) @ second
-        return sums
+    def moments(
+        self,
+        bread: Floats,
+        scores: Iterable[Scores],
+        control: Scores | None,
+        size_weights: Floats,
+        square_weights: Floats,
+    ) -> Moments:
+        """The weighted sums of u = bread · (score − control), over the rows of a group and over these scores."""
+        sizes, squares = np.zeros((2, 2, len(bread)))
+        offset = self.group_scores(control) if control else 0
+        for score in scores:
+            u = bread @ (self.group_scores(score) - offset)
+            for side, sign in enumerate([-1, 1]):
+                part = np.maximum(sign * u, 0)
+                sizes[side] += part @ size_weights
+                squares[side] += np.square(part, out=part) @ square_weights
+        return Moments(sizes, squares)
 
     def shift(self, equation: Equation) -> Floats:
         """H⁻¹ times an equation's value here: how far adding it would move the coefficients, to first order."""
@@ -116,9 +146,8 @@ class Root:
 
     def frozen(self, scores: Scores) -> Scores:
         """The scores as they are at this root, no longer moving with θ."""
-        on_all, on_experts = (
-            [replace(s, frozen_at=self.theta) for s in own] for own in (scores.on_all, scores.on_experts)
-        )
+        on_all = [replace(summand, frozen_at=self.theta) for summand in scores.on_all]
+        on_experts = [replace(summand, frozen_at=self.theta) for summand in scores.on_experts]
         return Scores(scores.rows, on_all, on_experts)
 
     def pooled(self) -> Self:
@@ -131,19 +160,16 @@ class Root:
         pooled.hessian = self._pooled_hessian()
         return pooled
 
-    def settled(self) -> Self:
-        """The same root with everything evaluated at θ itself. The kernels stay within their tolerance of it."""
-        return self
-
-    # What follows calls the model itself. The kernels in glm/ replace it.
+    # What follows calls the model itself. A kernel replaces it.
 
     @cached_property
     def _system(self) -> PlainSystem:
         return PlainSystem(self.equation)
 
     def _pooled_hessian(self) -> Floats:
-        total = self.frame.n_total
-        return self._system.hessian_of([Summand(self.frame.design.without_outcome(total), 1 / total)], self.theta)
+        design, total = self.frame.design, self.frame.n_total
+        any_outcome = np.zeros((max(1, len(design.outcome.classes) - 1), total))
+        return self._system.hessian_of([Summand(design.with_outcome(any_outcome), 1 / total)], self.theta)
 
     def _total(self, summands: list[Summand]) -> Floats:
         return self._system.total(summands, self.theta)
@@ -168,15 +194,22 @@ def by_unit(influence: Floats, sample: Clustered) -> Floats:
     return influence if sample.clusters is None else group_sums(influence, sample.clusters)
 
 
-def _allow_for_strata(scores: Floats, sampled: Floats, strata: Ints, frame: Frame) -> None:
+def _centre_both_samples(scores: Floats, frame: Frame) -> None:
+    """The labelled and the unlabelled rows each vary around their own mean. The scores are changed in place."""
+    labelled = scores[..., frame.expert_rows]
+    unlabelled_total = scores.sum(axis=-1) - labelled.sum(axis=-1)
+    scores -= unlabelled_total[..., None] / (frame.n_total - len(frame.expert_rows))
+    scores[..., frame.expert_rows] = labelled - labelled.mean(axis=-1, keepdims=True)
+
+
+def _centre_within_strata(scores: Floats, sampled: Floats, strata: Ints, frame: Frame) -> None:
     """With a fixed number of expert rows in each stratum, only their spread within it is noise from sampling.
 
     So each stratum's total of the `sampled` scores is moved, in place, from its expert rows to all of its rows. The n
     deviations that remain have lost a degree of freedom, so their squares are raised by (n − π)/(n − 1). What the rows
     of a cluster share is lost by that whole factor, so with clusters it raises the deviations themselves.
     """
-    expert_rows = frame.expert_rows
-    expert_strata = strata[expert_rows]
+    expert_strata = strata[frame.expert_rows]
     sizes = np.bincount(strata).clip(min=1)
     counts = np.bincount(expert_strata, minlength=len(sizes))
     has_spread = counts > 1  # A lone row shows no spread, so it keeps its whole score.
@@ -185,4 +218,4 @@ def _allow_for_strata(scores: Floats, sampled: Floats, strata: Ints, frame: Fram
     inflation = np.where(has_spread, (counts - counts / sizes) / (counts - 1).clip(min=1), 1)
     factors = np.sqrt(inflation) if frame.clusters is None else inflation
     scores += (totals / sizes)[..., strata]
-    scores[..., expert_rows] += deviations * factors[expert_strata] - sampled
+    scores[..., frame.expert_rows] += deviations * factors[expert_strata] - sampled

@@ -1,12 +1,16 @@
-"""Solving an estimating equation. This is what methods call."""
+"""Solving an estimating equation. This is what methods call, and where the plain path or a kernel is chosen."""
 
-from debiasbench.core.estimation.glm.families import family_of
+import os
+
+from debiasbench.core.adapters.model import Model
+from debiasbench.core.estimation.glm.families import FAMILIES
 from debiasbench.core.estimation.glm.root import GLMRoot
 from debiasbench.core.estimation.sandwich import Root
-from debiasbench.core.estimation.system import PlainSystem
 from debiasbench.core.records.arrays import Floats
 from debiasbench.core.records.equation import Equation
 from debiasbench.core.records.estimate import Estimate
+
+PLAIN_SOLVER = "DEBIASBENCH_PLAIN_SOLVER"  # If this environment variable is set, no kernel is used.
 
 
 def find_root(equation: Equation, start: Root | None = None) -> Root:
@@ -20,9 +24,7 @@ def find_root(equation: Equation, start: Root | None = None) -> Root:
         root = find_root(sample.labelled.gold.mean())
         root.coefficients, root.influence(root.equation)
     """
-    if family_of(equation.frame.design.model):  # the same result as below, but sooner
-        return GLMRoot.find(equation, start)
-    return Root(equation, PlainSystem(equation).solve(start.theta if start else None))
+    return solver_for(equation.frame.design.model).find(equation, start)
 
 
 def solve(equation: Equation, start: Root | None = None) -> Estimate:
@@ -44,4 +46,10 @@ def evaluated(equation: Equation, theta: Floats) -> Root:
     Example:
         evaluated(sample.all.predicted.mean(), root.theta).hessian
     """
-    return GLMRoot.at(equation, theta) if family_of(equation.frame.design.model) else Root(equation, theta)
+    return solver_for(equation.frame.design.model).at(equation, theta)
+
+
+def solver_for(model: Model) -> type[Root]:
+    """A kernel gives the same results sooner. A subclass of its model gets none, since its score may differ."""
+    has_kernel = type(model) in FAMILIES and not os.environ.get(PLAIN_SOLVER)
+    return GLMRoot if has_kernel else Root

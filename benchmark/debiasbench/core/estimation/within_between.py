@@ -8,16 +8,21 @@ But the noise is independent of the row's own label, so xz′ is unbiased. With 
 symmetric part is mm′ − dd′: the score of m, less half of those of d and of −d.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from debiasbench.core.errors import FitError, SingularError, listing
+from debiasbench.core.errors import SingularError, listing
 from debiasbench.core.estimation.calibration import calibrated, consensus
+from debiasbench.core.estimation.fixed_effects import leverages, projected, shared_projection
 from debiasbench.core.records.arrays import Floats, Ints, group_sums, take
-from debiasbench.core.records.design import Expansion, LabelValues, WeightedMatrix, largest
+from debiasbench.core.records.expansion import Expansion, WeightedMatrix
+from debiasbench.core.records.labels import LabelValues
 from debiasbench.core.records.matrix import Matrix
 from debiasbench.core.records.sample import Sample
+
+_SCORE_WEIGHTS = 1, -0.5, -0.5  # of m, d and −d
 
 
 def regrouped(sample: Sample, uses_gold: bool = True) -> Sample:
@@ -30,141 +35,127 @@ def regrouped(sample: Sample, uses_gold: bool = True) -> Sample:
 
 
 @dataclass(frozen=True)
-class _Noisy(Expansion):
-    """Each of the plain matrices x as m, d and −d. A row has z = own · x + others, and x − centre in place of x."""
+class _CrossProduct(Expansion):
+    """Regressors whose normal equations have (x − centre) z′ in place of xx′.
+
+    A row's z is `own_share · x + from_others`. Each matrix of the plain regressors becomes three: m, d and −d.
+    """
 
     plain: Expansion
-    own: Floats
-    others: Floats
-    centre: Floats
+    own_share: Floats  # (rows,)
+    from_others: Floats  # (columns, rows)
+    centre: Floats  # (columns, rows)
 
     @classmethod
-    def of(cls, plain: Expansion, own: Floats, others: Floats, centre: Floats) -> "_Noisy":
-        noisy = cls(**vars(plain), plain=plain, own=own, others=others, centre=centre)
-        return replace(noisy, matrices=noisy._split(plain.matrices))
+    def of(cls, plain: Expansion, own_share: Floats, from_others: Floats, centre: Floats) -> "_CrossProduct":
+        crossed = cls(**vars(plain), plain=plain, own_share=own_share, from_others=from_others, centre=centre)
+        return replace(crossed, matrices=crossed._tripled(plain.matrices))
 
-    def _split(self, matrices: tuple[Matrix, ...]) -> tuple[Matrix, ...]:
-        pairs = [(x.values - self.centre, self.own * x.values + self.others) for x in matrices]
-        return tuple(Matrix(own / 2) for x, z in pairs for own in (x + z, x - z, z - x))
+    def _tripled(self, matrices: Iterable[Matrix]) -> tuple[Matrix, ...]:
+        tripled = []
+        for matrix in matrices:
+            x = matrix.values - self.centre
+            z = self.own_share * matrix.values + self.from_others
+            tripled += [Matrix((x + z) / 2), Matrix((x - z) / 2), Matrix((z - x) / 2)]
+        return tuple(tripled)
 
-    def take(self, rows: Ints | None) -> "_Noisy":
-        arrays = {name: take(getattr(self, name), rows) for name in ("own", "others", "centre")}
-        return _Noisy(**vars(Expansion.take(self, rows)), plain=self.plain.take(rows), **arrays)
+    def take(self, rows: Ints | None) -> "_CrossProduct":
+        return _CrossProduct(
+            **vars(Expansion.take(self, rows)),
+            plain=self.plain.take(rows),
+            own_share=take(self.own_share, rows),
+            from_others=take(self.from_others, rows),
+            centre=take(self.centre, rows),
+        )
 
     def weighted(self, values: LabelValues) -> list[WeightedMatrix]:
         plain = self.plain.weighted(values)
-        chances = [np.ones((1, len(self.own))) if chance is None else chance for chance, _ in plain]
-        matrices = self.matrices or self._split(tuple(matrix for _, matrix in plain))
-        return list(zip((sign * own for own in chances for sign in (1, -0.5, -0.5)), matrices, strict=True))
+        matrices = self.matrices or self._tripled(matrix for _, matrix in plain)
+        weights = []
+        for probability, _ in plain:
+            chance = np.ones((1, len(self.own_share))) if probability is None else probability
+            weights += [weight * chance for weight in _SCORE_WEIGHTS]
+        return list(map(WeightedMatrix, weights, matrices))
 
 
 def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
     """A method that reads only some rows has the fixed effects of those. The intercept stays, and is zero."""
     design, total = sample.design, sample.n_total
-    weights, values = _weights(sample), calibrated(sample) if uses_gold else consensus(sample)
-    rows, is_exact = np.arange(total), not uses_gold or sample.is_fully_labelled or not values
-    if not uses_gold:
+    weights = np.ones(total) if design.weights is None else np.maximum(design.weights[0], 1e-12)
+    uses_predictions = uses_gold and bool(sample.annotation_with_answers) and not sample.is_fully_labelled
+    if uses_predictions:
+        rows = np.arange(total)
+        values = calibrated(sample)
+    elif uses_gold:
+        rows = sample.expert_rows
+        values = sample.gold_values
+        weights = weights / sample.probabilities
+    else:
         rows = np.flatnonzero(sample.answered.shares)
-    elif is_exact:
-        rows, values, weights = sample.expert_rows, sample.gold_values, weights / sample.probabilities
-    own = design.take(rows if len(rows) < total else None)
-    if not uses_gold:
-        values = {name: answers[:, rows] for name, answers in values.items()}
-    x, y = own.regressors.average(values), own.outcome.values(values)
+        values = {name: answers[:, rows] for name, answers in consensus(sample).items()}
+
+    # The groups' means of x, and then of y.
+    used = design.take(rows if len(rows) < total else None)
+    x = used.regressors.average(values)
+    y = used.outcome.values(values)
     means = np.zeros((len(x) + 1, total))
     if len(rows) < total or design.regressors.labels:
-        means[:, rows] = _fitted(np.vstack([x, y]), groups[:, rows], weights[rows])
-    else:  # methods share the known regressors, and often the predictions too
-        kept = design.regressors.matrices[0].kept
-        if kept.get("groups") is not groups:
-            kept |= {"groups": groups, "x means": _fitted(x, groups, weights), "y": None}
-        if not np.array_equal(kept["y"], y):
-            kept |= {"y": y, "y means": _fitted(y, groups, weights)}
-        means[:-1], means[-1:] = kept["x means"], kept["y means"]
-    centre = means[:-1] - design.regressors.basis[0, :, None]
+        means[:, rows] = projected(np.vstack([x, y]), groups[:, rows], weights[rows])
+    else:
+        [matrix] = design.regressors.matrices
+        means[:-1] = shared_projection(matrix, x, groups, weights)
+        means[-1:] = shared_projection(matrix, y, groups, weights)
+    centre = means[:-1] - design.regressors.basis[0, :, None]  # This keeps the intercept's column at one.
 
     # The solver needs orthonormal columns again.
     x = x - centre[:, rows]
     spreads, directions = np.linalg.eigh((x * weights[rows]) @ x.T / weights[rows].sum())
     if spreads[0] < 1e-11:
-        names = largest(design.to_formula @ directions[:, 0] * design.scales, list(design.terms))
-        raise SingularError(f"{listing(names)} hardly varies within the fixed effects")
-    turn = directions / np.sqrt(spreads)
-    plain, centre = design.regressors.turned(turn), turn.T @ centre
-    if plain.labels and not is_exact:
-        shares, others = _leverages(groups, weights), _estimated(sample, plain, values)
-        rest = _fitted(others, groups, weights) - shares * others
-        regressors: Expansion = _Noisy.of(plain, 1 - shares, plain.basis[0, :, None] - rest, centre)
-    elif plain.evaluator is not None:
-        regressors = _Noisy.of(plain, np.ones(total), -centre, centre)
+        raise SingularError(f"{listing(design.terms_along(directions[:, 0]))} hardly varies within the fixed effects")
+    rotation = directions / np.sqrt(spreads)
+    plain = design.regressors.rotated(rotation)
+    centre = rotation.T @ centre
+
+    regressors: Expansion
+    if plain.labels and uses_predictions:
+        leverage = leverages(groups, weights)
+        estimated = _estimated(sample, plain, values)
+        others_mean = projected(estimated, groups, weights) - leverage * estimated
+        regressors = _CrossProduct.of(plain, 1 - leverage, plain.basis[0, :, None] - others_mean, centre)
+    elif plain.evaluator is not None:  # The matrices are made later, and must then be centred.
+        regressors = _CrossProduct.of(plain, np.ones(total), -centre, centre)
     else:
         regressors = replace(plain, matrices=tuple(Matrix(matrix.values - centre) for matrix in plain.matrices))
     outcome = replace(design.outcome, offset=means[-1:])
-    design = replace(design, outcome=outcome, regressors=regressors, to_formula=design.to_formula @ turn)
-    return replace(sample, design=design, covariates=means)  # a learner may use what was taken out
+    design = replace(design, outcome=outcome, regressors=regressors, to_formula=design.to_formula @ rotation)
+    return replace(sample, design=design, covariates=means)  # A learner may use what was taken out.
 
 
 def _between(sample: Sample, units: Ints, uses_gold: bool) -> Sample:
-    """Each document weighs one over the size of its unit already."""
-    plain, sizes = sample.design.regressors, np.bincount(units)[units]
-    values = calibrated(sample) if uses_gold else consensus(sample)
-    if not values:
-        shares = sample.labelled.shares[sample.expert_rows]
-        means = {name: np.average(gold, 1, shares, keepdims=True) for name, gold in sample.gold_values.items()}
-        values = {name: np.repeat(mean, sample.n_total, axis=1) for name, mean in means.items()}
-    x = _estimated(sample, plain, values) if uses_gold else plain.average(values)
-    regressors = _Noisy.of(plain, 1 / sizes, (group_sums(x, units)[:, units] - x) / sizes, np.zeros_like(x))
+    """z is the mean of x over a unit's documents. Each of those weighs one over their number already."""
+    plain = sample.design.regressors
+    if not uses_gold:
+        x = plain.average(consensus(sample))
+    else:
+        x = _estimated(sample, plain, calibrated(sample) or _experts_means(sample))
+    sizes = np.bincount(units)[units]
+    others_total = group_sums(x, units)[:, units] - x
+    regressors = _CrossProduct.of(plain, 1 / sizes, others_total / sizes, np.zeros_like(x))
     return replace(sample, design=replace(sample.design, regressors=regressors))
 
 
+def _experts_means(sample: Sample) -> LabelValues:
+    """The prediction of gold without an annotator: on every row, its mean over the expert rows."""
+    weights = sample.labelled.shares[sample.expert_rows]
+    means = {name: np.average(gold, 1, weights, keepdims=True) for name, gold in sample.gold_values.items()}
+    return {name: np.repeat(mean, sample.n_total, axis=1) for name, mean in means.items()}
+
+
 def _estimated(sample: Sample, regressors: Expansion, predictions: LabelValues) -> Floats:
-    """g + (R/π)(x − g), which is x on average over the draws of expert rows."""
-    x, rows = regressors.average(predictions).copy(), sample.expert_rows
+    """g + (R/π)(x − g) as (columns, rows), which is x on average over the draws of expert rows."""
+    x = regressors.average(predictions).copy()
+    rows = sample.expert_rows
     if len(rows):
-        x[:, rows] += (regressors.take(rows).average(sample.gold_values) - x[:, rows]) / sample.probabilities[rows]
+        gold_x = regressors.take(rows).average(sample.gold_values)
+        x[:, rows] += (gold_x - x[:, rows]) / sample.probabilities[rows]
     return x
-
-
-def _weights(sample: Sample) -> Floats:
-    weights = sample.design.weights
-    return np.ones(sample.n_total) if weights is None else np.maximum(weights[0], 1e-12)
-
-
-def _fitted(values: Floats, groups: Ints, weights: Floats) -> Floats:
-    """P times each variable: its weighted least-squares fit on the fixed effects."""
-    from pyfixest.core.demean import demean
-
-    if not len(weights):
-        raise FitError("no row has an expert label")
-    scales = np.maximum(values.std(axis=1), 1e-9 * np.abs(values).max(axis=1)).clip(1e-100)[:, None]
-    residuals, has_converged = demean(
-        (values / scales).T, groups.T.astype(np.uint64), np.asarray(weights, float), tol=1e-9
-    )
-    if not has_converged:
-        raise FitError("the fixed effects are too thinly connected to be absorbed")
-    return values - residuals.T * scales
-
-
-def _leverages(groups: Ints, weights: Floats) -> Floats:
-    """The diagonal of P. It is exact for one fixed effect, and for several in a balanced table."""
-    own = sum((weights / np.bincount(codes, weights)[codes] for codes in groups), np.zeros(len(weights)))
-    return np.minimum(own - (len(groups) - 1) * weights / weights.sum(), 1)
-
-
-def absorbed_share(sample: Sample, rows: Ints) -> float:
-    """The part of the errors' variance on these rows that fixed effects absorb, and that a sandwich thus lacks.
-
-    An effect that lies within the clusters takes nothing from their sums, so it does not count.
-    """
-    clusterings = [codes[rows] for codes in sample.clusterings]
-    effects = [] if sample.fixed_effects is None else list(sample.fixed_effects[:, rows])
-    if not (free := [codes for codes in effects if not any(_is_nested(codes, own) for own in clusterings)]):
-        return 0.0
-    kept = 1 - _leverages(np.array(free), np.ones(len(rows)))
-    return float(1 - kept @ kept / max(kept.sum(), 1e-9)) if kept.any() else 0.0
-
-
-def _is_nested(inner: Ints, outer: Ints) -> bool:
-    owners = np.zeros(inner.max() + 1, dtype=outer.dtype)
-    owners[inner] = outer
-    return bool((owners[inner] == outer).all())

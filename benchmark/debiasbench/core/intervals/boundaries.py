@@ -1,7 +1,6 @@
 """Where a coefficient meets a boundary: a share at 0 or 1, or a log-scale term whose group has no event."""
 
 from contextlib import suppress
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -9,9 +8,10 @@ import numpy as np
 
 from debiasbench.core.errors import FitError
 from debiasbench.core.estimation.solving import evaluated, find_root
-from debiasbench.core.intervals.unseen import each_class
 from debiasbench.core.models.linear import Linear
 from debiasbench.core.records.arrays import Floats
+from debiasbench.core.records.estimate import no_limits
+from debiasbench.core.records.labels import each_class
 from debiasbench.core.records.sample import Sample
 
 _PULLS = 1e-6, 1e-8  # Both are so weak that they do not move the fit of a rare class.
@@ -29,27 +29,29 @@ def coefficient_limits(sample: Sample, outputs: Floats | None = None) -> Floats:
     """
     design = sample.design
     outputs = design.to_formula if outputs is None else outputs
-    unlimited = np.outer([-np.inf, np.inf], np.ones(len(outputs)))
     labels = [sample.labels[name] for name in design.outcome.labels]
-    if (
-        type(design.model) is not Linear
-        or design.regressors.labels
-        or sample.fixed_effects is not None
-        or not labels
-        or not all(label.classes for label in labels)
-    ):
-        return unlimited
-    total, least, most = sample.n_total, np.inf, -np.inf
+    is_plain_least_squares = (
+        type(design.model) is Linear and not design.regressors.labels and sample.fixed_effects is None
+    )
+    if not (is_plain_least_squares and labels and all(label.classes for label in labels)):
+        return no_limits(len(outputs))
+
+    # The range of y, over every combination of classes.
+    total = sample.n_total
+    least, most = np.inf, -np.inf
     for values in product(*(each_class(len(label.classes), total) for label in labels)):
-        outcome = design.outcome.values(dict(zip(design.outcome.labels, values, strict=True)))
-        least, most = min(least, outcome.min()), max(most, outcome.max())
+        y = design.outcome.values(dict(zip(design.outcome.labels, values, strict=True)))
+        least = min(least, y.min())
+        most = max(most, y.max())
+
     # At θ = 0, the rows' influences with an outcome of one are their weights a.
-    scores = sample.all.observed(replace(design.without_outcome(total), y=np.ones((1, total))))
-    root, shares = evaluated(scores.mean(), np.zeros(len(design.terms))), np.full(total, 1 / total)
-    root.bread = outputs @ np.linalg.inv(root.hessian)
-    below, above = root.moments([scores], None, shares, shares)[0]
-    found = np.array([least * above - most * below, most * above - least * below])
-    return np.where(np.abs(found - found.round()) < 1e-9 * np.abs(found).max(axis=0), found.round() + 0.0, found)
+    scores = sample.all.with_outcome(np.ones((1, total)))
+    root = evaluated(scores.mean(), np.zeros(len(design.terms)))
+    shares = np.full(total, 1 / total)
+    negative, positive = root.moments(outputs @ np.linalg.inv(root.hessian), [scores], None, shares, shares).sizes
+    limits = np.array([least * positive - most * negative, most * positive - least * negative])
+    is_whole = np.abs(limits - limits.round()) < 1e-9 * np.abs(limits).max(axis=0)
+    return np.where(is_whole, limits.round() + 0.0, limits)  # Adding zero turns −0 into 0.
 
 
 class Separation(NamedTuple):
@@ -89,8 +91,10 @@ def separation(sample: Sample) -> Separation | None:
     with suppress(FitError):
         find_root(gold)
         return None
-    even = {name: np.full((len(y), sample.n_total), 1 / len(y)) for name, y in sample.gold_values.items()}
-    pull = sample.all.scores({**sample.cycled_gold, **{name: even[name] for name in design.outcome.labels}}).mean()
+    values = dict(sample.cycled_gold)
+    for name in design.outcome.labels:
+        values[name] = np.full_like(values[name], 1 / len(values[name]))
+    pull = sample.all.scores(values).mean()
     try:
         first = find_root(gold + _PULLS[0] * pull)
         second = find_root(gold + _PULLS[1] * pull, start=first)

@@ -9,7 +9,7 @@ import numpy as np
 
 from debiasbench.core.errors import FitError
 from debiasbench.core.intervals.spreads import outcome_variances
-from debiasbench.core.records.arrays import Floats, Ints, group_sums
+from debiasbench.core.records.arrays import Floats, Ints, group_sums, members_of
 from debiasbench.core.records.sample import Sample
 
 _SHARED = 0.25  # the variance that a cluster's rows are taken to share, beside a variance of one that each has alone
@@ -49,7 +49,7 @@ class Clustering:
         fit_by_cluster = group_sums(self.fit, self.clusters)
         with_errors = self.fit + _SHARED * fit_by_cluster[:, self.clusters]  # the covariance of θ with each error
         self.absorption = 2 * with_errors - with_errors @ self.fit.T @ self.x
-        self.members = np.split(np.argsort(self.clusters, kind="stable"), np.bincount(self.clusters).cumsum()[:-1])
+        self.members = members_of(self.clusters)
 
     def allowance(self, outputs: Floats) -> ClusterAllowance:
         """For each of `outputs @ θ`.

@@ -6,17 +6,16 @@ from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from debiasbench.core.estimation.calibration import calibrated
+from debiasbench.core.estimation.fixed_effects import absorbed_share
 from debiasbench.core.estimation.solving import evaluated, find_root
-from debiasbench.core.estimation.within_between import absorbed_share
 from debiasbench.core.intervals.boundaries import Separation, coefficient_limits, separation
 from debiasbench.core.intervals.few_clusters import Clustering
 from debiasbench.core.intervals.two_way import cautious_covariance
 from debiasbench.core.intervals.unseen import UnseenErrors, unseen_in_average
 from debiasbench.core.records.arrays import Bools, Floats
-from debiasbench.core.records.estimate import Estimate, Quantities
+from debiasbench.core.records.estimate import Z_95, Estimate, Quantities, critical_value, no_limits
 from debiasbench.core.records.sample import Sample
 
 
@@ -32,21 +31,23 @@ class Margins:
     limits: Floats
 
     def at(self, alpha: Any) -> Floats:
-        z, centres = -ndtri(alpha / 2), self.published.centres
+        """(2, terms): the margins √(factor · (t s)² + z² · unseen), where s is the published margin over z."""
+        z = critical_value(alpha)
+        t = critical_value(alpha, self.freedom)
+        centres = self.published.centres
         low, high = self.published.interval(alpha)
-        errors = np.maximum([centres - low, high - centres], 0) / z
-        quantile = z if self.freedom is None else np.minimum(-stdtrit(self.freedom, alpha / 2), 1e100)
-        return np.sqrt(self.factors * (quantile * errors) ** 2 + z**2 * self.unseen)
+        s = np.maximum([centres - low, high - centres], 0) / z
+        return np.sqrt(self.factors * (t * s) ** 2 + z**2 * self.unseen)
 
     def ends(self, alpha: Any) -> tuple[Floats, Floats]:
         margins = self.at(alpha)
         # On a log scale, a margin of one is a whole share. Smaller ones tell every share from zero.
         separated = self.separation() if margins.max() >= 1 else None
         if separated:
-            margins = separated.opened(margins, -ndtri(alpha / 2))
+            margins = separated.opened(margins, critical_value(alpha))
         # An estimate beyond a limit keeps its margin from that limit, or its interval could be a single point.
-        low, high = (self.published.centres.clip(*self.limits) + margins * [[-1], [1]]).clip(*self.limits)
-        return low, high
+        centres = self.published.centres.clip(*self.limits)
+        return (centres - margins[0]).clip(*self.limits), (centres + margins[1]).clip(*self.limits)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,10 @@ class Guard:
     """Guards one fit's terms, or any functions of them. To first order, either are `outputs @ θ`."""
 
     def __init__(self, fit: Estimate, sample: Sample, uses_gold: bool) -> None:
-        self.fit, self.sample, self.uses_gold = fit, sample, uses_gold
+        self.fit = fit
+        self.sample = sample
+        self.uses_gold = uses_gold
+        # (the fit's terms, the model's terms): a method may estimate only some of those.
         terms = sample.design.terms
         self.from_terms = np.eye(len(terms)) if fit.terms == terms else 1.0 * np.equal.outer(fit.terms, terms)
 
@@ -104,7 +108,7 @@ class Guard:
         is_known = self.from_terms.any(axis=0)
         rest = 0 if is_known.all() else find_root(self.sample.labelled.gold.mean()).coefficients
         coefficients = np.where(is_known, self.fit.centres @ self.from_terms, rest)
-        return np.linalg.solve(self.sample.design.to_formula, coefficients)
+        return self.sample.design.to_theta(coefficients)
 
     @cached_property
     def unseen_errors(self) -> UnseenErrors:
@@ -122,7 +126,7 @@ class Guard:
         """The guarded estimate of these quantities, or else of the fit's own terms."""
         margins = self._margins(quantities)
         published = margins.published
-        errors = margins.at(0.05).mean(axis=0) / ndtri(0.975)
+        errors = margins.at(0.05).mean(axis=0) / Z_95
         stretch = errors / np.where(published.std_errors > 0, published.std_errors, np.inf)
         covariance = published.covariance * stretch * stretch[:, None]
         np.fill_diagonal(covariance, errors**2)
@@ -130,8 +134,9 @@ class Guard:
         def derive(further: Quantities) -> Estimate:
             return self.estimate(further if quantities is None else quantities.then(further))
 
-        is_normal = published.ends is None and published.draws is None and type(published).interval is Estimate.interval
-        return (_NormalGuarded if is_normal else _Guarded)(
+        is_normal = published.draws is None and not published.has_custom_ends
+        kind = _NormalGuarded if is_normal else _Guarded
+        return kind(
             published.terms,
             published.coefficients,
             covariance,
@@ -150,15 +155,18 @@ class Guard:
         published = self.fit if quantities is None else self.fit.derived(quantities)
         combinations = self.from_terms if quantities is None else quantities.jacobian @ self.from_terms
         outputs = combinations @ sample.design.to_formula
-        limits, size = self._limits(quantities, outputs), len(outputs)
+        size = len(outputs)
+        limits = self._limits(quantities, outputs)
         if not self.uses_gold:
             return Margins(published, np.zeros((2, size)), np.ones(size), None, lambda: None, limits)
 
         if sample.second_clusters is not None and published.influence is not None:
             published = replace(published, covariance=cautious_covariance(np.asarray(published.influences), sample))
-        factors, freedom = self._tuning_factor(published) * np.ones(size), None
+        variances = published.covariance.diagonal()
+        factors = np.full(size, self._tuning_factor(published))
+        freedom = None
         with np.errstate(all="ignore"):
-            unseen = self.unseen_errors.variances(outputs, published.covariance.diagonal())
+            unseen = self.unseen_errors.variances(outputs, variances)
             allowances = [clustering.allowance(outputs) for clustering in self.clusterings]
         if quantities is not None:
             unseen = unseen + unseen_in_average(quantities.squared_moves * np.ones(size))
@@ -168,7 +176,7 @@ class Guard:
             factors = factors * np.max([allowance.factors for allowance in allowances], axis=0)
             freedom = np.min([allowance.freedom for allowance in allowances], axis=0)
         if sample.fixed_effects is not None:
-            factors = factors * self._absorbed_factors(outputs, published.covariance.diagonal())
+            factors = factors * self._absorbed_factors(outputs, variances)
 
         @cache
         def separated() -> Separation | None:
@@ -181,7 +189,7 @@ class Guard:
     def _limits(self, quantities: Quantities | None, outputs: Floats) -> Floats:
         if quantities is not None and quantities.limits is not None:
             return quantities.limits
-        limits = np.where(outputs.any(axis=1), coefficient_limits(self.sample, outputs), [[-np.inf], [np.inf]])
+        limits = np.where(outputs.any(axis=1), coefficient_limits(self.sample, outputs), no_limits(1))
         if quantities is not None:  # A hypothesis may have a constant.
             limits += (quantities.values - quantities.jacobian @ self.fit.coefficients).round(12)
         return limits
@@ -203,6 +211,7 @@ class Guard:
         if not share:
             return np.ones(len(outputs))
         root = evaluated(sample.all.scores(calibrated(sample)).mean(), self.theta)
-        root.bread = outputs @ np.linalg.inv(root.hessian)
-        remaining = np.minimum(root.covariance(root.equation).diagonal() / variances.clip(1e-300), 1)
+        bread = outputs @ np.linalg.inv(root.hessian)
+        with_all_gold = np.diagonal(bread @ root.meat(root.equation) @ bread.T)
+        remaining = np.clip(with_all_gold / variances.clip(1e-300), 0, 1)
         return 1 + share / (1 - share) * remaining

@@ -55,7 +55,8 @@ def _made_positive(covariance: Floats, first: Floats, second: Floats) -> Floats:
     varies = spreads > 1e-12
     whitening = axes[:, varies] / np.sqrt(spreads[varies]) / scales[:, None]
     eigenvalues, directions = np.linalg.eigh(whitening.T @ covariance @ whitening)
-    contrasts = whitening @ directions[:, eigenvalues <= 0]
-    one_way = np.maximum(*(np.sum(contrasts * (matrix @ contrasts), axis=0) for matrix in (first, second)))
+    is_negative = eigenvalues <= 0
+    contrasts = whitening @ directions[:, is_negative]
+    one_way = np.maximum(np.diagonal(contrasts.T @ first @ contrasts), np.diagonal(contrasts.T @ second @ contrasts))
     loadings = (first + second) @ contrasts
-    return covariance + loadings * (one_way - eigenvalues[eigenvalues <= 0]) @ loadings.T
+    return covariance + loadings * (one_way - eigenvalues[is_negative]) @ loadings.T

@@ -19,8 +19,8 @@ from debiasbench.core.estimation.calibration import calibrated, in_range
 from debiasbench.core.estimation.solving import evaluated
 from debiasbench.core.intervals.spreads import outcome_variances
 from debiasbench.core.records.arrays import Floats, PerRow, standardised
-from debiasbench.core.records.design import LabelValues
 from debiasbench.core.records.equation import Scores
+from debiasbench.core.records.labels import LabelValues, each_class
 from debiasbench.core.records.rows import Rows
 from debiasbench.core.records.sample import Sample
 
@@ -48,23 +48,25 @@ class UnseenErrors:
             for name, label in sample.labels.items()
             if not label.classes
         }
+        # The weights turn the sums over `rows` of |N π u| and (N π u)² into N Σ π |u| and N² Σ π u² over the table.
         self.rows: Rows
         if self.is_annotated and sample.predictions_give_hessian:  # All rows show where the leverage is.
-            self.rows, self.root = sample.all, evaluated(sample.all.scores(self.values).mean(), theta)
+            self.rows = sample.all
+            self.root = evaluated(sample.all.scores(self.values).mean(), theta)
             self.inverse_hessian = np.linalg.inv(self.root.hessian)
             self.weights = np.ones(sample.n_total), 1 / sample.probabilities
         else:
-            self.rows, self.root = sample.labelled, evaluated(sample.labelled.gold.mean(), theta)
+            self.rows = sample.labelled
+            self.root = evaluated(sample.labelled.gold.mean(), theta)
             self.inverse_hessian = np.linalg.pinv(self.root.hessian, rtol=1e-10)
             pi = sample.probabilities[sample.expert_rows]
             self.weights = 1 / pi, 1 / pi**2
 
     def variances(self, outputs: Floats, seen: Floats) -> Floats:
         """(2, terms): what to add to the variances `seen` of `outputs @ θ`, for the lower ends and the upper ends."""
-        total = self.sample.n_total
-        self.root.bread = outputs @ self.inverse_hessian
+        bread = outputs @ self.inverse_hessian / self.sample.n_total
         possible = map(self.rows.scores, self._possible_labels())
-        sizes, squares = self.root.moments(possible, self._control(), *self.weights) / [[[total]], [[total**2]]]
+        sizes, squares = self.root.moments(bread, possible, self._control(), *self.weights)
         typical = squares / np.maximum(sizes, 1e-6 * sizes.sum(axis=0) + 1e-300)
         if len(self.errors) < len(self.values):
             return _ADDED * typical**2
@@ -108,29 +110,30 @@ def _gold_on_all_rows(sample: Sample) -> LabelValues:
     return values
 
 
-def each_class(classes: int, rows: int) -> list[Floats]:
-    """A label's values if all rows had the first class, then if all had the second, and so on."""
-    return [np.broadcast_to(marks[:, None], (classes, rows)) for marks in np.eye(classes)]
-
-
 def _numeric_errors(sample: Sample, name: str, predicted: Floats, theta: Floats, is_annotated: bool) -> NumericErrors:
     """An annotator may be wrong by as much as any gold lies below or above its fit on the covariates.
 
     That is at least the step between two values of the label. A count's errors grow with the root of its size.
     """
-    design, gold = sample.design.take(sample.expert_rows), sample.gold_values[name][0]
+    design = sample.design.take(sample.expert_rows)
+    [gold] = sample.gold_values[name]
     is_outcome = isinstance(design.outcome.source, str) and design.outcome.source == name
     if design.model.outcome == "count" and is_outcome:
         fitted = outcome_variances(design.model, theta, design.regressors.average(sample.gold_values))
-        expert_spread, spread = np.sqrt(np.maximum(fitted, 1)), np.sqrt(np.maximum(predicted, 1))
+        expert_spread = np.sqrt(np.maximum(fitted, 1))
+        spread = np.sqrt(np.maximum(predicted, 1))
         residuals = (gold - fitted) / expert_spread
     else:
-        x = standardised(design.regressors.columns(sample.gold_values)[np.logical_not(design.regressors.is_labelled)])
-        centred, expert_spread, spread = gold - gold.mean(), np.ones(1), np.ones(1)
-        residuals = centred - np.linalg.solve(x @ x.T + 1e-9 * len(gold) * np.eye(len(x)), x @ centred) @ x
+        expert_spread = spread = np.ones(1)
+        is_known = np.logical_not(design.regressors.is_labelled)
+        x = standardised(design.regressors.columns(sample.gold_values)[is_known])
+        centred = gold - gold.mean()
+        slopes = np.linalg.solve(x @ x.T + 1e-9 * len(gold) * np.eye(len(x)), x @ centred)
+        residuals = centred - slopes @ x
     mean_square = np.mean(residuals**2)
     if is_annotated:
-        mean_square = min(mean_square, np.mean(((gold - predicted[0, sample.expert_rows]) / expert_spread) ** 2))
+        prediction_errors = (gold - predicted[0, sample.expert_rows]) / expert_spread
+        mean_square = min(mean_square, np.mean(prediction_errors**2))
     step = np.diff(np.unique(gold)).min(initial=np.ptp(gold) or 1)
     usual = max(_USUAL * np.sqrt(mean_square), step)
     largest = [np.minimum(residuals.min() * spread, -step), np.maximum(residuals.max() * spread, step)]

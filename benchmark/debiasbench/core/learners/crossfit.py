@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from debiasbench.core.errors import InputError, unknown
 from debiasbench.core.learners.folds import Folds
 from debiasbench.core.records.arrays import Floats, Ints, group_sums, standardised
-from debiasbench.core.records.design import LabelValues
-from debiasbench.core.records.labels import Answers
+from debiasbench.core.records.labels import Answers, LabelValues
 from debiasbench.core.records.sample import Sample
 
 Learner = Callable[[NDArray[np.uint16], int], Floats]  # (each split's fold per row, number of folds) -> predictions
@@ -46,9 +45,11 @@ class CrossFitter:
         regressor: Any = None,
         features: Floats | None = None,
     ) -> None:
-        self.folds, self.rng = Folds.of(sample, folds), rng
-        values = sample.n_total * len(sample.design.terms) * max(1, len(sample.design.regressors.matrices))
-        self.batch = 1 if sample.design.reevaluates else max(1, _BATCH_VALUES // values)
+        self.folds = Folds.of(sample, folds)
+        self.rng = rng
+        design = sample.design
+        values_per_split = sample.n_total * len(design.terms) * max(1, len(design.regressors.matrices))
+        self.batch = 1 if design.reevaluates else max(1, _BATCH_VALUES // values_per_split)
         self.learners = {
             name: _learner(sample.annotation.answers[name], sample.expert_rows, gold, regressor, features, rng)
             for name, gold in sample.gold_values.items()
@@ -120,14 +121,16 @@ def _level_means(levels: Ints, rows: Ints, gold: Floats) -> Learner:
 
     def predict(fold: NDArray[np.uint16], folds: int) -> Floats:
         splits = len(fold)
+        # Each row has a cell for each split: its split, its answer and its fold.
         cell = fold.astype(np.intp)
         cell += levels * folds
         cell += np.arange(splits)[:, None] * (n_levels * folds)
         inside = group_sums(np.tile(with_counts, splits), cell[:, rows].ravel(), splits * n_levels * folds)
         inside = inside.reshape(-1, splits, n_levels, folds)
-        outside = inside.sum(axis=3, keepdims=True) - inside
+        outside = inside.sum(axis=3, keepdims=True) - inside  # The count comes first, and then the sums of gold.
         outside = np.where(outside[0] > 0, outside, outside.sum(axis=2, keepdims=True))
-        return (outside[1:] / outside[0]).reshape(len(gold), -1).take(cell, axis=1, mode="clip").swapaxes(0, 1)
+        means = (outside[1:] / outside[0]).reshape(len(gold), -1)
+        return means.take(cell, axis=1, mode="clip").swapaxes(0, 1)
 
     return predict
 
@@ -141,11 +144,12 @@ def _refitted(fit: _Fit, rows: Ints, gold: Floats) -> Learner:
     def predict(fold: NDArray[np.uint16], folds: int) -> Floats:
         predictions = np.empty((len(gold), len(fold)))
         for held_out in range(folds):
-            training, targets = fold[rows] != held_out, np.flatnonzero(fold == held_out)
+            training = fold[rows] != held_out
+            targets = np.flatnonzero(fold == held_out)
             seen = gold[:, training]
             low, high = seen.min(axis=1, keepdims=True), seen.max(axis=1, keepdims=True)
             predictions[:, targets] = fit(rows[training], seen, targets).clip(low, high)
-        if len(gold) > 1:
+        if len(gold) > 1:  # The classes' probabilities must add up to one.
             predictions += (1 - predictions.sum(axis=0)) / len(gold)
         return predictions
 
@@ -176,7 +180,7 @@ def _regressor_fit(regressor: Any, inputs: Floats, rng: np.random.Generator) -> 
         def predicted(y: Floats) -> Floats:
             return clone(seeded).fit(inputs.T[training], y).predict(inputs.T[targets])
 
-        if len(gold) == 2:  # two classes, whose probabilities add up to one
+        if len(gold) == 2:  # One of two classes says all.
             second = predicted(gold[1])
             return np.array([1 - second, second])
         return np.array([predicted(y) for y in gold])

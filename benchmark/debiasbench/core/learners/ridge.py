@@ -2,41 +2,58 @@
 
 import numpy as np
 
-from debiasbench.core.estimation.glm.families import Family
-from debiasbench.core.estimation.glm.products import gram, quadratic, sums
-from debiasbench.core.records.arrays import Floats, Ints
+from debiasbench.core.records.arrays import Floats, Ints, logistic
 from debiasbench.core.records.matrix import Matrix
 
 _MAX_STEPS = 25
-_TOLERANCE = 0.03  # predictions need far less precision than estimates
+_TOLERANCE = 0.03  # Predictions need far less precision than estimates.
 
 
 class Ridge:
-    """One fit for each outcome in `y` and each set of `penalties`, which are the first two axes of its arrays."""
+    """Least squares or logistic regression with the penalty Σ λ_j β_j² / 2, by Newton's method.
 
-    def __init__(self, x: Floats, y: Floats, penalties: Floats, family: Family) -> None:
-        self.x, self.y, self.family = Matrix(x), y[:, None], family
+    `x` is (features, rows), `y` is (outcomes, rows), and `penalties` is (settings, features). There is one fit for each
+    outcome and setting, and those are the first two axes of every result.
+    """
+
+    def __init__(self, x: Floats, y: Floats, penalties: Floats, is_logistic: bool) -> None:
+        self.x = Matrix(x)
         self.coefficients = np.zeros((len(y), *penalties.shape))
         ridges = penalties[:, :, None] * np.eye(len(x))
+
+        def means() -> Floats:
+            eta = self.coefficients @ x
+            return logistic(eta) if is_logistic else eta
+
         for _ in range(_MAX_STEPS):
-            mu = family.mean(self.coefficients @ x)
-            self.curvature = np.ones_like(mu) if family.is_linear else mu * (1 - mu)
-            self.hessian = gram(self.x, self.curvature) + ridges
-            gradient = sums(self.x, self.y - mu) - penalties * self.coefficients
-            step = np.linalg.solve(self.hessian, gradient[..., None])[..., 0]
-            length = np.abs(step).max(axis=-1, keepdims=True)
-            self.coefficients += step if family.is_linear else step / np.maximum(1, length / 2)
-            if family.is_linear or length.max() < _TOLERANCE:
+            mu = means()
+            self.curvature = mu * (1 - mu) if is_logistic else np.ones_like(mu)
+            self.hessian = self.x.gram(self.curvature) + ridges
+            gradient = self.x.weighted_sum(y[:, None] - mu) - penalties * self.coefficients
+            step = _solved(self.hessian, gradient)
+            if not is_logistic:
+                self.coefficients += step
                 break
-        self.residuals = self.y - family.mean(self.coefficients @ x)
+            length = np.abs(step).max(axis=-1, keepdims=True)
+            self.coefficients += step / np.maximum(1, length / 2)
+            if length.max() < _TOLERANCE:
+                break
+        self.residuals = y[:, None] - means()
 
     def without_own_row(self) -> Floats:
-        """Each row's linear predictor after one Newton step on the other rows."""
-        reach = quadratic(self.x, np.linalg.inv(self.hessian))
-        return self.coefficients @ self.x.distinct - self.residuals * reach / (1 - reach * self.curvature)
+        """Each row's linear predictor after one Newton step on the other rows.
+
+        That is η − r h / (1 − w h), with r the row's residual, w its curvature, and h = x′H⁻¹x.
+        """
+        h = self.x.quadratic_forms(np.linalg.inv(self.hessian))
+        return self.coefficients @ self.x.distinct - self.residuals * h / (1 - h * self.curvature)
 
     def without(self, rows: Ints) -> Floats:
         """The coefficients after one Newton step on all rows but these."""
         x = self.x.take(rows)
-        hessian = self.hessian - gram(x, self.curvature[..., rows])
-        return self.coefficients - np.linalg.solve(hessian, sums(x, self.residuals[..., rows])[..., None])[..., 0]
+        hessian = self.hessian - x.gram(self.curvature[..., rows])
+        return self.coefficients - _solved(hessian, x.weighted_sum(self.residuals[..., rows]))
+
+
+def _solved(matrices: Floats, vectors: Floats) -> Floats:
+    return np.linalg.solve(matrices, vectors[..., None])[..., 0]

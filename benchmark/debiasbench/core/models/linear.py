@@ -5,7 +5,10 @@ from debiasbench.core.records.arrays import Floats
 
 
 class Linear(Model):
-    """Least squares, for a number or a share."""
+    """Least squares, for a number or a share.
+
+    The score is x(y − x′β).
+    """
 
     name = "linear"
     is_canonical = True

@@ -7,7 +7,10 @@ from debiasbench.core.records.arrays import Floats
 
 
 class Logit(Model):
-    """Logistic regression, for two classes."""
+    """Logistic regression, for two classes.
+
+    The score is x(y − μ), with μ = expit(x′β).
+    """
 
     name = "logit"
     outcome = "binary"

@@ -9,7 +9,10 @@ from debiasbench.core.records.arrays import Floats
 
 
 class Multinomial(Model):
-    """A logit for each class against the reference class."""
+    """A logit for each class against the reference class.
+
+    μ = softmax(0, x′β₁, …), and the score of β_k is x(y_k − μ_k).
+    """
 
     name = "multinomial"
     outcome = "classes"
@@ -31,12 +34,18 @@ class Multinomial(Model):
         return (residuals[:, :, None] * x[:, None]).reshape(len(x), -1)
 
     def jacobian(self, theta: Floats, x: Floats, y: Floats, weights: Floats) -> Floats:
-        mu = list(enumerate(self.predict(theta, x).T[1:]))
-        return -np.block([[(x.T * (weights * own * ((j == k) - other))) @ x for k, other in mu] for j, own in mu])
+        mu = self.predict(theta, x).T[1:]
+
+        def block(j: int, k: int) -> Floats:
+            slope = mu[j] * ((j == k) - mu[k])  # ∂μ_j/∂η_k
+            return (x.T * (weights * slope)) @ x
+
+        classes = range(len(mu))
+        return -np.block([[block(j, k) for k in classes] for j in classes])
 
     def reference_fit(self, x: Floats, y: Floats, **covariance: Any) -> Any:
         from statsmodels.discrete.discrete_model import MNLogit
 
-        if (y % 1).any():  # it takes one class for each row, so not a tie
+        if (y % 1).any():  # statsmodels takes one class for each row, so no tie.
             return None
         return MNLogit(y.argmax(axis=1), x, check_rank=False).fit(disp=False, maxiter=100, **covariance)

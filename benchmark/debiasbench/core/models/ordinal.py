@@ -28,7 +28,8 @@ class Ordinal(Model):
         return [*columns[1:], *(f"{low}|{high}" for low, high in pairwise(classes))]
 
     def to_terms(self, columns: Sequence[str], classes: Sequence[str]) -> Floats:
-        slopes, size = len(columns) - 1, len(columns) + len(classes) - 2
+        slopes = len(columns) - 1
+        size = slopes + len(classes) - 1
         matrix = np.zeros((size, size))
         matrix[:slopes, 1 : slopes + 1] = np.eye(slopes)
         matrix[slopes + 1 :, slopes + 1 :] = np.eye(len(classes) - 2)
@@ -51,12 +52,12 @@ class Ordinal(Model):
 
     def jacobian(self, theta: Floats, x: Floats, y: Floats, weights: Floats) -> Floats:
         below, chances = self._chances(theta, x)
-        density, ratios = below * (1 - below), weights * y.T / chances
+        density = below * (1 - below)
+        ratios = weights * y.T / chances
         curvatures = ratios / chances
         # In the cuts c_k − x′β, the second derivatives link each cut only with itself and its neighbours.
-        itself = (ratios[:-1] - ratios[1:]) * density * (1 - 2 * below) - density**2 * (
-            curvatures[:-1] + curvatures[1:]
-        )
+        itself = (ratios[:-1] - ratios[1:]) * density * (1 - 2 * below)
+        itself -= density**2 * (curvatures[:-1] + curvatures[1:])
         between = density[:-1] * density[1:] * curvatures[1:-1]
         neighbours = np.diag(between.sum(axis=1), 1)
         cuts = np.diag(itself.sum(axis=1)) + neighbours + neighbours.T
@@ -69,14 +70,18 @@ class Ordinal(Model):
 
     def _cumulative(self, theta: Floats, x: Floats) -> Floats:
         """(classes − 1, rows): P(y ≤ k) for each class but the last."""
-        slopes, cuts = theta[: x.shape[1]], np.append(0, theta[x.shape[1] :])
-        return expit(cuts[:, None] - x @ slopes)
+        beta = theta[: x.shape[1]]
+        return expit(_cuts(theta, x)[:, None] - x @ beta)
 
     def _chances(self, theta: Floats, x: Floats) -> tuple[Floats, Floats]:
         """P(y ≤ k), and P(y = k). That is NaN if the cut points are out of order, which makes the solver step back."""
-        below, cuts = self._cumulative(theta, x), np.append(0, theta[x.shape[1] :])
-        is_ordered = (cuts[1:] > cuts[:-1]).all()
+        below = self._cumulative(theta, x)
+        is_ordered = (np.diff(_cuts(theta, x)) > 0).all()
         return below, np.maximum(_steps(below), 1e-15 if is_ordered else np.nan)
+
+
+def _cuts(theta: Floats, x: Floats) -> Floats:
+    return np.append(0, theta[x.shape[1] :])
 
 
 def _steps(below: Floats) -> Floats:

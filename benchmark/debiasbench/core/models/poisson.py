@@ -7,7 +7,10 @@ from debiasbench.core.records.arrays import Floats
 
 
 class Poisson(Model):
-    """A log-linear mean, for counts and rates."""
+    """A log-linear mean, for counts and rates.
+
+    The score is x(y − μ), with μ = exp(x′β).
+    """
 
     name = "poisson"
     outcome = "count"

@@ -1,10 +1,10 @@
 """The test that several contrasts are all zero."""
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
+from scipy.special import chdtrc, fdtrc
 
 from debiasbench.core.records.arrays import Floats
-from debiasbench.core.records.estimate import Estimate
+from debiasbench.core.records.estimate import Estimate, critical_value
 
 
 def joint_p_value(contrasts: Estimate) -> float:
@@ -31,10 +31,11 @@ def _wald_p_value(contrasts: Estimate, p_values: Floats) -> float | None:
         seen = np.sqrt(1 - contrasts.unseen_shares)
         correlations = correlations * np.outer(seen, seen) + np.diag(contrasts.unseen_shares)
 
-    freedom, tails = contrasts.degrees_of_freedom, np.maximum(p_values, 1e-300) / 2
-    sizes = -ndtri(tails) if freedom is None else np.minimum(-stdtrit(freedom, tails), 1e100)
+    freedom = contrasts.degrees_of_freedom
+    sizes = critical_value(np.maximum(p_values, 1e-300), freedom)
     t = (np.sign(contrasts.centres) * sizes)[kept]
-    wald, q = t @ np.linalg.solve(correlations[np.ix_(kept, kept)], t), len(kept)
+    wald = t @ np.linalg.solve(correlations[np.ix_(kept, kept)], t)
+    q = len(kept)
     if freedom is None:
         return float(chdtrc(q, wald))
     eta = 1 / np.mean(1 / np.broadcast_to(freedom, len(errors))[kept])

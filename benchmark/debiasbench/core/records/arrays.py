@@ -1,4 +1,4 @@
-"""Array types. Throughout the package, a table's rows run along the last axis."""
+"""Array types and a few operations on them. Throughout the package, a table's rows run along the last axis."""
 
 from math import prod
 from typing import Any, TypeVar
@@ -13,9 +13,11 @@ PerRow = float | Floats  # one number for all rows, or one for each
 
 AnyArray = TypeVar("AnyArray", bound=NDArray[Any] | None)
 
+_BLOCK_VALUES = 60_000  # So many numbers fit the processor's cache.
+
 
 def take(array: AnyArray, rows: Ints | None) -> AnyArray:
-    """A read-only selection of rows (all of them for None). A missing array stays missing."""
+    """A read-only selection of rows, or of all of them for None. A missing array stays missing."""
     if array is None:
         return array
     selected: Any = array.view() if rows is None else array.take(rows, axis=-1)
@@ -24,13 +26,28 @@ def take(array: AnyArray, rows: Ints | None) -> AnyArray:
 
 
 def group_sums(values: Floats, groups: Ints, size: int = 0) -> Floats:
-    """Add values up within groups numbered from zero."""
-    if values.size == len(groups) > 0:
-        only: Any = np.bincount(groups, values.ravel(), size)
-        return only.reshape(*values.shape[:-1], -1)
-    size = max(size, groups.max(initial=-1) + 1) if not values.size else size
-    sums = [np.bincount(groups, own, size) for own in values.reshape(prod(values.shape[:-1]), len(groups))]
-    return np.array(sums, dtype=float).reshape(*values.shape[:-1], len(sums[0]) if sums else size)
+    """Add (…, rows) values up within groups that are numbered from zero. The result has at least `size` groups."""
+    leading = values.shape[:-1]
+    if not values.size:
+        return np.zeros((*leading, max(size, groups.max(initial=-1) + 1)))
+    variables = values.reshape(prod(leading), -1)
+    sums = [np.bincount(groups, variable, size) for variable in variables]
+    return np.array(sums).reshape(*leading, -1)
+
+
+def group_means(values: Floats, groups: Ints) -> Floats:
+    """The mean of (…, rows) values in each group. An empty group has zero."""
+    return group_sums(values, groups) / np.maximum(np.bincount(groups), 1)
+
+
+def renumbered(codes: NDArray[Any]) -> Ints:
+    """The same groups, numbered from zero without gaps and in their order."""
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def members_of(groups: Ints) -> list[Ints]:
+    """The positions of each group's rows."""
+    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
 
 
 def standardised(values: Floats, out: Floats | None = None) -> Floats:
@@ -40,3 +57,17 @@ def standardised(values: Floats, out: Floats | None = None) -> Floats:
     spread = np.sqrt(np.vecdot(centred, centred) / values.shape[-1])[..., None]
     centred /= np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)
     return centred
+
+
+def logistic(eta: Floats) -> Floats:
+    """1 / (1 + exp(−η)), written over η. On a large array it is several times quicker than SciPy's `expit`."""
+    np.negative(eta, out=eta)
+    np.exp(eta, out=eta)
+    eta += 1
+    return np.reciprocal(eta, out=eta)
+
+
+def row_blocks(columns: int, rows: int) -> list[slice]:
+    """The rows in pieces that keep temporary arrays of this many columns small."""
+    step = max(_BLOCK_VALUES // max(1, columns), 2_000)
+    return [slice(start, start + step) for start in range(0, max(1, rows), step)]

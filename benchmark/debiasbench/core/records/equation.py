@@ -11,18 +11,21 @@ from typing import Any
 import numpy as np
 
 from debiasbench.core.records.arrays import Floats, Ints, PerRow
-from debiasbench.core.records.design import Design, LabelValues, Observations
+from debiasbench.core.records.design import Design, Observations
+from debiasbench.core.records.labels import LabelValues
+
+_MIXED_OPERANDS = "Take .mean() of both sides before adding them, or of neither."
 
 
 @dataclass(slots=True)
 class Frame:
-    """What solving an equation needs to know about the sample."""
+    """The sampling frame: what solving an equation needs to know about the sample."""
 
     design: Design
     n_total: int
     expert_rows: Ints
     gold_values: LabelValues
-    probabilities: Floats | None
+    probabilities: Floats | None  # π on every row, or None if it is n/N throughout
     clusters: Ints | None
     strata: Ints | None
 
@@ -32,19 +35,22 @@ class Summand:
     """The sum Σᵢ weightᵢ · mixing · ψ(θ; xᵢ, yᵢ), over all rows or over the expert rows."""
 
     data: Observations
-    weight: PerRow = 1.0  # one number, or one for each row
+    weight: PerRow = 1.0
     mixing: Floats | None = None  # a square matrix that multiplies each score
     frozen_at: Floats | None = None  # a θ at which the scores stay, whatever θ the equation is evaluated at
 
     def times(self, factor: PerRow) -> "Summand":
         return Summand(self.data, self.weight * factor, self.mixing, self.frozen_at)
 
+    def mixed(self, mixing: Floats) -> "Summand":
+        return replace(self, mixing=mixing if self.mixing is None else mixing @ self.mixing)
+
 
 @dataclass(slots=True)
 class Equation:
     """A sum of scores, as a function of θ. Equations can be added, subtracted, scaled and multiplied by a matrix."""
 
-    __array_ufunc__ = None  # lets `array * equation` and `array @ equation` reach the methods below
+    __array_ufunc__ = None  # This lets `array * equation` and `array @ equation` reach the methods below.
 
     frame: Frame
     summands: list[Summand]
@@ -52,7 +58,7 @@ class Equation:
 
     def __add__(self, other: "Equation") -> "Equation":
         if not isinstance(other, Equation):
-            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
+            raise TypeError(_MIXED_OPERANDS)
         return Equation(self.frame, self.summands + other.summands, self.is_two_sample or other.is_two_sample)
 
     def __sub__(self, other: "Equation") -> "Equation":
@@ -65,8 +71,7 @@ class Equation:
 
     def __rmatmul__(self, mixing: Floats) -> "Equation":
         """Multiply by a square matrix, in the units of `Root.row_scores`."""
-        mixed = [replace(s, mixing=mixing if s.mixing is None else mixing @ s.mixing) for s in self.summands]
-        return Equation(self.frame, mixed, self.is_two_sample)
+        return replace(self, summands=[summand.mixed(mixing) for summand in self.summands])
 
     @property
     def n_splits(self) -> int:
@@ -74,8 +79,8 @@ class Equation:
 
     def split(self, number: int) -> "Equation":
         """The single equation of one split."""
-        summands = [Summand(s.data.split(number), s.weight, s.mixing, s.frozen_at) for s in self.summands]
-        return Equation(self.frame, summands, self.is_two_sample)
+        summands = [replace(summand, data=summand.data.split(number)) for summand in self.summands]
+        return replace(self, summands=summands)
 
 
 @dataclass(slots=True)
@@ -96,8 +101,10 @@ class Weights:
         return shares
 
     def is_same(self, other: "Weights") -> bool:
-        pairs: list[tuple[Any, Any]] = [(self.of_all, other.of_all), (self.of_experts, other.of_experts)]
-        return all(own is theirs or np.array_equal(own, theirs) for own, theirs in pairs)
+        def agree(first: Any, second: Any) -> bool:
+            return first is second or np.array_equal(first, second)
+
+        return agree(self.of_all, other.of_all) and agree(self.of_experts, other.of_experts)
 
 
 @dataclass(slots=True)
@@ -112,7 +119,7 @@ class Scores:
 
     def __add__(self, other: "Scores") -> "Scores":
         if not isinstance(other, Scores):
-            raise TypeError("Take .mean() of both sides before adding them, or of neither.")
+            raise TypeError(_MIXED_OPERANDS)
         if not self.rows.is_same(other.rows):
             raise TypeError("These scores are on different rows. Take .mean() of each first.")
         return Scores(self.rows, self.on_all + other.on_all, self.on_experts + other.on_experts)
@@ -121,7 +128,8 @@ class Scores:
         return self + other * -1.0
 
     def __mul__(self, factor: PerRow) -> "Scores":
-        return Scores(self.rows, *(_times(own, factor, self.rows.frame) for own in (self.on_all, self.on_experts)))
+        frame = self.rows.frame
+        return Scores(self.rows, _times(self.on_all, factor, frame), _times(self.on_experts, factor, frame))
 
     __rmul__ = __mul__
 
@@ -131,15 +139,17 @@ class Scores:
         return self.on_all or self.on_experts
 
     def mean(self) -> Equation:
-        rows = self.rows
-        summands = [summand.times(rows.of_all) for summand in self.on_all if rows.of_all is not None]
-        summands += [summand.times(rows.of_experts) for summand in self.on_experts if rows.of_experts is not None]
+        rows, summands = self.rows, []
+        if rows.of_all is not None:
+            summands += [summand.times(rows.of_all) for summand in self.on_all]
+        if rows.of_experts is not None:
+            summands += [summand.times(rows.of_experts) for summand in self.on_experts]
         return Equation(rows.frame, summands, rows.is_two_sample)
 
 
 def _times(summands: list[Summand], factor: PerRow, frame: Frame) -> list[Summand]:
     """Multiply by a number, or by one for each row of the table."""
-    if not isinstance(factor, np.ndarray) or factor.size == 1:
-        number = factor.item() if isinstance(factor, np.ndarray) else factor
-        return [summand.times(number) for summand in summands]
-    return [s.times(factor[..., frame.expert_rows] if s.data.on_experts else factor) for s in summands]
+    if isinstance(factor, np.ndarray) and factor.size == 1:
+        factor = factor.item()
+    on_experts = factor[..., frame.expert_rows] if isinstance(factor, np.ndarray) else factor
+    return [summand.times(on_experts if summand.data.on_experts else factor) for summand in summands]

@@ -14,8 +14,21 @@ Intervals = Literal["guarded", "published"]  # ours, which allow for unseen erro
 Ends = Callable[[float], tuple[Floats, Floats]]  # from alpha to the intervals' lower and upper ends
 
 ERROR = "error"  # the kind of failure that is no `FitError`, but a fault in the code
+Z_95 = ndtri(0.975)  # the standard errors in the margin of a 95% normal interval
 
 _UNSET = np.empty((0, 0))
+
+
+def critical_value(alpha: Any, degrees_of_freedom: float | Floats | None = None) -> Any:
+    """The standard errors in the margin of a 1 − alpha interval: the normal's quantile, or Student's."""
+    if degrees_of_freedom is None:
+        return -ndtri(alpha / 2)
+    return np.minimum(-stdtrit(degrees_of_freedom, alpha / 2), 1e100)  # Its square must stay finite.
+
+
+def no_limits(count: int) -> Floats:
+    """(2, count): the least and the most that an unbounded quantity can be."""
+    return np.outer([-np.inf, np.inf], np.ones(count))
 
 
 @dataclass(frozen=True)
@@ -43,10 +56,14 @@ class Quantities:
     def then(self, contrasts: "Quantities") -> "Quantities":
         """Contrasts of these quantities, as functions of the fit's coefficients."""
         matrix = contrasts.jacobian
-        limits = None if self.limits is None else np.outer([-np.inf, np.inf], np.ones(len(matrix)))
-        influence = None if self.influence is None else matrix @ self.influence
-        squared_moves = (matrix**2 * self.squared_moves).sum(axis=1)
-        return Quantities(contrasts.names, contrasts.values, matrix @ self.jacobian, limits, influence, squared_moves)
+        return Quantities(
+            contrasts.names,
+            contrasts.values,
+            jacobian=matrix @ self.jacobian,
+            limits=None if self.limits is None else no_limits(len(matrix)),
+            influence=None if self.influence is None else matrix @ self.influence,
+            squared_moves=(matrix**2 * self.squared_moves).sum(axis=1),
+        )
 
 
 @dataclass(frozen=True)
@@ -88,18 +105,20 @@ class Estimate:
     is_nearly_normal: ClassVar[bool] = True  # False if its terms may jump, so that a Wald test of several fails
 
     def __post_init__(self) -> None:
-        if self.covariance is not _UNSET:
-            return
-        if (influences := self.influences) is not None:
-            covariance = influences @ influences.T
-        elif self.draws is not None:
-            covariance = np.atleast_2d(np.cov(self.draws, rowvar=False))
-        elif self.ends is not None:  # a normal interval of the same width would have this standard error
-            low, high = self.ends(0.05)
-            covariance = np.diag((np.subtract(high, low) / (2 * ndtri(0.975))) ** 2)
-        else:
-            raise TypeError("An Estimate needs a covariance, influence, draws or ends.")
-        object.__setattr__(self, "covariance", covariance)
+        if self.covariance is _UNSET:
+            object.__setattr__(self, "covariance", self._implied_covariance())
+
+    def _implied_covariance(self) -> Floats:
+        influences = self.influences
+        if influences is not None:
+            return influences @ influences.T
+        if self.draws is not None:
+            return np.atleast_2d(np.cov(self.draws, rowvar=False))
+        if self.ends is not None:
+            low, high = self.interval(0.05)
+            normal_errors = (high - low) / (2 * Z_95)
+            return np.diag(normal_errors**2)
+        raise TypeError("An Estimate needs a covariance, influence, draws or ends.")
 
     @property
     def influences(self) -> Floats | None:
@@ -111,6 +130,11 @@ class Estimate:
         """False if it was given by its intervals' ends alone, which do not say how its terms covary."""
         is_diagonal = len(self.terms) > 1 and np.count_nonzero(self.covariance) <= len(self.terms)
         return self.ends is None or self.influence is not None or not is_diagonal
+
+    @property
+    def has_custom_ends(self) -> bool:
+        """Whether its intervals come from a function, or from a subclass, and not from a known distribution."""
+        return self.ends is not None or type(self).interval is not Estimate.interval
 
     @property
     def centres(self) -> Floats:
@@ -125,85 +149,100 @@ class Estimate:
         if self.ends is not None:
             low, high = self.ends(alpha)
             return np.asarray(low, dtype=float), np.asarray(high, dtype=float)
-        if self.draws is not None:  # the k-th of B draws stands at k / (B + 1), which keeps the level with few draws
+        if self.draws is not None:
+            # The k-th of B draws stands at k / (B + 1), which keeps the level with few draws.
             low, high = np.quantile(self.draws, [alpha / 2, 1 - alpha / 2], axis=0, method="weibull")
             return low, high
-        freedom = self.degrees_of_freedom
-        margin = -(ndtri(alpha / 2) if freedom is None else stdtrit(freedom, alpha / 2)) * self.std_errors
+        margin = critical_value(alpha, self.degrees_of_freedom) * self.std_errors
         return self.centres - margin, self.centres + margin
 
     @property
     def p_values(self) -> Floats:
         """The two-sided p-values against zero: for each term, the least alpha whose interval leaves zero out."""
-        if self.ends is not None or type(self).interval is not Estimate.interval:
+        if self.has_custom_ends:
             return self._least_alphas()
         if self.draws is not None:
-            beyond = np.minimum((self.draws <= 0).sum(axis=0), (self.draws >= 0).sum(axis=0))
-            return np.minimum(2 * (beyond + 1) / (len(self.draws) + 1), 1)
+            in_tail = np.minimum((self.draws <= 0).sum(axis=0), (self.draws >= 0).sum(axis=0))
+            return np.minimum(2 * (in_tail + 1) / (len(self.draws) + 1), 1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            z = -np.abs(self.centres / self.std_errors)
-        return 2 * (ndtr(z) if self.degrees_of_freedom is None else stdtr(self.degrees_of_freedom, z))
+            t = np.abs(self.centres / self.std_errors)
+        tail = ndtr(-t) if self.degrees_of_freedom is None else stdtr(self.degrees_of_freedom, -t)
+        return 2 * tail
 
     def _least_alphas(self) -> Floats:
-        holds, rejects = np.full(len(self.terms), self.least_alpha), np.ones(len(self.terms))
-        while rejects[0] > holds[0] * 1.00001:
-            alphas = np.sqrt(holds) * np.sqrt(rejects)
-            held = self._holds_zero(alphas)
-            holds, rejects = np.where(held, alphas, holds), np.where(held, rejects, alphas)
-        return rejects
+        """Bisect on the logarithm of alpha, for all terms at once."""
+        accepting = np.full(len(self.terms), self.least_alpha)
+        rejecting = np.ones(len(self.terms))
+        while rejecting[0] > accepting[0] * 1.00001:
+            middle = np.sqrt(accepting) * np.sqrt(rejecting)
+            holds_zero = self._holds_zero(middle)
+            accepting = np.where(holds_zero, middle, accepting)
+            rejecting = np.where(holds_zero, rejecting, middle)
+        return rejecting
 
     def _holds_zero(self, alphas: Floats) -> Bools:
         """Whether each term's interval at its own alpha holds zero."""
-        ends = {alpha: self.interval(alpha) for alpha in set(alphas.tolist())}
-        return np.array([ends[alpha][0][i] <= 0 <= ends[alpha][1][i] for i, alpha in enumerate(alphas.tolist())])
-
-    def moved(self, shift: Floats) -> Self:
-        """The same estimate, with `shift` added to its coefficients, draws and ends."""
-        changes: dict[str, Any] = {"coefficients": self.coefficients + shift}
-        if self.draws is not None:
-            changes["draws"] = self.draws + shift
-        if ends := self.ends:
-            changes["ends"] = lambda alpha: tuple(end + shift for end in ends(alpha))
-        return self._with(changes)
+        holds = np.zeros(len(alphas), dtype=bool)
+        for alpha in set(alphas.tolist()):
+            low, high = self.interval(alpha)
+            holds |= (alphas == alpha) & (low <= 0) & (high >= 0)
+        return holds
 
     def derived(self, quantities: Quantities) -> "Estimate":
-        """The estimate of these quantities, by the delta method. It has the same kind of intervals."""
-        jacobian, extra, freedom = quantities.jacobian, quantities.influence, self.degrees_of_freedom
+        """The estimate of these quantities by the delta method, with the same kind of intervals.
+
+        With J their Jacobian and e their own influences, a unit's influence u on the coefficients becomes J u + e.
+        """
+        jacobian, extra = quantities.jacobian, quantities.influence
         covariance = jacobian @ self.covariance @ jacobian.T
         if extra is not None:
             covariance = covariance + extra @ extra.T
             if self.influence is not None:
-                shared = extra @ np.asarray(self.influences).T @ jacobian.T
-                covariance += shared + shared.T
+                cross = extra @ np.asarray(self.influences).T @ jacobian.T
+                covariance += cross + cross.T
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
 
-        def mapped(coefficients: Floats | None) -> Floats | None:
-            return None if coefficients is None else quantities.values + (coefficients - self.coefficients) @ jacobian.T
+        def linearised(coefficients: Floats | None) -> Floats | None:
+            if coefficients is None:
+                return None
+            return quantities.values + (coefficients - self.coefficients) @ jacobian.T
 
         def influence() -> Floats:
             return jacobian @ np.asarray(self.influences) + (0 if extra is None else extra)
 
+        freedom = self.degrees_of_freedom
+        if freedom is not None:  # A quantity has the fewest of the terms that enter it.
+            freedom = np.where(jacobian != 0, freedom, 1e9).min(axis=1)
         return Estimate(
             quantities.names,
             quantities.values,
             covariance,
             self.diagnostics,
-            mapped(self.interval_centres),
-            None if self.influence is None else influence,
-            mapped(self.draws if extra is None else None),
-            None if freedom is None else np.where(jacobian != 0, freedom, 1e9).min(axis=1),
+            interval_centres=linearised(self.interval_centres),
+            influence=None if self.influence is None else influence,
+            draws=linearised(self.draws) if extra is None else None,
+            degrees_of_freedom=freedom,
             tuned_weights=self.tuned_weights,
+        )
+
+    def moved(self, shift: Floats) -> Self:
+        """The same estimate, with `shift` added to its coefficients, draws and ends."""
+        draws, ends = self.draws, self.ends
+        return self._with(
+            coefficients=self.coefficients + shift,
+            draws=None if draws is None else draws + shift,
+            ends=ends and (lambda alpha: tuple(end + shift for end in ends(alpha))),
         )
 
     def with_diagnostics(self, **diagnostics: float) -> Self:
         """The same estimate, with these numbers added to its diagnostics."""
-        return self._with({"diagnostics": {**self.diagnostics, **diagnostics}})
+        return self._with(diagnostics={**self.diagnostics, **diagnostics})
 
     def with_tuned_weights(self, count: int) -> Self:
         """The same estimate, with this number of `tuned_weights`."""
-        return self._with({"tuned_weights": count})
+        return self._with(tuned_weights=count)
 
-    def _with(self, changes: Mapping[str, Any]) -> Self:
+    def _with(self, **changes: Any) -> Self:
         """A copy keeps a subclass, and with it any interval of its own."""
         changed = copy(self)
         vars(changed).update(changes)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from debiasbench.core.records.arrays import Bools, Floats, Ints, group_sums
+from debiasbench.core.records.arrays import Bools, Floats, Ints, group_means, renumbered
 
 
 @dataclass(frozen=True)
@@ -14,39 +15,45 @@ class Ratings:
     """The filled cells of one label."""
 
     rows: Ints  # the position in the table of each cell's row
-    cells: pd.Series  # named as the label; its index says where each cell was typed
+    cells: pd.Series  # It is named as the label, and its index says where each cell was typed.
 
     @classmethod
     def joined(cls, parts: Sequence["Ratings"]) -> "Ratings":
-        cells = [part.cells for part in parts if len(part.rows)] or [parts[0].cells]
-        if all(isinstance(own.dtype, pd.CategoricalDtype) for own in cells):  # a factor keeps the order of its levels
-            levels = sorted((list(own.cat.categories) for own in cells), key=len, reverse=True)
-            cells = [
-                own.astype(pd.CategoricalDtype(list(dict.fromkeys(v for o in levels for v in o)))) for own in cells
-            ]
-        elif len({own.dtype for own in cells}) > 1:
-            cells = [own.astype(object) for own in cells]
-        return cls(np.concatenate([part.rows for part in parts]), pd.concat(cells))
+        columns = [part.cells for part in parts if len(part.rows)] or [parts[0].cells]
+        dtype = _common_type(columns)
+        cells = pd.concat([column.astype(dtype) for column in columns])
+        return cls(np.concatenate([part.rows for part in parts]), cells)
 
     def where(self, kept: Bools) -> "Ratings":
         return Ratings(self.rows[kept], self.cells[kept])
 
     def on_rows(self, kept: Bools) -> "Ratings":
-        """For the table that has only these rows."""
-        own = self.where(kept[self.rows])
-        return Ratings((kept.cumsum() - 1)[own.rows], own.cells)
+        """The ratings for the table that has only these rows."""
+        left = self.where(kept[self.rows])
+        new_positions = kept.cumsum() - 1
+        return Ratings(new_positions[left.rows], left.cells)
 
     def winners(self, codes: Ints) -> "Ratings":
         """Those that have most votes on their row, or tie for that. `codes` number the cells' distinct meanings."""
         votes = pd.Series(codes).groupby([self.rows, codes]).transform("size")
-        return self.where((votes == votes.groupby(self.rows).transform("max")).to_numpy())
+        most_votes = votes.groupby(self.rows).transform("max")
+        return self.where((votes == most_votes).to_numpy())
 
     def means(self, values: Floats) -> Floats:
         """The mean of each labelled row's values, in the order of the rows."""
-        places = np.unique(self.rows, return_inverse=True)[1]
-        return group_sums(values, places) / np.bincount(places)
+        return group_means(values, renumbered(self.rows))
 
     def first(self, index: pd.Index) -> pd.Series:
         """A column of the table, with each row's first cell."""
         rows, firsts = np.unique(self.rows, return_index=True)
-        return self.cells.iloc[firsts].set_axis(rows).reindex(range(len(index))).set_axis(index)
+        by_row = self.cells.iloc[firsts].set_axis(rows)
+        return by_row.reindex(range(len(index))).set_axis(index)
+
+
+def _common_type(columns: Sequence[pd.Series]) -> object:
+    """The type that holds all of these columns' cells. Factors keep the order of their levels."""
+    dtypes = [column.dtype for column in columns]
+    if all(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
+        levels = sorted((dtype.categories for dtype in dtypes), key=len, reverse=True)
+        return pd.CategoricalDtype(list(dict.fromkeys(chain(*levels))))
+    return dtypes[0] if len(set(dtypes)) == 1 else object

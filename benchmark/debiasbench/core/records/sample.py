@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from debiasbench.core.errors import FitError
-from debiasbench.core.records.arrays import Bools, Floats, Ints, take
-from debiasbench.core.records.design import Design, LabelValues
+from debiasbench.core.records.arrays import Bools, Floats, Ints, renumbered, take
+from debiasbench.core.records.design import Design
 from debiasbench.core.records.equation import Frame
-from debiasbench.core.records.labels import Answers, Label
+from debiasbench.core.records.labels import Answers, Label, LabelValues
 from debiasbench.core.records.question import Question
 from debiasbench.core.records.rows import LabelledRows, RowGroups, Rows
 
@@ -109,9 +109,13 @@ class Sample:
         """The clusters over which influences are added up. With two clusterings, those are the cells of both."""
         if self.clusters is None or self.second_clusters is None:
             return self.clusters
-        return np.unique(self.clusters * (self.second_clusters.max() + 1) + self.second_clusters, return_inverse=True)[
-            1
-        ]
+        return renumbered(self.clusters * (self.second_clusters.max() + 1) + self.second_clusters)
+
+    @property
+    def independent_units(self) -> Ints:
+        """Each row's place among the influences: its finest cluster, or else its own position."""
+        clusters = self.finest_clusters
+        return np.arange(self.n_total) if clusters is None else clusters
 
     @property
     def n_expert(self) -> int:
@@ -127,9 +131,14 @@ class Sample:
         return self.annotations[0]
 
     @property
+    def annotations_with_answers(self) -> list[Annotation]:
+        """The annotators that predict the labels. In an experiment, some give scores only."""
+        return [annotation for annotation in self.annotations if annotation.answers]
+
+    @property
     def annotation_with_answers(self) -> Annotation | None:
-        """The first annotator that predicts the labels; in an experiment, some give scores only."""
-        return next((annotation for annotation in self.annotations if annotation.answers), None)
+        """The first of those."""
+        return next(iter(self.annotations_with_answers), None)
 
     @cached_property
     def is_labelled(self) -> Bools:
@@ -154,8 +163,9 @@ class Sample:
     @cached_property
     def probabilities(self) -> Floats:
         """π: each row's probability of being labelled."""
-        equal = take(np.full(self.n_total, self.n_expert / self.n_total), None)
-        return equal if self.unequal_probabilities is None else self.unequal_probabilities
+        if self.unequal_probabilities is not None:
+            return self.unequal_probabilities
+        return take(np.full(self.n_total, self.n_expert / self.n_total), None)
 
     @property
     def all(self) -> Rows:
@@ -184,8 +194,15 @@ class Sample:
 
     @cached_property
     def _rows(self) -> RowGroups:
-        drawn = self.unequal_probabilities, self.clusters, self.strata
-        frame = Frame(self.design, self.n_total, self.expert_rows, self.gold_values, *drawn)
+        frame = Frame(
+            self.design,
+            self.n_total,
+            self.expert_rows,
+            self.gold_values,
+            self.unequal_probabilities,
+            self.clusters,
+            self.strata,
+        )
         return RowGroups(frame, self.labels, self.annotation.answers if self.annotations else {})
 
     def arrays(self) -> Arrays:
@@ -196,16 +213,13 @@ class Sample:
         """
         if self.design.weights is not None or (self.fixed_effects is not None and self.design.regressors.labels):
             raise FitError("plain arrays cannot hold weights, units' shares or a label among absorbed effects")
-        found = []
-        for design, values in (
-            (self.design.take(self.expert_rows), self.gold_values),
-            (self.design, self.annotation.values),
-        ):
-            found += [
-                design.regressors.columns(values).T,
-                np.array(design.model_outcome(design.outcome.values(values))),
-            ]
-        x, y, x_predicted, y_predicted = found
+
+        def x_and_y(design: Design, values: LabelValues) -> tuple[Floats, Floats]:
+            y = design.model_outcome(design.outcome.values(values))
+            return design.regressors.columns(values).T, y.copy()
+
+        x, y = x_and_y(self.design.take(self.expert_rows), self.gold_values)
+        x_predicted, y_predicted = x_and_y(self.design, self.annotation.values)
         return Arrays(x, y, x_predicted, y_predicted, self.is_labelled, self.design.regressors.names)
 
     @property

@@ -24,6 +24,6 @@ class Active(Sampler):
         return self.next_round(pilot, size - pilot.n_expert, rng, fixed_folds(sample))
 
     def next_round(self, sample: Sample, size: int, rng: np.random.Generator, folds: Ints) -> Selection:
-        if not sample.n_expert:  # this round is the pilot
+        if not sample.n_expert:  # This round is the pilot.
             return Selection(choose(sample.n_total, size, rng))
         return Optimal(term=self.term).next_round(sample, size, rng, folds)

@@ -7,6 +7,7 @@ by way of other rows, and its chance over all rounds is 1 − Π(1 − q).
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +15,24 @@ from debiasbench.core.adapters.sampler import (
     Experts,
     Sampler,
     Selection,
-    capped,
     fixed_folds,
+    inclusion_probabilities,
     stratum_shares,
     systematic,
 )
 from debiasbench.core.errors import FitError
 from debiasbench.core.learners.beliefs import Beliefs, as_drawn_for
 from debiasbench.core.learners.stacking import Stacker
-from debiasbench.core.records.arrays import Floats, Ints
+from debiasbench.core.records.arrays import Floats, Ints, group_means, renumbered
 from debiasbench.core.records.sample import Sample
 
-_UNIFORM_SHARE = 0.2  # of the labels, so that no row's weight is huge where the beliefs are wrong
+_UNIFORM_SHARE = 0.2  # So many of the labels are spread evenly, in case the beliefs are wrong.
+
+
+class _Fold(NamedTuple):
+    rows: Ints
+    weights: Floats  # of those rows
+    quota: float  # its number of new labels, which depends on no earlier round
 
 
 class Optimal(Sampler):
@@ -50,54 +57,65 @@ class Optimal(Sampler):
         total = sample.n_total
         if size == total - sample.n_expert:
             return Selection(np.arange(total))
-        units = sample.clusters if self.whole_clusters and sample.clusters is not None else np.arange(total)
-        held = sample.probabilities
+        earlier = sample.probabilities
         if sample.unequal_probabilities is None and not sample.labels_whole_clusters:
-            held = stratum_shares(sample.expert_rows, folds)  # given their counts, the folds were drawn apart
-        probabilities, is_drawn = np.empty(total), sample.is_labelled.copy()
+            earlier = stratum_shares(sample.expert_rows, folds)  # Given their counts, the folds were drawn apart.
+
+        # A unit is drawn as one: a cluster, or else a row.
+        units = sample.clusters if self.whole_clusters and sample.clusters is not None else np.arange(total)
+        probabilities = np.empty(total)
+        is_drawn = sample.is_labelled.copy()
         for rows, weights, quota in self._folds(sample, size, folds, units):
-            own = np.unique(units[rows], return_inverse=True)[1] if self.whole_clusters else np.arange(len(rows))
-            counts = np.bincount(own)
-            chances = _top_up(np.bincount(own, weights) / counts, np.bincount(own, held[rows]) / counts, counts, quota)
-            drawn = systematic(np.flatnonzero(np.bincount(own, ~is_drawn[rows])), chances, rng)
-            is_drawn[rows] |= np.isin(own, drawn)
-            probabilities[rows] = held[rows] + (1 - held[rows]) * chances[own]
+            unit = renumbered(units[rows]) if self.whole_clusters else np.arange(len(rows))
+            chances = _top_up(group_means(weights, unit), group_means(earlier[rows], unit), np.bincount(unit), quota)
+            candidates = np.flatnonzero(np.bincount(unit, ~is_drawn[rows]))
+            is_drawn[rows] |= np.isin(unit, systematic(candidates, chances, rng))
+            probabilities[rows] = earlier[rows] + (1 - earlier[rows]) * chances[unit]
         return Selection(np.flatnonzero(is_drawn), np.minimum(probabilities, 1))
 
-    def _folds(self, sample: Sample, size: int, folds: Ints, units: Ints) -> Iterator[tuple[Ints, Floats, float]]:
-        """Each fold's rows, their weights and its number of new labels, which depends on no earlier round."""
+    def _folds(self, sample: Sample, size: int, folds: Ints, units: Ints) -> Iterator[_Fold]:
         sample = as_drawn_for(sample)
-        design, assumed = sample.design, Beliefs.assumed(sample)
+        design = sample.design
         terms = [design.terms.index(term) for term in design.find_terms(self.term) or design.targets]
+        assumed = Beliefs.assumed(sample)
         root = assumed.fit(sample)
 
-        def weights(beliefs: Beliefs) -> Floats:
+        def weights_under(beliefs: Beliefs) -> Floats:
+            """Neyman's allocation: the root of a row's share of the terms' variances."""
             variances = beliefs.variances(sample, root, terms)
-            worth = 1 / np.maximum(variances.sum(axis=1), 1e-300) @ variances
-            worth = np.sqrt(np.bincount(units, worth)[units] / np.bincount(units)[units])
+            shares = 1 / np.maximum(variances.sum(axis=1), 1e-300) @ variances
+            worth = np.sqrt(group_means(shares, units)[units])
             return (1 - _UNIFORM_SHARE) * worth / (worth.mean() or 1) + _UNIFORM_SHARE
 
-        first = weights(assumed)
-        quotas = np.bincount(folds, capped(first, np.ones(sample.n_total), size / sample.n_total))
-        if quotas[quotas > 0].min() >= 2:  # whole numbers make the first round exactly as large as was asked
+        prior_weights = weights_under(assumed)
+        quotas = np.bincount(folds, inclusion_probabilities(prior_weights, size / sample.n_total))
+        if quotas[quotas > 0].min() >= 2:  # Whole numbers make the first round exactly as large as was asked.
             quotas = np.diff(quotas.cumsum().round(), prepend=0)
+
         stacker = Stacker(sample) if sample.n_expert >= Beliefs.fewest_labels else None
         for fold in np.flatnonzero(quotas):
-            own, training = first, np.flatnonzero(folds[sample.expert_rows] < fold)
+            weights = prior_weights
+            training = np.flatnonzero(folds[sample.expert_rows] < fold)
             if stacker and len(training) >= Beliefs.fewest_labels:
                 with suppress(FitError):
-                    own = weights(assumed.taught(stacker, training))
+                    weights = weights_under(assumed.taught(stacker, training))
             rows = np.flatnonzero(folds == fold)
-            yield rows, own[rows], quotas[fold]
+            yield _Fold(rows, weights[rows], quotas[fold])
 
 
-def _top_up(weights: Floats, held: Floats, sizes: Ints, count: float) -> Floats:
-    """The chances q that lift the probabilities from `held` toward a multiple of the weights, for `count` rows."""
-    if not held.any():
-        return capped(weights, sizes * 1.0, count / sizes.sum())
+def _top_up(weights: Floats, earlier: Floats, sizes: Ints, count: float) -> Floats:
+    """The chances q that lift units' probabilities from `earlier` to c · weight, where that is larger.
+
+    Bisection finds the c that adds `count` rows on average. `sizes` are the units' numbers of rows.
+    """
+    if not earlier.any():
+        return inclusion_probabilities(weights, count / sizes.sum(), sizes)
     low, high = 0.0, 1 / weights.min()
     for _ in range(50):
         scale = (low + high) / 2
-        gains = (scale * weights).clip(held, 1) - held
-        low, high = (scale, high) if gains @ sizes < count else (low, scale)
-    return gains / np.maximum(1 - held, 1e-12)
+        gains = (scale * weights).clip(earlier, 1) - earlier
+        if gains @ sizes < count:
+            low = scale
+        else:
+            high = scale
+    return gains / np.maximum(1 - earlier, 1e-12)

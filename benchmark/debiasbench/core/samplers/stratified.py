@@ -2,13 +2,15 @@ from typing import Literal
 
 import numpy as np
 
-from debiasbench.core.adapters.sampler import Experts, Sampler, Selection, capped, choose
+from debiasbench.core.adapters.sampler import Experts, Sampler, Selection, choose, inclusion_probabilities
 from debiasbench.core.errors import InputError
-from debiasbench.core.records.arrays import Floats, Ints
+from debiasbench.core.estimation.calibration import consensus
+from debiasbench.core.records.arrays import Floats, Ints, group_means, members_of, renumbered
 from debiasbench.core.records.sample import Sample
 
 _FEWEST = 2  # rows of a stratum, since one row shows no variance
 _BINS = 5  # for a numeric answer
+_DOUBT = 0.3  # the share of answers that are taken to be guesses; for a number, its error in standard deviations
 
 
 class Stratified(Sampler):
@@ -32,45 +34,55 @@ class Stratified(Sampler):
         return None
 
     def select(self, sample: Sample, size: int, rng: np.random.Generator, experts: Experts) -> Selection:
-        strata = np.unique(sample.groups[self.by] if self.by else _answer_codes(sample), return_inverse=True)[1]
-        rows = np.bincount(strata)
-        if (least := np.minimum(rows, _FEWEST)).sum() > size:
-            raise InputError(f"{len(rows):,} strata need {least.sum():,} expert labels or more, not {size:,}.")
+        strata = renumbered(sample.groups[self.by] if self.by else _answer_codes(sample))
+        sizes = np.bincount(strata)
         if self.allocation == "neyman":
             weights = _spreads(sample, strata)
+        elif self.allocation == "equal":
+            weights = 1 / sizes
         else:
-            weights = 1 / rows if self.allocation == "equal" else np.ones(len(rows))
-        wanted = np.maximum(capped(weights, rows * 1.0, size / sample.n_total) * rows - least, 0)
-        # Every stratum has its least number, and the rest are shared out by the largest remainders.
-        wanted *= (size - least.sum()) / max(wanted.sum(), 1e-12)
-        counts = least + np.floor(wanted + 1e-9).astype(int)
-        counts[np.argsort(counts - least - wanted, kind="stable")[: size - counts.sum()]] += 1
-        members = np.split(np.argsort(strata, kind="stable"), rows.cumsum()[:-1])
-        drawn = [own[choose(len(own), count, rng)] for own, count in zip(members, counts, strict=True)]
-        return Selection(np.sort(np.concatenate(drawn)), (counts / rows)[strata], strata)
+            weights = np.ones(len(sizes))
+        counts = _allocate(size, weights, sizes)
+        drawn = [rows[choose(len(rows), count, rng)] for rows, count in zip(members_of(strata), counts, strict=True)]
+        return Selection(np.sort(np.concatenate(drawn)), (counts / sizes)[strata], strata)
+
+
+def _allocate(labels: int, weights: Floats, sizes: Ints) -> Ints:
+    """Each stratum's number of labels. All get the fewest, and the rest are shared out by the largest remainders."""
+    fewest = np.minimum(sizes, _FEWEST)
+    if fewest.sum() > labels:
+        raise InputError(f"{len(sizes):,} strata need {fewest.sum():,} expert labels or more, not {labels:,}.")
+    ideal = inclusion_probabilities(weights, labels / sizes.sum(), sizes) * sizes
+    further = np.maximum(ideal - fewest, 0)
+    further *= (labels - fewest.sum()) / max(further.sum(), 1e-12)
+    counts = fewest + np.floor(further + 1e-9).astype(int)
+    by_remainder = np.argsort(counts - fewest - further, kind="stable")
+    counts[by_remainder[: labels - counts.sum()]] += 1
+    return counts
 
 
 def _answer_codes(sample: Sample) -> Ints:
     """The first annotator's class, or the bin of its number, combined over the labels."""
-    assert sample.annotation_with_answers
     codes = np.zeros(sample.n_total, dtype=np.intp)
-    for answers in sample.annotation_with_answers.answers.values():
-        own, numbers = answers.levels, answers.values[-1]
-        if own is None:
-            own = np.digitize(numbers, np.unique(np.quantile(numbers, np.arange(1, _BINS) / _BINS)), right=True)
-        codes = codes * (own.max() + 1) + own
+    for answers in sample.annotations_with_answers[0].answers.values():
+        levels = answers.levels
+        if levels is None:
+            numbers = answers.values[-1]
+            edges = np.unique(np.quantile(numbers, np.arange(1, _BINS) / _BINS))
+            levels = np.digitize(numbers, edges, right=True)
+        codes = codes * (levels.max() + 1) + levels
     return codes
 
 
 def _spreads(sample: Sample, strata: Ints) -> Floats:
-    """Each stratum's standard deviation of gold, as far as the annotators suggest it, since no gold is known yet.
-
-    Their mean answer is taken to be right 85% of the time. For numbers, 30% of the overall spread is added instead.
-    """
-    rows, variances = np.bincount(strata), np.zeros(strata.max() + 1)
-    for name, label in sample.labels.items():
-        for values in np.mean([a.values[name] for a in sample.annotations if a.answers], axis=0):
-            mean, square = (np.bincount(strata, own) / rows for own in (values, values**2))
-            share = 0.3 / len(label.classes or [1]) + 0.7 * mean
-            variances += share * (1 - share) if label.classes else (square - mean**2) / (values.var() or 1) + 0.3**2
+    """Each stratum's standard deviation of gold, as far as the annotators suggest it, since no gold is known yet."""
+    variances = np.zeros(strata.max() + 1)
+    for name, answers in consensus(sample).items():
+        means = group_means(answers, strata)
+        if sample.labels[name].classes:
+            shares = _DOUBT / len(answers) + (1 - _DOUBT) * means
+            variances += (shares * (1 - shares)).sum(axis=0)
+        else:
+            [within] = group_means(answers**2, strata) - means**2
+            variances += within / (answers.var() or 1) + _DOUBT**2
     return np.sqrt(variances)

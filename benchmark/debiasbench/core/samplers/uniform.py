@@ -4,7 +4,7 @@ from debiasbench.core.adapters.sampler import Experts, Sampler, Selection, choos
 from debiasbench.core.records.arrays import Ints
 from debiasbench.core.records.sample import Sample
 
-_FEWEST_CLUSTERS = 2  # one shows no variance
+_FEWEST_CLUSTERS = 2  # One shows no variance.
 
 
 class Uniform(Sampler):
@@ -29,5 +29,5 @@ class Uniform(Sampler):
     def next_round(self, sample: Sample, size: int, rng: np.random.Generator, folds: Ints) -> Selection:
         if sample.unequal_probabilities is not None or sample.strata is not None or self.whole_clusters:
             return super().next_round(sample, size, rng, folds)
-        left = np.flatnonzero(~sample.is_labelled)  # two simple random samples make one
+        left = np.flatnonzero(~sample.is_labelled)  # Two simple random samples make one.
         return Selection(np.union1d(sample.expert_rows, left[choose(len(left), size, rng)]))

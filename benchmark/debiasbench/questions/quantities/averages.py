@@ -20,8 +20,9 @@ from debiasbench.core.limits import MAX_COEFFICIENTS
 from debiasbench.core.notes import note, spell
 from debiasbench.core.progress import step
 from debiasbench.core.records.arrays import Floats, Ints, PerRow, group_sums, take
-from debiasbench.core.records.design import Expansion, LabelValues
 from debiasbench.core.records.estimate import Quantities
+from debiasbench.core.records.expansion import Expansion
+from debiasbench.core.records.labels import LabelValues
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.formula.values import FormulaValue
 from debiasbench.questions.quantities.breakdown import Groups

@@ -9,7 +9,7 @@ import pandas as pd
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import spell
 from debiasbench.core.records.arrays import Floats
-from debiasbench.core.records.design import Expansion
+from debiasbench.core.records.expansion import Expansion
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import meaning
 from debiasbench.questions.design import expansion_of

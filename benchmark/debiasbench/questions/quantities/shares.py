@@ -9,7 +9,8 @@ from debiasbench.core.errors import InputError
 from debiasbench.core.limits import check_size
 from debiasbench.core.models.linear import Linear
 from debiasbench.core.records.arrays import Bools, take
-from debiasbench.core.records.design import Design, Expansion, Outcome
+from debiasbench.core.records.design import Design, Outcome
+from debiasbench.core.records.expansion import Expansion
 from debiasbench.core.records.matrix import Matrix
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.quantities.breakdown import Groups

@@ -1,35 +1,26 @@
 """The four models whose score is x(y − μ(x′θ)), as the kernels need them. η and μ are (predictors, rows)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from debiasbench.core.adapters.model import Model
-from debiasbench.core.estimation.glm.products import pairs
 from debiasbench.core.models.linear import Linear
 from debiasbench.core.models.logit import Logit
 from debiasbench.core.models.multinomial import Multinomial
 from debiasbench.core.models.poisson import Poisson
-from debiasbench.core.records.arrays import Floats
+from debiasbench.core.records.arrays import Floats, logistic
+from debiasbench.core.records.matrix import pairs
 
 
-@dataclass(frozen=True)
-class Family:
-    mean: Callable[[Floats], Floats]  # μ(η); it may overwrite η
-    slope: Callable[[Floats, Floats], Floats] | None = None  # w · ∂μ_j/∂η_k for j ≤ k, from μ and wμ
-    # How far noise in η raises the mean of μ, from μ and each row's covariance of η.
-    noise_bias: Callable[[Floats, Floats], Floats] | None = None
+class Family(NamedTuple):
+    mean: Callable[[Floats], Floats]  # μ(η), which may overwrite η
+    slope: Callable[[Floats, Floats], Floats] | None  # w · ∂μ_j/∂η_k for j ≤ k, from μ and wμ; None if μ is η
 
     @property
     def is_linear(self) -> bool:
         return self.slope is None
-
-
-def _logistic(eta: Floats) -> Floats:
-    denominator = np.exp(np.negative(eta, out=eta), out=eta)
-    denominator += 1
-    return np.reciprocal(denominator, out=denominator)
 
 
 def _logistic_slope(mu: Floats, weighted: Floats) -> Floats:
@@ -45,27 +36,13 @@ def _softmax(eta: Floats) -> Floats:
 
 
 def _softmax_slope(mu: Floats, weighted: Floats) -> Floats:
-    first, second, _ = pairs(mu.shape[-2])
-    return weighted[..., first, :] * ((first == second)[:, None] - mu[..., second, :])
+    j, k, _ = pairs(mu.shape[-2])
+    return weighted[..., j, :] * ((j == k)[:, None] - mu[..., k, :])
 
 
-def _softmax_bias(mu: Floats, covariance: Floats) -> Floats:
-    own = np.einsum("kki->ki", covariance) - 2 * (covariance * mu).sum(axis=1)
-    return mu * (own - (mu * own).sum(axis=0)) / 2
-
-
-LINEAR = Family(lambda eta: eta)
-LOGISTIC = Family(_logistic, _logistic_slope, _softmax_bias)
 FAMILIES: dict[type[Model], Family] = {
-    Linear: LINEAR,
-    Logit: LOGISTIC,
-    Poisson: Family(
-        lambda eta: np.exp(eta, out=eta), lambda mu, weighted: weighted, lambda mu, covariance: mu * covariance[0] / 2
-    ),
-    Multinomial: Family(_softmax, _softmax_slope, _softmax_bias),
+    Linear: Family(lambda eta: eta, None),
+    Logit: Family(logistic, _logistic_slope),
+    Poisson: Family(lambda eta: np.exp(eta, out=eta), lambda mu, weighted: weighted),
+    Multinomial: Family(_softmax, _softmax_slope),
 }
-
-
-def family_of(model: Model) -> Family | None:
-    """A subclass gets none, since it may have changed the score."""
-    return FAMILIES.get(type(model))
