@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import debiasbench
 from debiasbench import InputError
 from debiasbench.estimation.attempts import attempt
-from support import cli, draw, flip, hide, method, run, sample_of, simulate, small_config
+from support import attempted, cli, draw, flip, hide, method, run, sample_of, simulate, small_config
 
 NUMBERS = ["estimate", "std_error"]
 
@@ -107,8 +107,10 @@ def test_absorbed_effects_match_r(mirror):
     assert_allclose(found.loc["dsl", "std_error"], errors, rtol=0.05)
 
 
-@pytest.mark.parametrize(("formula", "unit"), [("outcome ~ d | firm", None), ("total ~ mean(d)", "firm")])
-def test_a_labelled_regressor_is_unbiased_with_two_labels_to_a_group(formula, unit):
+@pytest.fixture(scope="module", params=[("outcome ~ d | firm", None), ("total ~ mean(d)", "firm")])
+def firms(request):
+    """A fully labelled sample of 1,000 simulated firms with eight rows each, and its slope."""
+    formula, unit = request.param
     rng, firm = np.random.default_rng(0), np.arange(8000) // 8
     effects = rng.normal(size=1000)[firm]
     d = 1 * (rng.logistic(size=8000) < 1.5 * effects)
@@ -116,8 +118,32 @@ def test_a_labelled_regressor_is_unbiased_with_two_labels_to_a_group(formula, un
         {"firm": firm, "d": d, "d_llm": flip(d, 0.15, rng), "outcome": d + effects + rng.normal(size=8000)}
     )
     table["total"] = table.groupby("firm")["d"].transform("mean") + 0.2 * rng.normal(size=1000)[firm]
-    whole = sample_of(table, formula, "linear", ["d"], unit=unit)
-    truth = attempt(method("expert-only"), whole, rng, "published").coefficients[1]
+    whole = sample_of(table, formula, "linear", ["d"], unit=unit, cluster="firm")
+    return whole, attempt(method("expert-only"), whole, rng, "published").coefficients[1]
+
+
+def rows_of_firms(count, rows_each, seed):
+    chosen = np.sort(np.random.default_rng(seed).choice(1000, count, replace=False))
+    return (8 * chosen[:, None] + np.arange(rows_each)).ravel()
+
+
+@pytest.mark.parametrize("name", ["expert-only", "stacked", "ppi++", "dsl:splits=2"])
+def test_a_labelled_regressor_is_unbiased_with_whole_groups_labelled(firms, name):
+    whole, truth = firms
+    fits = [attempted(name, whole.draw(None, rows_of_firms(100, 8, seed))) for seed in range(20)]
+    slopes = np.array([fit.coefficients[1] for fit in fits])
+    assert slopes.mean() == pytest.approx(truth, abs=3 * slopes.std() / np.sqrt(20))
+    assert slopes.std() < 0.1
+    assert np.mean([fit.std_errors[1] for fit in fits]) == pytest.approx(1.3 * slopes.std(), rel=0.4)
+
+
+def test_expert_rows_that_are_bunched_in_parts_of_groups_are_refused(firms):
+    assert "come in bunches" in attempted("stacked", firms[0].draw(None, rows_of_firms(100, 4, 0))).detail
+
+
+def test_a_labelled_regressor_is_unbiased_with_two_labels_to_a_group(firms):
+    whole, truth = firms
+    rng = np.random.default_rng(0)
     for name in "stacked", "ppi++":
         found = [attempt(method(name), draw(whole, 2000, seed), rng, "published").coefficients[1] for seed in range(40)]
         assert np.mean(found) == pytest.approx(truth, abs=3 * np.std(found) / np.sqrt(40))

@@ -216,6 +216,8 @@ class Sample:
     @property
     def predictions_give_hessian(self) -> bool:
         """Whether H can be measured on predicted labels. A predicted number lacks the spread that H may depend on."""
+        if self.design.regressors.evaluator is not None:
+            return False
         numbers = {name for name, label in self.labels.items() if not label.classes}
         return not numbers or (self.design.model.is_canonical and numbers <= set(self.design.outcome.labels))
 

@@ -6,9 +6,15 @@ groups' means. If x is known, that is done once, and every method then sees an o
 If a label enters x, the other rows' values are estimated by g + (R/π)(x − g). That makes z noisy, and zz′ too large.
 But the noise is independent of the row's own label, so xz′ is unbiased. With m = (x + z)/2 and d = (x − z)/2, its
 symmetric part is mm′ − dd′: the score of m, less half of those of d and of −d.
+
+That needs a group's rows to be labelled independently. If whole groups are labelled instead, z is computed from the
+gold on the expert rows, and from the predictions on all rows, like any other function of the labels.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
+from math import prod
 
 import numpy as np
 
@@ -58,6 +64,51 @@ class _Noisy(Expansion):
         return list(zip((sign * own for own in chances for sign in (1, -0.5, -0.5)), matrices, strict=True))
 
 
+@dataclass(frozen=True)
+class _WholeGroups:
+    """Computes z from any values of the labels, on rows that hold whole groups. It is a `Reevaluator`."""
+
+    plain: Expansion
+    groups: Ints  # (effects, rows)
+    weights: Floats
+    is_within: bool
+
+    def take(self, rows: Ints) -> "_WholeGroups":
+        return _WholeGroups(self.plain.take(rows), self.groups[:, rows], self.weights[rows], self.is_within)
+
+    def matrices(self, values: LabelValues) -> Iterator[Floats]:
+        """A row has the same z whatever its own class, since that has gone into the means already."""
+        x, basis = self.plain.average(values), self.plain.basis
+        means = _fitted(x, self.groups, self.weights)
+        z = x - means + basis[0, :, None] if self.is_within else means
+        combinations = prod(len(label.classes) or 1 for label in self.plain.labels)
+        return repeat(np.linalg.solve(basis.T, z), combinations)
+
+    @property
+    def regressors(self) -> Expansion:
+        return replace(self.plain, evaluator=self, matrices=())
+
+
+def _labels_whole_groups(sample: Sample, groups: Ints) -> bool:
+    """True for whole groups of one effect, and False for rows that were drawn apart. Anything between is refused."""
+    if not sample.n_expert or sample.is_fully_labelled:
+        return False
+    counts = [np.bincount(codes, sample.is_labelled) for codes in groups]
+    if any(not (count % np.bincount(codes).clip(1)).any() for codes, count in zip(groups, counts, strict=True)):
+        return True
+    for codes, count in zip(groups, counts, strict=True):
+        # With rows drawn apart, a group's count is about Poisson, which gives the mean and variance of its pairs.
+        means = np.bincount(codes, sample.probabilities)
+        pairs = count @ (count - 1) / 2
+        expected = (means @ means - sample.probabilities @ sample.probabilities) / 2
+        if pairs > 1.25 * expected + 5 * np.sqrt(expected + np.sum(means**3)):
+            raise FitError(
+                "the expert rows come in bunches within the units or fixed effects, which biases a label's slope; "
+                "label the rest of those groups' rows, or draw rows from the whole table"
+            )
+    return False
+
+
 def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
     """A method that reads only some rows has the fixed effects of those. The intercept stays, and is zero."""
     design, total = sample.design, sample.n_total
@@ -91,10 +142,12 @@ def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
         raise SingularError(f"{listing(names)} hardly varies within the fixed effects")
     turn = directions / np.sqrt(spreads)
     plain, centre = design.regressors.turned(turn), turn.T @ centre
-    if plain.labels and not is_exact:
+    if plain.labels and not is_exact and _labels_whole_groups(sample, groups):
+        regressors = _WholeGroups(plain, groups, weights, is_within=True).regressors
+    elif plain.labels and not is_exact:
         shares, others = _leverages(groups, weights), _estimated(sample, plain, values)
         rest = _fitted(others, groups, weights) - shares * others
-        regressors: Expansion = _Noisy.of(plain, 1 - shares, plain.basis[0, :, None] - rest, centre)
+        regressors = _Noisy.of(plain, 1 - shares, plain.basis[0, :, None] - rest, centre)
     elif plain.evaluator is not None:
         regressors = _Noisy.of(plain, np.ones(total), -centre, centre)
     else:
@@ -107,6 +160,9 @@ def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
 def _between(sample: Sample, units: Ints, uses_gold: bool) -> Sample:
     """Each document weighs one over the size of its unit already."""
     plain, sizes = sample.design.regressors, np.bincount(units)[units]
+    if uses_gold and _labels_whole_groups(sample, units[None]):
+        whole = _WholeGroups(plain, units[None], np.ones(len(units)), is_within=False)
+        return replace(sample, design=replace(sample.design, regressors=whole.regressors))
     values = calibrated(sample) if uses_gold else consensus(sample)
     if not values:
         shares = sample.labelled.shares[sample.expert_rows]

@@ -73,7 +73,9 @@ class Optimal(Sampler):
         quotas = np.bincount(folds, capped(first, np.ones(sample.n_total), size / sample.n_total))
         if quotas[quotas > 0].min() >= 2:  # whole numbers make the first round exactly as large as was asked
             quotas = np.diff(quotas.cumsum().round(), prepend=0)
-        stacker = Stacker(sample) if sample.n_expert >= Beliefs.fewest_labels else None
+        stacker = None
+        with suppress(FitError):  # Where nothing can be learnt, the assumptions serve.
+            stacker = Stacker(sample) if sample.n_expert >= Beliefs.fewest_labels else None
         for fold in np.flatnonzero(quotas):
             own, training = first, np.flatnonzero(folds[sample.expert_rows] < fold)
             if stacker and len(training) >= Beliefs.fewest_labels:
