@@ -27,7 +27,8 @@ class BALS(Method):
         return super().unsupported(sample)
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
-        [label], rows = sample.labels, sample.answered
+        [label] = sample.labels
+        rows = sample.answered
         errors = error_rates(sample, label)
         w = corrected_answers(sample.annotation.answers[label].given, errors.rates)
         # Weighting each class's score by W gives the normal equations with ΣW in place of ΣW².

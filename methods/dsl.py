@@ -18,7 +18,10 @@ from debiasbench import (
 
 
 class DSL(Method):
-    """Predict gold from the LLM's label, and correct that prediction on the expert rows."""
+    """Predict gold from the LLM's label, and correct that prediction on the expert rows.
+
+    It solves L[s] + (A − L)[g] = 0, where s is the score on gold and g that on its cross-fitted prediction.
+    """
 
     name = "dsl"
     citation = "Egami, Hinck, Stewart and Wei (2023), NeurIPS 36"

@@ -6,7 +6,10 @@ from debiasbench import EVERY_FEATURE, Equation, Estimate, Method, Root, Sample,
 
 
 class PSPA(Method):
-    """PPI++ with one weight per coefficient, in one step from the experts' fit."""
+    """PPI++ with one weight per coefficient, in one step from the experts' fit.
+
+    Its equation is L[s] + diag(ω)(U[ŝ] − L[ŝ]) = 0, where each ω minimises the variance of its coefficient.
+    """
 
     name = "pspa"
     citation = "Miao, Miao, Wu, Zhao and Lu (2023), arXiv:2311.14220"
@@ -25,7 +28,8 @@ class PSPA(Method):
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         expert = find_root(sample.labelled.gold.mean())
         correction = sample.unlabelled.predicted.mean() - sample.labelled.predicted.mean()
-        influence, noise = expert.influence(expert.equation), expert.influence(correction)
+        influence = expert.influence(expert.equation)
+        noise = expert.influence(correction)
         omega = weights_by_term(influence, noise).clip(0, 1)
         if self.weights == "scores":
             return one_step(sample, expert, correction, omega).with_tuned_weights(1)
@@ -37,14 +41,18 @@ def one_step(sample: Sample, expert: Root, correction: Equation, omega: np.ndarr
     """A Newton step on L[s] + diag(ω)(U[ŝ] − L[ŝ]), with the scores in the formula's units."""
     to_formula = sample.design.to_formula
     to_solver = np.linalg.inv(to_formula)
-    if sample.design.regressors.labels:  # the authors cap ω here, so that the equation's H stays positive
+
+    def curvatures(root: Root) -> np.ndarray:
+        return np.abs(np.linalg.eigvalsh(to_solver.T @ root.hessian @ to_solver))
+
+    if sample.design.regressors.labels:  # The authors cap ω here, so that the equation's H stays positive.
         predicted = evaluated(sample.labelled.predicted.mean(), expert.theta)
-        own, theirs = (np.abs(np.linalg.eigvalsh(to_solver.T @ fit.hessian @ to_solver)) for fit in (expert, predicted))
-        omega = np.minimum(omega, own.min() / theirs.max())
+        omega = np.minimum(omega, curvatures(expert).min() / curvatures(predicted).max())
     equation = expert.equation + (to_formula.T * omega @ to_solver.T) @ correction
 
     def at(theta: np.ndarray) -> Root:
         root = evaluated(equation, theta)
         return root.pooled() if sample.design.model.name == "linear" else root
 
-    return at(expert.theta + to_solver @ at(expert.theta).shift(equation)).estimate()
+    step = to_solver @ at(expert.theta).shift(equation)
+    return at(expert.theta + step).estimate()

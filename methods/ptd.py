@@ -6,7 +6,10 @@ from debiasbench import EVERY_FEATURE, Estimate, FitError, Method, Sample, find_
 
 
 class PTD(Method):
-    """Predict, then debias: add the gap between two fits on the predictions to the experts' fit."""
+    """Predict, then debias: add the gap between two fits on the predictions to the experts' fit.
+
+    The estimate is β + ω (γ_U − γ_L). β is fitted on gold, and the γ on the unlabelled and labelled rows' predictions.
+    """
 
     name = "ptd"
     citation = "Chen and Chen (2000), JRSS B 62(3); Kluger, Lu, Zrnic, Wang and Bates (2025)"
@@ -24,7 +27,7 @@ class PTD(Method):
         except FitError:
             if self.omega == "identity":
                 raise
-            return expert.estimate()  # a gap of unbounded variance gets no weight
+            return expert.estimate()  # A gap of unbounded variance gets no weight.
         influence = expert.influence(expert.equation)
         gap = rest.influence(rest.equation) - same.influence(same.equation)
         omega = weights_by_term(influence, gap) if self.omega == "diagonal" else np.ones(len(gap))

@@ -34,38 +34,43 @@ class PTDBoot(Method):
         return "By default it takes only 199 resamples."
 
     def unsupported(self, sample: Sample) -> str | None:
-        if (reason := super().unsupported(sample)) or sample.design.model.name in FAMILIES:
+        reason = super().unsupported(sample)
+        if reason or sample.design.model.name in FAMILIES:
             return reason
         return "fits only linear, logit and Poisson models"
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
         X, y, X_predicted, y_predicted, is_labelled, columns = sample.arrays()
-        model, weights = sample.design.model.name, sample.labelled.shares[is_labelled]
+        model = sample.design.model.name
 
         # Resampling a large table gives each unit a Poisson number of copies. The first "resample" is the table itself.
         units = np.arange(len(y_predicted)) if sample.clusters is None else sample.clusters
         labelled_units, places = np.unique(units[is_labelled], return_inverse=True)
         copies = np.vstack([np.ones(len(labelled_units)), rng.poisson(size=(self.resamples, len(labelled_units)))])
-        theta = fit_glm(model, X, y, copies[:, places] * weights)
+        weights = copies[:, places] * sample.labelled.shares[is_labelled]
+        theta = fit_glm(model, X, y, weights)
         if np.isnan(theta[0]).any():
             raise FitError("the fit on the expert rows does not converge")
 
+        # The gap is the fit on the other rows' predictions, less that on the expert rows'.
         rest, influence = fit_with_influence(model, X_predicted, y_predicted, sample.unlabelled.shares)
         influence = by_unit(influence, sample)
         others = np.delete(influence, labelled_units, axis=1)
-        noise = rng.normal(size=theta.shape) @ np.linalg.qr(np.hstack([others, 0 * np.eye(len(rest))]).T, mode="r")
+        covariance_root = np.linalg.qr(np.hstack([others, np.zeros((len(rest), len(rest)))]).T, mode="r")
+        noise = rng.normal(size=theta.shape) @ covariance_root
         noise[0] = 0
         gap = rest + noise + (copies - 1) @ influence[:, labelled_units].T
-        gap -= fit_glm(model, X_predicted[is_labelled], y_predicted[is_labelled], copies[:, places] * weights)
+        gap -= fit_glm(model, X_predicted[is_labelled], y_predicted[is_labelled], weights)
         if sample.is_fully_labelled or np.isnan(gap[0]).any():
-            gap = np.zeros_like(theta)  # there is no gap, or its variance is unbounded, so it gets no weight
+            gap = np.zeros_like(theta)  # There is no gap, or its variance is unbounded, so it gets no weight.
 
         has_fit = ~np.isnan(theta + gap).any(axis=1)
         if has_fit.mean() < 0.5:
             raise FitError("the fit does not converge in most resamples")
         theta, gap = theta[has_fit], gap[has_fit]
-        centred, spread = gap - gap.mean(axis=0), gap.var(axis=0)
-        omega = -(theta * centred).mean(axis=0) / np.where(spread > 1e-20 * theta.var(axis=0), spread, np.inf)
+        covariance = (theta * (gap - gap.mean(axis=0))).mean(axis=0)
+        variance = gap.var(axis=0)
+        omega = -covariance / np.where(variance > 1e-20 * theta.var(axis=0), variance, np.inf)
         estimates = theta + omega * gap
         return Estimate(
             columns, estimates[0], draws=estimates[1:], diagnostics={"failed": int((~has_fit).sum())}, tuned_weights=1
@@ -82,24 +87,30 @@ def fit_glm(model: str, X: Floats, y: Floats, weights: Floats) -> Floats:
     products = (Q[:, :, None] * Q[:, None]).reshape(len(X), -1) if Q.size * Q.shape[1] < BATCH_VALUES else None
 
     def newton(weights: Floats, start: Floats) -> Floats:
-        beta, moving = np.tile(start, (len(weights), 1)), np.arange(len(weights))
+        """All resamples take their steps together, each until it has converged."""
+        beta = np.tile(start, (len(weights), 1))
+        moving = np.arange(len(weights))
         for _ in range(25):
-            mu, own = mean(beta[moving] @ Q.T), weights[moving]
-            curvature = own * slope(mu)
+            mu = mean(beta[moving] @ Q.T)
+            curvature = weights[moving] * slope(mu)
             hessians = np.array([(Q.T * c) @ Q for c in curvature]) if products is None else curvature @ products
             hessians = np.nan_to_num(hessians.reshape(-1, len(R), len(R)))
             is_flat = ~(np.linalg.eigvalsh(hessians)[:, 0] > 1e-9)
             hessians[is_flat] = np.eye(len(R))
-            step = np.linalg.solve(hessians, ((own * (y - mu)) @ Q)[..., None])[..., 0]
-            length = np.where(is_flat, np.nan, np.abs(step).max(axis=1) * (model != "linear"))
+            gradients = (weights[moving] * (y - mu)) @ Q
+            step = np.linalg.solve(hessians, gradients[..., None])[..., 0]
+            length = np.zeros(len(step)) if model == "linear" else np.abs(step).max(axis=1)  # A linear step is exact.
+            length[is_flat] = np.nan
             beta[moving] += step / np.maximum(length / 3, 1)[:, None]
-            if not len(moving := moving[length > 1e-3]):  # the error after such a step is about its square
+            moving = moving[length > 1e-3]  # The error after a shorter step is about its square.
+            if not len(moving):
                 return beta
         beta[moving] = np.nan
         return beta
 
     with np.errstate(all="ignore"):
-        [first] = newton(weights[:1], Q.T @ np.log(y + 0.5) / len(X) if model == "poisson" else np.zeros(len(R)))
+        start = Q.T @ np.log(y + 0.5) / len(X) if model == "poisson" else np.zeros(len(R))
+        [first] = newton(weights[:1], start)
         batches = np.array_split(weights[1:], 1 + weights.size // BATCH_VALUES)
         beta = np.vstack([first, *(newton(batch, first) for batch in batches if len(batch))])
     return beta @ np.linalg.inv(R).T * np.sqrt(len(X))
@@ -107,8 +118,11 @@ def fit_glm(model: str, X: Floats, y: Floats, weights: Floats) -> Floats:
 
 def fit_with_influence(model: str, X: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """One fit, and each row's influence on it as (terms, rows)."""
-    [beta], (mean, slope) = fit_glm(model, X, y, weights[None]), FAMILIES[model]
+    mean, slope = FAMILIES[model]
+    [beta] = fit_glm(model, X, y, weights[None])
     if np.isnan(beta).any():
         return beta, np.zeros(X.T.shape)
-    mu, (Q, R) = mean(X @ beta), np.linalg.qr(X)
-    return beta, np.linalg.solve((Q.T * (weights * slope(mu))) @ Q @ R, Q.T * (weights * (y - mu)))
+    mu = mean(X @ beta)
+    Q, R = np.linalg.qr(X)
+    hessian = (Q.T * (weights * slope(mu))) @ Q @ R
+    return beta, np.linalg.solve(hessian, Q.T * (weights * (y - mu)))

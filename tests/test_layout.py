@@ -55,6 +55,12 @@ def test_each_folder_imports_only_those_below_it():
             assert reached <= {folder, *MAY_IMPORT[folder]}, module
 
 
+def test_only_the_choice_of_solver_knows_of_the_kernels():
+    kernels = "debiasbench.core.estimation.glm"
+    users = {module for module, imported in module_imports().items() if any(kernels in name for name in imported)}
+    assert {module for module in users if kernels not in module} == {"debiasbench.core.estimation.solving"}
+
+
 def test_the_tests_mirror_the_folders():
     assert set(MAY_IMPORT) <= {path.parent.name for path in (ROOT / "tests").glob("*/test_*.py")}
 

@@ -69,7 +69,8 @@ def test_the_kernels_moments_are_those_of_the_influences(model, terms):
     root, weights = find_root(sample.labelled.gold.mean()), np.random.default_rng(0).random((2, sample.n_total))
     scores = [sample.all.predicted, sample.all.scores(sample.cycled_gold)]
     control = 0.3 * sample.all.predicted
-    assert_allclose(root.moments(scores, control, *weights), Root.moments(root, scores, control, *weights), 1e-9)
+    arguments = root.bread, scores, control, *weights
+    assert_allclose(root.moments(*arguments), Root.moments(root, *arguments), 1e-9)
 
 
 @pytest.mark.parametrize("name", [*CORRECTIONS, "expert-only", "ptd", "ptd-boot", "sada"])

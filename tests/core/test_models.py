@@ -1,6 +1,7 @@
 """Models as adapters: the plain path, the kernels that are held to it, and the ordinal and quantile models."""
 
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import debiasbench
 from debiasbench import FitError, InputError, Model
+from debiasbench.core.records.matrix import Matrix
+from debiasbench.core.samplers.optimal import Optimal
 from support import ROOT, cli, draw, fit, hide, registry, run, sample_of, simulate, small_config
 
 EQUATION_METHODS = [
@@ -34,6 +37,43 @@ def plain(name):
     return type("Plain", (registry().find(Model, name),), {"__module__": __name__})()
 
 
+@contextmanager
+def plain_solver():
+    """Turn the kernels off, and make any use of them an error."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEBIASBENCH_PLAIN_SOLVER", "1")
+        patch.delattr("debiasbench.core.estimation.glm.root.GLMSystem")
+        yield
+
+
+@pytest.mark.parametrize("model", ["logit", "poisson", "multinomial"])
+def test_one_switch_runs_whole_commands_without_the_kernels(model):
+    table, question = hide(simulate(600), [model], 200), {"labels": {model: f"{model}_llm"}, "model": model}
+
+    def results():
+        methods = ["stacked", "dsl:splits=3,bias_step=true", "ppi++"]
+        estimates = debiasbench.estimate(table, f"{model} ~ x", methods=methods, **question).to_frame()
+        chosen = Optimal().next_round(pilot, 50, np.random.default_rng(0), np.arange(600) % 5)
+        return np.append(estimates[["estimate", "ci_low", "ci_high"]], chosen.probabilities)
+
+    pilot = sample_of(table, f"{model} ~ x", model, [model])
+    tuned = results()
+    with plain_solver():
+        assert_allclose(results(), tuned, atol=1e-5)
+
+
+@given(seed=st.integers(0, 1000), columns=st.sampled_from([1, 3, 14]), levels=st.sampled_from([2, 1000]))
+def test_the_sums_over_a_matrix_are_those_over_its_rows(seed, columns, levels):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(columns, levels))[:, rng.integers(levels, size=50)]
+    weights = rng.normal(size=(2, 30, 50))
+    symmetric = x @ x.T
+    matrix = Matrix.find_repeats(x)
+    assert_allclose(matrix.weighted_sum(matrix.collapse(weights)), weights @ x.T, atol=1e-10)
+    assert_allclose(matrix.gram(matrix.collapse(weights)), np.einsum("abi,ji,ki->abjk", weights, x, x), atol=1e-10)
+    assert_allclose(matrix.expand(matrix.quadratic_forms(symmetric)), np.einsum("ji,jk,ki->i", x, symmetric, x))
+
+
 @settings(max_examples=120)
 @given(
     seed=st.integers(0, 1000),
@@ -45,21 +85,14 @@ def plain(name):
 )
 def test_the_kernels_give_what_the_plain_path_gives(seed, model, method, terms, is_regressor, design):
     table, labels = simulate(2000, seed), [model, "d"][: 1 + is_regressor]
-    if method == "stacked" and not is_regressor:
-        model = labels[0] = "linear"  # only the kernels have the step against curvature bias
     strata = (table["x"] > 0).to_numpy() * 1
     pi = np.where(strata, 0.5, 0.3)
     rows = np.flatnonzero(np.random.default_rng([seed, 1]).random(2000) < pi)
     drawn = {"unequal": (pi,), "stratified": (pi, strata)}.get(design, ())
-    tuned, textbook = (
-        fit(
-            method,
-            sample_of(table, f"{model} ~ {terms}", own, labels, cluster="site" * (design == "clustered")).draw(
-                None, rows, *drawn
-            ),
-        )
-        for own in (model, plain(model))
-    )
+    whole = sample_of(table, f"{model} ~ {terms}", model, labels, cluster="site" if design == "clustered" else None)
+    tuned = fit(method, whole.draw(None, rows, *drawn))
+    with plain_solver():
+        textbook = fit(method, whole.draw(None, rows, *drawn))
     assert_allclose(tuned.coefficients, textbook.coefficients, atol=1e-4 * textbook.std_errors.min())
     assert_allclose(tuned.covariance, textbook.covariance, rtol=1e-4, atol=1e-5 * textbook.covariance.max())
     assert_allclose((textbook.influences**2).sum(axis=1), textbook.std_errors**2)

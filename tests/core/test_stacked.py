@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression
 import debiasbench
 from debiasbench import Annotator, InputError, Model, Question
 from debiasbench.bench.runner.draws import label as labelled_by
-from debiasbench.core.estimation.glm.families import FAMILIES, LOGISTIC
+from debiasbench.core.estimation.bias_step import mean_bias
+from debiasbench.core.estimation.glm.families import FAMILIES
 from debiasbench.core.learners.ridge import Ridge
 from debiasbench.core.learners.stacking import Stacker
 from support import (
@@ -37,7 +38,7 @@ def test_ridge_and_its_leave_one_out_match_refitting_with_scikit_learn():
     x = rng.normal(size=(4, 120))
     y = (rng.logistic(size=120) < x[0] - x[1]).astype(float)
     ridge, learner = (
-        Ridge(x, y[None], np.full((1, 4), 2.0), LOGISTIC),
+        Ridge(x, y[None], np.full((1, 4), 2.0), is_logistic=True),
         LogisticRegression(C=0.5, fit_intercept=False),
     )
     assert_allclose(ridge.coefficients[0], learner.fit(x.T, y).coef_, atol=2e-3)
@@ -52,7 +53,8 @@ def test_the_noise_bias_is_the_mean_effect_of_small_noise(model):
     eta, root = np.array([[0.9], [-0.4]])[:lines], 0.01 * np.array([[1, 0], [0.5, 2]])[:lines, :lines]
     noise = root @ np.array(list(product([-1, 1], repeat=lines))).T
     expected = family.mean(eta + noise).mean(axis=1) - family.mean(eta.copy())[:, 0]
-    assert_allclose(family.noise_bias(family.mean(eta.copy()), (root @ root.T)[..., None])[:, 0], expected, rtol=2e-3)
+    bias = mean_bias(family.mean(eta.copy()), (root @ root.T)[..., None], is_count=model == "poisson")
+    assert_allclose(bias[:, 0], expected, rtol=2e-3)
 
 
 def test_stacked_gains_from_a_second_annotator_and_from_confidence():

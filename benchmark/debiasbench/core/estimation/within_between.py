@@ -6,17 +6,22 @@ groups' means. If x is known, that is done once, and every method then sees an o
 If a label enters x, the other rows' values are estimated by g + (R/π)(x − g). That makes z noisy, and zz′ too large.
 But the noise is independent of the row's own label, so xz′ is unbiased. With m = (x + z)/2 and d = (x − z)/2, its
 symmetric part is mm′ − dd′: the score of m, less half of those of d and of −d.
+
+That needs a group's rows to be labelled independently. If whole groups are labelled instead, z is computed from the
+gold on the expert rows, and from the predictions on all rows, like any other function of the labels.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
+from math import prod
 
 import numpy as np
 
-from debiasbench.core.errors import SingularError, listing
+from debiasbench.core.errors import FitError, SingularError, listing
 from debiasbench.core.estimation.calibration import calibrated, consensus
 from debiasbench.core.estimation.fixed_effects import leverages, projected, shared_projection
-from debiasbench.core.records.arrays import Floats, Ints, group_sums, take
+from debiasbench.core.records.arrays import Floats, Ints, group_means, group_sums, take
 from debiasbench.core.records.expansion import Expansion, WeightedMatrix
 from debiasbench.core.records.labels import LabelValues
 from debiasbench.core.records.matrix import Matrix
@@ -78,6 +83,53 @@ class _CrossProduct(Expansion):
         return list(map(WeightedMatrix, weights, matrices))
 
 
+@dataclass(frozen=True)
+class _WholeGroups:
+    """Computes z from any values of the labels, on rows that hold whole groups. It is a `Reevaluator`."""
+
+    plain: Expansion
+    groups: Ints  # (effects, rows)
+    weights: Floats
+    is_within: bool
+
+    @property
+    def regressors(self) -> Expansion:
+        return replace(self.plain, evaluator=self, matrices=())
+
+    def take(self, rows: Ints) -> "_WholeGroups":
+        return _WholeGroups(self.plain.take(rows), self.groups[:, rows], self.weights[rows], self.is_within)
+
+    def matrices(self, values: LabelValues) -> Iterator[Floats]:
+        """A row has the same z whatever its own class, since that has gone into the means already."""
+        basis = self.plain.basis
+        x = self.plain.average(values)
+        means = projected(x, self.groups, self.weights)
+        z = x - means + basis[0, :, None] if self.is_within else means
+        combinations = prod(len(label.classes) or 1 for label in self.plain.labels)
+        return repeat(np.linalg.solve(basis.T, z), combinations)
+
+
+def _labels_whole_groups(sample: Sample, groups: Ints) -> bool:
+    """True for whole groups of one effect, and False for rows that were drawn apart. Anything between is refused."""
+    if not sample.n_expert or sample.is_fully_labelled:
+        return False
+    for codes in groups:
+        if np.isin(group_means(1.0 * sample.is_labelled, codes), [0, 1]).all():
+            return True
+    for codes in groups:
+        # With rows drawn apart, a group's count is about Poisson, which gives the mean and variance of its pairs.
+        counts = np.bincount(codes, sample.is_labelled)
+        means = np.bincount(codes, sample.probabilities)
+        pairs = counts @ (counts - 1) / 2
+        expected = (means @ means - sample.probabilities @ sample.probabilities) / 2
+        if pairs > 1.25 * expected + 5 * np.sqrt(expected + np.sum(means**3)):
+            raise FitError(
+                "the expert rows come in bunches within the units or fixed effects, which biases a label's slope; "
+                "label the rest of those groups' rows, or draw rows from the whole table"
+            )
+    return False
+
+
 def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
     """A method that reads only some rows has the fixed effects of those. The intercept stays, and is zero."""
     design, total = sample.design, sample.n_total
@@ -117,7 +169,9 @@ def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
     centre = rotation.T @ centre
 
     regressors: Expansion
-    if plain.labels and uses_predictions:
+    if plain.labels and uses_predictions and _labels_whole_groups(sample, groups):
+        regressors = _WholeGroups(plain, groups, weights, is_within=True).regressors
+    elif plain.labels and uses_predictions:
         leverage = leverages(groups, weights)
         estimated = _estimated(sample, plain, values)
         others_mean = projected(estimated, groups, weights) - leverage * estimated
@@ -134,13 +188,16 @@ def _within(sample: Sample, groups: Ints, uses_gold: bool) -> Sample:
 def _between(sample: Sample, units: Ints, uses_gold: bool) -> Sample:
     """z is the mean of x over a unit's documents. Each of those weighs one over their number already."""
     plain = sample.design.regressors
-    if not uses_gold:
-        x = plain.average(consensus(sample))
+    if uses_gold and _labels_whole_groups(sample, units[None]):
+        regressors = _WholeGroups(plain, units[None], np.ones(len(units)), is_within=False).regressors
     else:
-        x = _estimated(sample, plain, calibrated(sample) or _experts_means(sample))
-    sizes = np.bincount(units)[units]
-    others_total = group_sums(x, units)[:, units] - x
-    regressors = _CrossProduct.of(plain, 1 / sizes, others_total / sizes, np.zeros_like(x))
+        if uses_gold:
+            x = _estimated(sample, plain, calibrated(sample) or _experts_means(sample))
+        else:
+            x = plain.average(consensus(sample))
+        sizes = np.bincount(units)[units]
+        others_total = group_sums(x, units)[:, units] - x
+        regressors = _CrossProduct.of(plain, 1 / sizes, others_total / sizes, np.zeros_like(x))
     return replace(sample, design=replace(sample.design, regressors=regressors))
 
 

@@ -1,1 +1,1 @@
-"""What papers report beyond coefficients: marginal effects, predictions, contrasts and groups' shares."""
+"""The statistics of what papers report beyond coefficients: averages of predictions, and joint tests."""

@@ -32,7 +32,7 @@ def group_sums(values: Floats, groups: Ints, size: int = 0) -> Floats:
         return np.zeros((*leading, max(size, groups.max(initial=-1) + 1)))
     variables = values.reshape(prod(leading), -1)
     sums = [np.bincount(groups, variable, size) for variable in variables]
-    return np.array(sums).reshape(*leading, -1)
+    return np.array(sums, dtype=float).reshape(*leading, -1)
 
 
 def group_means(values: Floats, groups: Ints) -> Floats:

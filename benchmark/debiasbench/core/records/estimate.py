@@ -231,7 +231,7 @@ class Estimate:
         return self._with(
             coefficients=self.coefficients + shift,
             draws=None if draws is None else draws + shift,
-            ends=ends and (lambda alpha: tuple(end + shift for end in ends(alpha))),
+            ends=None if ends is None else lambda alpha: np.add(ends(alpha), shift),
         )
 
     def with_diagnostics(self, **diagnostics: float) -> Self:

@@ -92,7 +92,9 @@ class Optimal(Sampler):
         if quotas[quotas > 0].min() >= 2:  # Whole numbers make the first round exactly as large as was asked.
             quotas = np.diff(quotas.cumsum().round(), prepend=0)
 
-        stacker = Stacker(sample) if sample.n_expert >= Beliefs.fewest_labels else None
+        stacker = None
+        with suppress(FitError):  # Where nothing can be learnt, the assumptions serve.
+            stacker = Stacker(sample) if sample.n_expert >= Beliefs.fewest_labels else None
         for fold in np.flatnonzero(quotas):
             weights = prior_weights
             training = np.flatnonzero(folds[sample.expert_rows] < fold)

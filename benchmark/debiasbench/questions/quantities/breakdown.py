@@ -37,15 +37,16 @@ class Groups:
         factors = [_factor(table[column], _split(name)[1]) for column, name in zip(columns, by, strict=True)]
         codes = np.zeros(len(table), dtype=np.intp)
         for factor in factors:
-            _, firsts, codes = np.unique(codes * len(factor.categories) + factor.codes, True, True)
+            combined = codes * len(factor.categories) + factor.codes
+            _, firsts, codes = np.unique(combined, return_index=True, return_inverse=True)
             if len(firsts) > MAX_COEFFICIENTS:
                 raise InputError(
                     f"{listing(by)} has {len(firsts):,} groups; the limit is {MAX_COEFFICIENTS:,}. "
                     "For dates, name a period, as in --by date:month."
                 )
         values = list(zip(*(factor[firsts] for factor in factors), strict=True))
-        titles = [", ".join(map("{}={}".format, columns, own)) for own in values]
-        names = [", ".join(own) for own in values]
+        titles = [", ".join(map("{}={}".format, columns, levels)) for levels in values]
+        names = [", ".join(levels) for levels in values]
         return cls(codes, names, titles, _places(names, _split(by[0])[1]) if len(by) == 1 else None)
 
 
@@ -62,7 +63,7 @@ def _factor(column: pd.Series, period: str | None) -> pd.Categorical:
     """Rows without a value are one more group."""
     if period:
         found = pd.Categorical(_dates(column).dt.to_period(_PERIODS[period]))
-        found = found.rename_categories(lambda own: str(own).partition("/")[0])  # a week is named by its Monday
+        found = found.rename_categories(lambda span: str(span).partition("/")[0])  # A week is named by its Monday.
     else:
         found = pd.Categorical(tidy_covariate(column, is_coded=True)).rename_categories(spell)
     return found.add_categories([NO_VALUE]).fillna(NO_VALUE) if found.isna().any() else found
@@ -74,7 +75,9 @@ def _dates(column: pd.Series) -> pd.Series:
         return column.dt.tz_localize(None)
     days = column.astype("string").str.extract(f"^\\s*({_ISO_DATE})")[0]
     dates = pd.to_datetime(days, format="ISO8601", errors="coerce")
-    if dates.hasnans and (is_other := Cells.read(unread := column[dates.isna()]).filled).any():
+    unread = column[dates.isna()]
+    is_other = Cells.read(unread).filled
+    if is_other.any():
         raise InputError(
             f"Column {column.name!r} has {spell(unread[is_other].iloc[0])[:60]!r} in {row_name(unread, is_other)}. "
             "Write dates as 2024-03-31, so that days and months cannot be mixed up."

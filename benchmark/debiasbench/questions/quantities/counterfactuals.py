@@ -8,8 +8,8 @@ import pandas as pd
 
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import spell
-from debiasbench.core.records.arrays import Floats
 from debiasbench.core.records.expansion import Expansion
+from debiasbench.core.records.labels import each_class
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import meaning
 from debiasbench.questions.design import expansion_of
@@ -20,6 +20,7 @@ from debiasbench.questions.formula.terms import Side
 from debiasbench.questions.formula.values import Categories, FormulaValue, column_value, has_rows
 
 _STEPS = "floor ceil ceiling trunc sign round digitize // %/% % %% mod as.integer astype map replace"
+_JUMPS = {*CONDITIONS, *FACTORS, *_STEPS.split()}
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Counterfactuals:
         columns = {name: column_value(table[name]) for name in side.columns if name not in sample.labels}
         fixed = side.substituted(lambda part: _fixed(part, columns))
         for name, values in columns.items():
-            if not isinstance(values, Categories) and (
-                name in side.arguments_of(FACTORS) or pd.unique(values).size == 2
-            ):
+            if isinstance(values, Categories):
+                continue
+            if name in side.arguments_of(FACTORS) or pd.unique(values).size == 2:
                 columns[name] = replace(Categories.of(values), is_number=values.dtype != bool)
         return cls(sample, fixed, columns, table.index)
 
@@ -49,51 +50,57 @@ class Counterfactuals:
         """Those of a discrete variable, with the reference first; none for a quantity."""
         if name in self.sample.labels:
             return self.sample.labels[name].class_names
-        return values.levels if isinstance(values := self.columns[name], Categories) else ()
+        values = self.columns[name]
+        return values.levels if isinstance(values, Categories) else ()
 
     def has_steps(self, name: str) -> bool:
         """Whether a quantity enters through a function that jumps, so that its slope says nothing."""
-        jumps = {*CONDITIONS, *FACTORS, *_STEPS.split()}
-        return any(
-            name in part.columns and {part.operation, part.operation.rpartition(".")[2]} & jumps
-            for part in self.side.parts
-        )
+        operations = [part.operation for part in self.side.parts if name in part.columns]
+        return any(operation in _JUMPS or operation.rpartition(".")[2] in _JUMPS for operation in operations)
 
     def reference(self, name: str) -> str:
         """The level that the formula compares a discrete variable's others with."""
+        levels = self.levels(name)
+        are_numbers = all(isinstance(meaning(level), float) for level in levels)
+        each_level = Categories(np.arange(len(levels)), levels, is_number=are_numbers)
         for part in self.side.parts:
             if part.operation in FACTORS and part.columns == (name,):
-                levels = self.levels(name)
-                every = Categories(
-                    np.arange(len(levels)), levels, is_number=all(isinstance(meaning(v), float) for v in levels)
-                )
-                coded = part.compute({name: every})
-                first = base if isinstance(base := getattr(coded.contrasts, "base", None), str) else coded.levels[0]
+                coded = part.compute({name: each_level})
+                base = getattr(coded.contrasts, "base", None)
+                first = base if isinstance(base, str) else coded.levels[0]
                 if first in levels:
                     return first
-        return self.levels(name)[0]
+        return levels[0]
 
     def on_all_rows(self, name: str, value: object) -> FormulaValue:
         """A variable with this level or number everywhere."""
-        total, levels, number = self.sample.n_total, self.levels(name), meaning(value)
-        is_label, is_number = name in self.sample.labels, isinstance(number, float) and np.isfinite(number)
-        has_dummies = (
-            is_label or name in self.side.arguments_of(FACTORS) or not getattr(self.columns[name], "is_number", True)
-        )
-        if not levels or (is_number and not has_dummies and number not in map(meaning, levels)):
-            if not is_number:
-                raise InputError(f"--at needs a number for {name!r}, not {spell(value)!r}.")
+        total = self.sample.n_total
+        levels = self.levels(name)
+        number = meaning(value)
+        is_number = isinstance(number, float) and np.isfinite(number)
+        is_label = name in self.sample.labels
+        if not levels and not is_number:
+            raise InputError(f"--at needs a number for {name!r}, not {spell(value)!r}.")
+        if not levels or (is_number and self._takes_any_number(name) and number not in map(meaning, levels)):
             return np.full((1, total) if is_label else total, number)
-        place = Categories(np.arange(0), levels).find(number if is_number and value not in levels else str(value))
+
+        level = number if is_number and value not in levels else str(value)
+        place = Categories(np.arange(0), levels).find(level)
         if is_label:
-            return np.broadcast_to(np.eye(len(levels))[place, :, None], (len(levels), total))
+            return each_class(len(levels), total)[place]
         return replace(self.columns[name], codes=np.full(total, place))
 
-    def regressors(self, covariates: Mapping[str, FormulaValue], labels: Mapping[str, Floats]) -> Expansion:
-        """In the formula's own units, with these covariates changed. `labels` are any valid values."""
+    def _takes_any_number(self, name: str) -> bool:
+        """A covariate with two values, such as 0 and 1, can be set between them unless it enters through dummies."""
+        if name in self.sample.labels or name in self.side.arguments_of(FACTORS):
+            return False
+        return self.columns[name].is_number
+
+    def regressors(self, covariates: Mapping[str, FormulaValue]) -> Expansion:
+        """In the formula's own units, with these covariates changed."""
         used = self.sample.design.regressors.labels
         evaluator = Evaluator(self.side, {**self.columns, **covariates}, self.index, used, self.sample.recipe[1])
-        return expansion_of(evaluator, list(evaluator.matrices(labels)))
+        return expansion_of(evaluator, list(evaluator.matrices(self.sample.cycled_gold if used else {})))
 
 
 def _fixed(part: Expression, columns: Mapping[str, FormulaValue]) -> Expression | None:
@@ -102,10 +109,11 @@ def _fixed(part: Expression, columns: Mapping[str, FormulaValue]) -> Expression 
         return None
     if part.operation.endswith("rank"):
         raise InputError(f"{part.text} has no value for other data, so no effect or prediction. Make it a column.")
-    if not has_rows(value := part.compute(columns)):
+    value = part.compute(columns)
+    if not has_rows(value):
         return Expression(CONSTANT, value=value, text=part.text)
-    arguments = [own.substituted(lambda inner: _fixed(inner, columns)) for own in part.arguments]
+    arguments = [argument.substituted(lambda inner: _fixed(inner, columns)) for argument in part.arguments]
     state = Expression(CONSTANT, value={})
     remembering = replace(part, arguments=(*arguments, state), keywords=(*part.keywords, "_state"))
-    remembering.compute(columns)
+    remembering.compute(columns)  # This fills the state.
     return remembering

@@ -16,9 +16,9 @@ from debiasbench.core.fitting import Fit, failures, fit_all
 from debiasbench.core.quantities.joint_test import joint_p_value
 from debiasbench.core.records.estimate import Intervals
 from debiasbench.core.records.sample import Sample
-from debiasbench.questions.quantities.averages import averages
 from debiasbench.questions.quantities.breakdown import Groups, columns_of
 from debiasbench.questions.quantities.counterfactuals import Counterfactuals
+from debiasbench.questions.quantities.effects import averages
 from debiasbench.questions.quantities.hypotheses import Contrasts
 from debiasbench.questions.quantities.names import effects_by_variable
 from debiasbench.questions.quantities.shares import by_group, of_class
@@ -83,7 +83,7 @@ def find_estimates(
     design = sample.design
     if request.is_average:
         fits = fit_all(sample, methods, seed, intervals)
-        _blind_terms(sample, fits)
+        _blind_terms(sample, fits)  # It refuses a table whose expert rows bear on no term.
         fits, shown = _averaged(table, sample, fits, request, counts_rows=intervals == "guarded")
         findings = Findings(fits, shown, failures(fits))
         names = next(fit.estimate.terms for fit in fits if fit.estimate)
@@ -93,7 +93,8 @@ def find_estimates(
     shown = design.find_terms(request.terms) or list(design.targets)
     contrasts = Contrasts.read(request.hypotheses, design.targets) if request.hypotheses else None
     fits = fit_all(sample, methods, seed, intervals)
-    notes, blind = failures(fits), _blind_terms(sample, fits)
+    notes = failures(fits)
+    blind = _blind_terms(sample, fits)
     if blind:
         notes.append(f"The expert rows cannot correct {listing(blind)}, so only {UNCORRECTED} is shown for them.")
     return Findings(fits, shown, notes, single_cluster_terms(sample), blind).with_contrasts(contrasts)
@@ -111,7 +112,8 @@ def find_shares(
     [label] = sample.labels.values()
     # A group without an expert label cannot be corrected, so it is left out of the fits that read gold.
     is_seen = np.bincount(groups.codes[sample.expert_rows], minlength=len(groups.names)) > 0
-    every, seen = by_group(sample, groups, np.ones_like(is_seen)), by_group(sample, groups, is_seen)
+    every = by_group(sample, groups, np.ones_like(is_seen))
+    seen = by_group(sample, groups, is_seen)
     local = single_cluster_terms(every)
     for position, name in enumerate(label.class_names):
         fits = []
@@ -121,8 +123,9 @@ def find_shares(
 
 
 def _blind_terms(sample: Sample, fits: Sequence[Fit]) -> list[str]:
-    """It is an error if no correction has an estimate, or if the expert rows bear on no term."""
-    problems, failure = failures(fits), fits[0].failure
+    """Those on which the expert rows have no bearing. It is an error if all are, or if no correction has a fit."""
+    problems = failures(fits)
+    failure = fits[0].failure
     blind = unidentified_terms(sample) if failure and failure.kind == SingularError.kind else []
     if blind and set(sample.design.targets) <= set(blind):
         raise InputError(f"{problems[0]} Label more rows, or simplify the formula.")
@@ -142,7 +145,8 @@ def _averaged(
     labels = {name.casefold() for name in columns_of(request.by)} & {name.casefold() for name in sample.question.labels}
     if labels:
         raise InputError(f"--by needs a column that is known on every row. For the label {listing(labels)}, use --at.")
-    changes, variables = Counterfactuals.of(sample, table), None
+    changes = Counterfactuals.of(sample, table)
+    variables = None
     if quantity == "effects":
         named = [name for name in changes.variables if name.casefold() in map(str.casefold, terms)]
         are_enough = terms and len(named) == len(terms) and not request.hypotheses
@@ -158,7 +162,8 @@ def _averaged(
         else:
             lacks = "gives no covariance of all the model's terms" if fit.estimate else fit.obstacle
             results.append(replace(fit, estimate=None, obstacle=lacks))
-    return results, list(dict.fromkeys(name for term in terms for name in _matching(term, names, sample))) or names
+    shown = [name for term in terms for name in _matching(term, names, sample)]
+    return results, list(dict.fromkeys(shown)) or names
 
 
 def _has_full_covariance(fit: Fit, sample: Sample) -> bool:

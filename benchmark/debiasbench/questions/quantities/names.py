@@ -2,7 +2,13 @@
 
 from collections.abc import Iterable
 
+from debiasbench.core.records.design import Design
 from debiasbench.core.records.sample import Sample
+
+
+def class_prefixes(design: Design) -> list[str]:
+    """An outcome with classes has each quantity once for each class, whose name then comes first."""
+    return [f"{name}:" for name in design.outcome.classes] if design.model.has_classes else [""]
 
 
 def effects_by_variable(sample: Sample, names: Iterable[str]) -> dict[str, list[str]]:
@@ -10,9 +16,9 @@ def effects_by_variable(sample: Sample, names: Iterable[str]) -> dict[str, list[
 
     Classes and levels may hold any character, so a name is matched against the known classes and variables.
     """
-    design = sample.design
-    prefixes = [f"{name}:" for name in design.outcome.classes] if design.model.has_classes else [""]
-    names, effects = list(names), {}
+    prefixes = class_prefixes(sample.design)
+    names = list(names)
+    effects = {}
     for variable in sample.recipe[0].columns:
         whole = {prefix + variable for prefix in prefixes}
         starts = tuple(start + separator for start in whole for separator in (": ", " | "))

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from debiasbench.core.errors import InputError
 from debiasbench.core.limits import check_size
 from debiasbench.core.models.linear import Linear
-from debiasbench.core.records.arrays import Bools, take
+from debiasbench.core.records.arrays import Bools, Ints, renumbered, take
 from debiasbench.core.records.design import Design, Outcome
 from debiasbench.core.records.expansion import Expansion
 from debiasbench.core.records.matrix import Matrix
@@ -22,19 +24,29 @@ def by_group(sample: Sample, groups: Groups, kept: Bools) -> Sample:
     check_size(sample.n_total, int(kept.sum()), f"{kept.sum():,} groups")
     rows = np.flatnonzero(kept[groups.codes])
     if len(rows) < sample.n_total:
-        drawn = take(sample.unequal_probabilities, rows), take(sample.strata, rows)
-        sample = sample.draw(rows, np.searchsorted(rows, sample.expert_rows), *drawn)
-        first, second, *_ = *(np.unique(own, return_inverse=True)[1] for own in sample.clusterings), None, None
-        sample = replace(sample, clusters=first, second_clusters=second)
-    codes, terms = (kept.cumsum() - 1)[groups.codes[rows]], tuple(np.compress(kept, groups.names).tolist())
+        sample = _only(sample, rows)
+
+    # Each dummy is scaled to a mean square of one, which makes the columns orthonormal.
+    codes = renumbered(groups.codes[rows])
+    terms = tuple(compress(groups.names, kept))
     scales = np.sqrt(np.bincount(codes) / len(codes))
     basis = np.diag(1 / scales)
-    regressors = Expansion(terms, (), None, (Matrix(basis, codes),), basis, (False,) * len(terms))
+    regressors = Expansion(terms, (), None, (Matrix(basis, codes),), basis, is_labelled=(False,) * len(terms))
     design = Design(Linear(), sample.design.outcome, regressors, terms, terms, basis, scales, sample.design.weights)
     return of_class(replace(sample, design=design), -1)
 
 
+def _only(sample: Sample, rows: Ints) -> Sample:
+    """The sample on these rows, which hold all expert rows."""
+    expert_rows = np.searchsorted(rows, sample.expert_rows)
+    sample = sample.draw(rows, expert_rows, take(sample.unequal_probabilities, rows), take(sample.strata, rows))
+    clusterings = zip(["clusters", "second_clusters"], sample.clusterings, strict=False)
+    changes: dict[str, Any] = {field: renumbered(codes) for field, codes in clusterings}
+    return replace(sample, **changes)
+
+
 def of_class(sample: Sample, position: int) -> Sample:
+    """The sample whose outcome is whether its label has this class."""
     [(name, label)] = sample.labels.items()
     outcome = Outcome(name, coding=np.eye(len(label.classes))[[position]])
     return replace(sample, design=replace(sample.design, outcome=outcome))
@@ -44,7 +56,8 @@ def group_contrasts(groups: Groups, is_seen: Bools, differences: bool, hypothese
     """Each group's difference from the first that has an expert label, if `differences`, and then the hypotheses."""
     if not (differences or hypotheses):
         return None
-    names, first = groups.names, int(is_seen.argmax())
+    names = groups.names
+    first = int(is_seen.argmax())
     if differences and len(names) < 2:
         raise InputError("Differences need two groups or more. Name their column with --by.")
     others = [i for i in range(len(names)) if differences and i != first]

@@ -84,8 +84,8 @@ def merged(summands: list[Summand], design: Design, mean: Mean) -> list[Part]:
     """The parts, with those on all rows first. `mean` is needed for summands that are frozen."""
     # Summands have the same matrices, class by class, unless a numeric label gave each its own.
     share_matrices = bool(design.regressors.matrices)
-    on_all: dict[object, Part] = {}
-    on_experts: dict[object, Part] = {}
+    on_all: dict[tuple[int | Matrix, bytes | None], Part] = {}
+    on_experts: dict[tuple[int | Matrix, bytes | None], Part] = {}
     for summand in summands:
         parts = on_experts if summand.data.on_experts else on_all
         mixing = None if summand.mixing is None else summand.mixing.tobytes()
@@ -120,5 +120,6 @@ def with_splits_of(values: Floats, array: Floats) -> Floats:
 
 def _net(first: PerRow, second: PerRow) -> PerRow:
     """The sum of two weights. Shares that cancel give exactly zero, or a huge μ would make something of the rest."""
-    total = first + second
-    return total if isinstance(total, np.ndarray) or abs(total) > 1e-9 * abs(first) else 0.0
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return first + second
+    return first + second if abs(first + second) > 1e-9 * abs(first) else 0.0
