@@ -132,7 +132,7 @@ def test_strata_give_the_textbook_estimate():
     found = estimate(table, "y ~ 1", "llm", model="linear", strata=["llm"], intervals="published").to_frame()
     expert = found.set_index("method").loc["expert-only"]
     assert expert["estimate"] == pytest.approx(sizes @ groups.mean())
-    assert expert["std_error"] == pytest.approx(np.sqrt(sizes**2 @ groups.var(ddof=0) / 40), rel=0.01)
+    assert expert["std_error"] == pytest.approx(np.sqrt(sizes**2 @ groups.var(ddof=1) / 40), rel=0.002)
     with pytest.raises(InputError, match="--strata"):
         estimate(table, "y ~ 1", "llm", model="linear")
 
