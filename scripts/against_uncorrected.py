@@ -38,7 +38,7 @@ def logit(rows: int, columns: int) -> Job:
 def absorbed(rows: int, *levels: int) -> Job:
     rng = np.random.default_rng(0)
     groups = {f"g{i}": rng.integers(count, size=rows) for i, count in enumerate(levels)}
-    effects = sum(rng.normal(size=count)[own] for count, own in zip(levels, groups.values(), strict=True))
+    effects = sum(rng.normal(size=count)[codes] for count, codes in zip(levels, groups.values(), strict=True))
     x = (rng.normal(size=(3, rows)) + effects / 2).round(4)
     y = x.sum(axis=0) / 3 + effects + rng.normal(size=rows)
     table = {f"x{i}": column for i, column in enumerate(x)}
@@ -73,7 +73,8 @@ def measure(*arguments: str) -> str:
 if __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:
         with TemporaryDirectory() as folder:
-            right, uncorrected = write(name, file := Path(folder) / "table.csv")
+            file = Path(folder) / "table.csv"
+            right, uncorrected = write(name, file)
             ours = "-m", "debiasbench", "estimate", str(file), f"--formula=y ~ {right}", "--label=y=llm"
             print(f"{name:12} uncorrected {measure('-c', uncorrected, str(file), right)}", end="; ")
             print(f"ppi++ {measure(*ours, '--method=ppi++')}; default {measure(*ours)}", flush=True)

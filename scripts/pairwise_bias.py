@@ -35,7 +35,8 @@ def designs(table: pd.DataFrame, seed: int) -> dict[str, Comparisons]:
     default = plan_comparisons(table, template, Options.read(TRIAL | {"seed": seed}))
     grouped = plan_comparisons(table, template, Options.read(TRIAL | {"seed": seed, "group_size": GROUP_SIZE}))
     forest = RandomForestRegressor(min_samples_leaf=5, max_features=1 / 3, oob_score=True, random_state=seed)
-    forest.fit(covariates := table[["x1", "x2"]], table["y"])
+    covariates = table[["x1", "x2"]]
+    forest.fit(covariates, table["y"])
 
     def grouped_by(predictions: np.ndarray) -> Comparisons:
         pairs = draw_pairs(groups_by_rank(predictions, GROUP_SIZE), None, np.random.default_rng(seed))

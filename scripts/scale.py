@@ -56,7 +56,7 @@ def simulate(rows: int, columns: int) -> pd.DataFrame:
         table[f"{name}_llm"] = np.where(rng.random(rows) < 0.2, rng.permutation(gold), gold)
         table[name] = np.where(np.arange(rows) < max(500, rows // 20), gold, np.nan)
     words = rng.integers(1000, size=(8, rows)) + 300 * labels["logit"]
-    table["text"] = [" ".join(f"w{word}" for word in own) for own in words.T.tolist()]
+    table["text"] = [" ".join(f"w{word}" for word in text) for text in words.T.tolist()]
     return pd.DataFrame(table, copy=False)
 
 
@@ -78,7 +78,8 @@ def methods(table: pd.DataFrame) -> None:
         sample = encode(Population(table, question, [annotator], Provenance("simulated", "simulated")))
         times[study] = {"(encoding)": perf_counter() - start}
         for method in adapters:
-            if not method.unsupported(view := method.view(sample, "llm")):
+            view = method.view(sample, "llm")
+            if not method.unsupported(view):
                 start = perf_counter()
                 attempt(method, view, np.random.default_rng(0), "published")
                 times[study][method.name] = perf_counter() - start
@@ -110,9 +111,12 @@ def flags(options: dict[str, Any]) -> Iterator[str]:
 
 def commands(table: pd.DataFrame) -> None:
     with TemporaryDirectory() as folder:
-        pyarrow.csv.write_csv(pyarrow.Table.from_pandas(table), path := Path(folder) / "table.csv")
-        for title in chosen(own := calls(table)):
-            name, (argument, options) = title.partition("-")[0], own[title]
+        path = Path(folder) / "table.csv"
+        pyarrow.csv.write_csv(pyarrow.Table.from_pandas(table), path)
+        by_title = calls(table)
+        for title in chosen(by_title):
+            name = title.partition("-")[0]
+            argument, options = by_title[title]
             second = f"--{'prompt' if name == 'annotate' else 'formula'}={argument}"
             command = [sys.executable, "-m", "debiasbench", name, str(path), second, *flags(options)]
             with TemporaryDirectory() as scratch:

@@ -66,7 +66,7 @@ def mean_times(whole: Sample, n: int, names: Sequence[tuple[str, Intervals]], dr
     for name, intervals in names:
         method = REGISTRY.create(Method, name, {})
         fits.append([partial(our_fit, method, intervals, sample, rng) for sample in samples])
-    return [float(np.mean([seconds(fit) for fit in own][1:])) for own in fits]
+    return [float(np.mean([seconds(fit) for fit in by_draw][1:])) for by_draw in fits]
 
 
 def report(title: str, peer: float, *ours: float) -> list[float]:
@@ -77,12 +77,11 @@ def report(title: str, peer: float, *ours: float) -> list[float]:
 def logit() -> None:
     names = [(name, intervals) for intervals in KINDS for name in ("ppi++", "dsl", "stacked")]
     print(f"{'mean time per fit':28}{'ppi-python':>12}" + "".join(f"{', '.join(name):>20}" for name in names))
-    ratios = [
-        report(f"{dataset}, n = {n:,}", *mean_times(whole, n, names, draws=30))
-        for dataset in ("misinfo", "amazon", "politeness", "partisanship")
-        for whole in [load(dataset)]
-        for n in (200, 1_000)
-    ]
+    ratios = []
+    for dataset in "misinfo", "amazon", "politeness", "partisanship":
+        whole = load(dataset)
+        for n in 200, 1_000:
+            ratios.append(report(f"{dataset}, n = {n:,}", *mean_times(whole, n, names, draws=30)))
     print(f"{'geometric mean':40}" + "".join(f"{geometric_mean(r):19.0f}×" for r in zip(*ratios, strict=True)))
 
 
@@ -91,7 +90,8 @@ def families() -> None:
     for model in ("linear", "poisson"):
         for rows, draws in (1_000, 30), (10_000, 10), (100_000, 2), (1_000_000, 1):
             whole = load("simulated", model=model, rows=rows)
-            report(f"{model}, {rows:,} rows", *mean_times(whole, rows // 10, [("ppi++", own) for own in KINDS], draws))
+            names = [("ppi++", intervals) for intervals in KINDS]
+            report(f"{model}, {rows:,} rows", *mean_times(whole, rows // 10, names, draws))
 
 
 def protocol() -> None:

@@ -51,10 +51,13 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
     """The error for a misspelt name, with the nearest valid one."""
     names = {str(option).casefold(): str(option) for option in valid}
-    if nearest := get_close_matches(str(name)[:200].casefold(), names, n=1, cutoff=0.5):
+    nearest = get_close_matches(str(name)[:200].casefold(), names, n=1, cutoff=0.5)
+    if nearest:
         remedy = f"Did you mean {names[nearest[0]]!r}?"
+    elif names:
+        remedy = f"Choose from {listing(names.values(), most=20)}."
     else:
-        remedy = f"Choose from {listing(names.values(), most=20)}." if names else "There are none to choose."
+        remedy = "There are none to choose."
     return InputError(f"Unknown {kind} {listing([name])}. {remedy}")
 
 
@@ -66,7 +69,8 @@ def find_name(kind: str, name: str, valid: Collection[str]) -> str:
 
     if name in valid:
         return name
-    if len(fitting := list(dict.fromkeys(option for option in valid if folded(option) == folded(name)))) > 1:
+    fitting = list(dict.fromkeys(option for option in valid if folded(option) == folded(name)))
+    if len(fitting) > 1:
         raise InputError(f"The {kind} {name!r} could be {listing(fitting)}. Type it exactly.")
     if not fitting:
         raise unknown(kind, name, valid)

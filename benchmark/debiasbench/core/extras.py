@@ -8,7 +8,8 @@ _PACKAGES = {"openai": ["openai"], "local": ["torch", "transformers"], "dask": [
 
 
 def require(extra: str, user: str = "This annotator") -> None:
-    if missing := [package for package in _PACKAGES[extra] if find_spec(package) is None]:
+    missing = [package for package in _PACKAGES[extra] if find_spec(package) is None]
+    if missing:
         raise InputError(
             f'{user} needs {" and ".join(missing)}. In your clone of debiasbench, run: pip install ".[{extra}]"'
         )

@@ -9,7 +9,9 @@ _KEPT = "\n\u200c\u200d"  # Persian, Indic scripts and emoji are spelt with the 
 def printable(text: object) -> str:
     """Text with control characters made harmless, so that users' data cannot steer a terminal."""
     plain = str(text)
-    return plain if plain.isprintable() else "".join(c if c.isprintable() or c in _KEPT else " " for c in plain)
+    if plain.isprintable():
+        return plain
+    return "".join(character if character.isprintable() or character in _KEPT else " " for character in plain)
 
 
 def note(message: str) -> None:

@@ -16,7 +16,9 @@ _steps: ContextVar[list[str] | None] = ContextVar("steps", default=None)
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Within this block, the current `step` is named on stderr every few seconds."""
-    steps, is_done, start = ["Working"], Event(), monotonic()
+    steps = ["Working"]
+    is_done = Event()
+    start = monotonic()
 
     def watch() -> None:
         said, when = "", start
@@ -25,7 +27,8 @@ def showing_progress() -> Iterator[None]:
                 said, when = steps[-1], monotonic()
                 note(f"{said}… ({when - start:.0f} s)")
 
-    token, watcher = _steps.set(steps), Thread(target=watch, daemon=True)
+    token = _steps.set(steps)
+    watcher = Thread(target=watch, daemon=True)
     watcher.start()
     try:
         yield
@@ -36,5 +39,6 @@ def showing_progress() -> Iterator[None]:
 
 
 def step(text: str) -> None:
-    if (steps := _steps.get()) is not None:
+    steps = _steps.get()
+    if steps is not None:
         steps[:] = [text]
