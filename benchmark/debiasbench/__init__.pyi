@@ -2,7 +2,7 @@
 
 from .analysis.diagnose.command import diagnose as diagnose
 from .analysis.estimate.command import estimate as estimate
-from .analysis.estimate.result import table as table
+from .analysis.estimate.side_by_side import table as table
 from .analysis.example import example as example
 from .analysis.plan.command import plan as plan
 from .analysis.shares.command import shares as shares

@@ -40,7 +40,7 @@ def stand_ins(monkeypatch):
         return Estimate(fit.terms, fit.coefficients, ends=lambda alpha: (low, high))
 
     monkeypatch.setattr("debiasbench.bench.runner.worker.attempt", guarded)
-    for name in ("coefficients", "curves", "sweep"):
+    for name in ("draw_coefficients", "draw_curves", "draw_sweep"):
         monkeypatch.setattr(figures, name, lambda *_: b"figure")
 
 

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 import debiasbench
 from debiasbench import FitError, Method, solve
-from debiasbench.bench.board.findings import _plateau
+from debiasbench.bench.board.plateaus import find_plateau
 from support import estimates, simulate
 
 
@@ -57,4 +57,4 @@ def test_every_metric_follows_its_definition(monkeypatch):
 @pytest.mark.parametrize(("explained", "expected"), [(0.0, 100), (0.5, 1600), (0.99, None)])
 def test_the_plateau_is_found_on_the_theoretical_curve(explained, expected):
     totals = [200, 400, 800, 1600, 3200, 6400]
-    assert _plateau(100, totals, [1 / (1 - explained * (1 - 100 / total)) for total in totals]) == expected
+    assert find_plateau(100, totals, [1 / (1 - explained * (1 - 100 / total)) for total in totals]) == expected

@@ -10,13 +10,13 @@ import debiasbench
 from debiasbench import EVERY_FEATURE, Estimate, FitError, InputError, Method, solve
 from debiasbench.bench.board import figures
 from debiasbench.bench.board.naming import with_short_names
-from debiasbench.bench.board.ranking import boards
+from debiasbench.bench.board.ranking import make_boards
 from support import RELEASED, estimates, hide, run, simulate, small_config
 
 
 @pytest.fixture(autouse=True)
 def quick_figures(monkeypatch):
-    for name in ("coefficients", "curves", "sweep"):
+    for name in ("draw_coefficients", "draw_curves", "draw_sweep"):
         monkeypatch.setattr(figures, name, lambda *_: b"figure")
 
 
@@ -208,7 +208,7 @@ def test_one_badly_covered_term_or_a_failing_yardstick_is_not_averaged_away():
     assert set(board.summary["n_expert"]) == {5, 300}
     metrics = board.stored.metrics.assign(coverage=0.92)
     metrics["term_coverage"] = [np.array([0.98, 0.98, 0.8])] * len(metrics)
-    [doctored] = boards(with_short_names(replace(board.stored, metrics=metrics)))
+    [doctored] = make_boards(with_short_names(replace(board.stored, metrics=metrics)))
     assert all("over a tenth of its terms" in standing.fault for standing in doctored.standings)
 
 

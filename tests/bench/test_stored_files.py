@@ -23,8 +23,8 @@ QUICK = {"jobs": 1, "tracking": False}
 
 @pytest.fixture(autouse=True)
 def quick_figures(monkeypatch):
-    monkeypatch.setattr(figures, "coefficients", lambda records, *_: records.to_csv().encode())
-    monkeypatch.setattr(figures, "curves", lambda *_: b"curves")
+    monkeypatch.setattr(figures, "draw_coefficients", lambda records, *_: records.to_csv().encode())
+    monkeypatch.setattr(figures, "draw_curves", lambda *_: b"curves")
 
 
 @pytest.fixture

@@ -147,8 +147,10 @@ def test_no_value_of_a_covariate_is_sent_unless_asked_for(client, monkeypatch):
     plain = own | {"path": "hush/other.csv", "formula": "logit ~ x + author"}
     datasets = [{"table": own | {"sweep": {"formula": formulas}}}, {"table": plain}]
     # Figures are replaced by their words, which can be searched.
-    monkeypatch.setattr(figures, "coefficients", lambda records, title, *_: f"{title} {set(records['term'])}".encode())
-    monkeypatch.setattr(figures, "sweep", lambda rows, *_: str(set(rows["value"])).encode())
+    monkeypatch.setattr(
+        figures, "draw_coefficients", lambda records, title, *_: f"{title} {set(records['term'])}".encode()
+    )
+    monkeypatch.setattr(figures, "draw_sweep", lambda rows, *_: str(set(rows["value"])).encode())
     board = run(small_config(datasets=datasets, methods=[Gossip()], repetitions=2), tracking=True)
     assert not re.search(rb"hush|7654321", sent().replace(bytes(Path.cwd()).lower(), b""))
     assert b"other,,uniform,none,expert-only,150,600,author #3," in sent()

@@ -12,8 +12,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 import debiasbench
-from debiasbench.render.formats import to_csv, to_json, to_latex
-from debiasbench.render.report import to_markdown
+from debiasbench.render.blocks import Row, Section, Table
+from debiasbench.render.formats import to_csv, to_json
+from debiasbench.render.latex import to_latex
+from debiasbench.render.markdown import to_markdown
 from support import hide, simulate
 
 NAMES = ["<script>", "=1+1", "a|b", "$x_1$", "[bold]x[/]", "_under", "$\\bad{$"]
@@ -52,7 +54,7 @@ def test_csv_and_json(result):
 
 
 def test_latex(result):
-    latex = to_latex(result.to_frame())
+    latex = to_latex(result.sections)
     for escaped in r"\textless{}script\textgreater{}", r"a\textbar{}b", r"\$x\_1\$", "C(party){[}T.Rep{]}":
         assert escaped in latex
 
@@ -68,7 +70,13 @@ def test_plot():
         assert f">{text}<" in Path("plot.svg").read_text()
 
 
-@pytest.mark.parametrize("write", [to_csv, to_json, to_latex])
+def as_latex(frame):
+    [title] = frame.columns
+    rows = [Row([cell], group=cell) for cell in frame[title]]
+    return to_latex([Section(title, [Table(title, [title], rows, caption=title)])])
+
+
+@pytest.mark.parametrize("write", [to_csv, to_json, as_latex])
 def test_no_format_passes_on_a_terminals_commands(write):
     text = write(pd.DataFrame({"term\x1b[2J": ["a\x1b]0;title\x07b", "\x9b31m\u202e", "می\u200cخواهم"]}))
     assert not set(text) & set("\x1b\x07\x9b\u202e")

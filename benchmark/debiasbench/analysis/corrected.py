@@ -1,16 +1,20 @@
-"""What `estimate` and `shares` return has this in common: records by method, a figure, and a page for a co-author."""
+"""What the results of `estimate` and `shares` have in common: records by method, a figure, and a co-author's page."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 
 from debiasbench.analysis.facts import sample_section
+from debiasbench.analysis.layout import column_facts, fact_rows
 from debiasbench.core.adapters.dataset import Population
+from debiasbench.core.adapters.method import Method
 from debiasbench.core.defaults import RECOMMENDED, UNCORRECTED
+from debiasbench.core.diagnostics.agreement import agreements
 from debiasbench.core.errors import InputError
 from debiasbench.core.files import write_file
 from debiasbench.core.fitting import Fit
@@ -19,14 +23,17 @@ from debiasbench.core.records.estimate import Intervals
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.documents import reliabilities
 from debiasbench.render.agreement import describe_coders
-from debiasbench.render.blocks import Picture, Section, Table, Text
-from debiasbench.render.report import Report, to_html, to_latex
+from debiasbench.render.blocks import Picture, Row, Section, Table, Text, describe_level
+from debiasbench.render.pages import fill_template
+from debiasbench.render.report import Report
 
-_MOST_ANNOTATORS = 2  # in a table or a figure; with more, only the first is shown
+_MOST_ANNOTATORS = 2  # With more than this, tables and figures show only the first.
 
 
 @dataclass(frozen=True, repr=False)
 class Corrected(Report):
+    """Several methods' fits of one question. A subclass says what was estimated, and lays out its table and figure."""
+
     population: Population
     sample: Sample
     fits: list[Fit]
@@ -36,15 +43,28 @@ class Corrected(Report):
     records: pd.DataFrame
     notes: list[str]
 
+    _shows_coding: ClassVar[bool] = True  # Whether a reader needs to know how the classes were coded.
+
     @property
     @abstractmethod
     def title(self) -> str: ...
 
+    @property
     @abstractmethod
-    def _figure(self, kind: str) -> bytes: ...
+    def _model(self) -> str:
+        """The model in words."""
+
+    @property
+    @abstractmethod
+    def _estimand(self) -> str:
+        """What was estimated, as a sentence for the methods paragraph."""
+
+    @abstractmethod
+    def _figure(self, kind: str) -> bytes:
+        """Draw the figure in a format such as "png"."""
 
     def to_frame(self) -> pd.DataFrame:
-        """One record for each method, annotator and row of the table, with nothing folded away."""
+        """Return one record for each method, annotator and row of the table, with nothing folded away."""
         return self.records.copy()
 
     @property
@@ -54,50 +74,17 @@ class Corrected(Report):
 
     @property
     def reported(self) -> Fit:
-        """The fit to report: the recommended method's, or else the first correction's."""
+        """The fit to report: the recommended method's, or else the first correction's, or else the experts'."""
         answered = [fit for fit in self.fits if fit.estimate]
-        return min(
-            answered,
-            key=lambda fit: (fit.method.title != RECOMMENDED, not fit.method.debiases, not fit.method.uses_gold),
+        return max(
+            answered, key=lambda fit: (fit.method.title == RECOMMENDED, fit.method.debiases, fit.method.uses_gold)
         )
 
     @property
     def context(self) -> list[Section]:
-        notes = [Text(text, lead="Note:") for text in self.notes]
-        return [sample_section(self.population, self.sample, self.intervals, notes, *self._model)]
-
-    @property
-    @abstractmethod
-    def _model(self) -> tuple[str, bool]:
-        """The model in words, and whether the classes' coding matters to it."""
-
-    @property
-    @abstractmethod
-    def _estimand(self) -> str:
-        """A sentence for the methods paragraph."""
-
-    @property
-    def _level(self) -> str:
-        return f"{100 - 100 * self.alpha:g}% intervals"
-
-    @property
-    def _shown(self) -> pd.DataFrame:
-        """The records, without the annotators that are folded away."""
-        return self.records[~self.records["annotator"].isin(self._folded_annotators)]
-
-    @property
-    def _folded_annotators(self) -> list[str]:
-        names = [name for name in self.records["annotator"].unique() if name not in ("all", "none")]
-        return names[1:] if len(names) > _MOST_ANNOTATORS else []
-
-    @property
-    def _advice(self) -> str:
-        text = f" Report {RECOMMENDED}; the others are for comparison." * (self.reported.method.title == RECOMMENDED)
-        more = len(self._folded_annotators)
-        return text + f" The {more} other annotators' own fits are in the CSV and JSON records." * bool(more)
-
-    def to_latex(self) -> str:
-        return to_latex(self.results)
+        return [
+            sample_section(self.population, self.sample, self.intervals, self.notes, self._model, self._shows_coding)
+        ]
 
     def plot(self, path: str | Path) -> None:
         """Write the figure as PNG, PDF or SVG."""
@@ -109,41 +96,83 @@ class Corrected(Report):
         """Write one self-contained page with the table, the figure, the agreement, the checks and the methods."""
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise InputError(f"A report's file name must end in .html, unlike {str(path)!r}.")
-        [facts], picture = self.context, Picture("figure.png", self.title, partial(self._figure, "png"))
+        [tables] = self.results
+        [facts] = self.context
+        picture = Picture("figure.png", self.title, partial(self._figure, "png"))
         sections = [
-            Section("Results", [*(block for section in self.results for block in section.blocks), picture]),
+            Section("Results", [*tables.blocks, picture]),
             Section("Methods", [Text(self.methods_paragraph)]),
-            Section("The data", [block for block in facts.blocks if not isinstance(block, Table)]),
+            Section("The data", [block for block in facts.blocks if isinstance(block, Text)]),
             Section("The annotators", [block for block in facts.blocks if isinstance(block, Table)]),
             Section("Checks of the sample", [Text(check) for check in self.population.checks]),
         ]
-        subtitle = f"debiasbench {version('debiasbench')}, seed {self.seed}"
-        page = to_html([own for own in sections if own.blocks], self.title, subtitle, {picture.name: picture.draw()})
+        page = fill_template(
+            "page.html",
+            title=self.title,
+            subtitle=f"debiasbench {version('debiasbench')}, seed {self.seed}",
+            sections=[section for section in sections if section.blocks],
+            images={picture.name: picture.draw()},
+        )
         write_file(Path(path), page)
 
     @property
     def methods_paragraph(self) -> str:
         """How the result was made, for a paper's methods section."""
-        sample, population, reported = self.sample, self.population, self.reported.method
+        sample = self.sample
+        sentences = [f"We analysed N = {sample.n_total:,} rows."]
         annotators = [annotation.name for annotation in sample.annotations if annotation.answers]
-        others = {
-            fit.method.title: fit.method for fit in self.fits if fit.estimate and fit.method.title != reported.title
-        }
-        cited = [f"{title} ({own.citation})" if own.citation else title for title, own in others.items()]
-        source = f" ({reported.citation})" * bool(reported.citation)
-        sentences = [
-            f"We analysed N = {sample.n_total:,} rows.",
-            f"Each has a prediction of {series(list(sample.question.labels))} by {series(annotators)}."
-            * bool(annotators),
-            f"Experts labelled n = {sample.n_expert:,}, drawn {population.drawn or 'uniformly at random'}.",
-            *map(describe_coders, reliabilities(population, sample)),
-            self._estimand,
-            f"We report {reported.title}{source}.",
-            f"For comparison we give {series(cited)}." * bool(cited),
-            f"{UNCORRECTED} is the uncorrected analysis." * (UNCORRECTED in others),
-            f"The {self._level} are each method's own"
-            + ", widened for annotator errors that the expert rows may lack" * (self.intervals == "guarded")
-            + ".",
-            f"All was computed with debiasbench {version('debiasbench')} and the seed {self.seed}.",
-        ]
-        return " ".join(filter(None, sentences))
+        if annotators:
+            sentences.append(
+                f"Each has a prediction of {series(list(sample.question.labels))} by {series(annotators)}."
+            )
+        drawn = self.population.drawn or "uniformly at random"
+        sentences.append(f"Experts labelled n = {sample.n_expert:,}, drawn {drawn}.")
+        sentences += map(describe_coders, reliabilities(self.population, sample))
+
+        others = {fit.method.title: _cited(fit.method) for fit in self.fits if fit.estimate}
+        sentences += [self._estimand, f"We report {others.pop(self.reported.method.title)}."]
+        if others:
+            sentences.append(f"For comparison we give {series(list(others.values()))}.")
+        if UNCORRECTED in others:
+            sentences.append(f"{UNCORRECTED} is the uncorrected analysis.")
+
+        guard = ", widened for annotator errors that the expert rows may lack" if self.intervals == "guarded" else ""
+        sentences.append(f"The {describe_level(self.alpha)} are each method's own{guard}.")
+        sentences.append(f"All was computed with debiasbench {version('debiasbench')} and the seed {self.seed}.")
+        return " ".join(sentences)
+
+    @property
+    def _folded_annotators(self) -> list[str]:
+        """The annotators whose own fits tables and figures leave out."""
+        names = [name for name in self.records["annotator"].unique() if name not in ("all", "none")]
+        return names[1:] if len(names) > _MOST_ANNOTATORS else []
+
+    def _shown(self, records: pd.DataFrame) -> pd.DataFrame:
+        """Leave out the folded annotators, and title each fit's `column`: its method, and its annotator if need be."""
+        records = records[~records["annotator"].isin(self._folded_annotators)]
+        titles = records["method"]
+        has_one_annotator = ~records["annotator"].isin(["all", "none"])
+        if records.loc[has_one_annotator, "annotator"].nunique() > 1:
+            titles = titles.mask(has_one_annotator, titles + " (" + records["annotator"] + ")")
+        return records.assign(column=titles)
+
+    def _sample_rows(self, records: pd.DataFrame) -> list[Row]:
+        """Return the foot of the table of these records: each column's N, n and agreement."""
+        uses_gold = {fit.method.title: fit.method.uses_gold for fit in self.fits}
+        found = agreements(self.sample)
+        columns = records.drop_duplicates("column").itertuples()
+        return fact_rows([column_facts(self.sample, found, fit.annotator, uses_gold[fit.method]) for fit in columns])
+
+    @property
+    def _advice(self) -> str:
+        """The end of the table's caption."""
+        text = ""
+        if self.reported.method.title == RECOMMENDED:
+            text += f" Report {RECOMMENDED}; the others are for comparison."
+        if self._folded_annotators:
+            text += f" The {len(self._folded_annotators)} other annotators' own fits are in the CSV and JSON records."
+        return text
+
+
+def _cited(method: Method) -> str:
+    return f"{method.title} ({method.citation})" if method.citation else method.title

@@ -13,7 +13,7 @@ def show(report: "Report", form: Format) -> None:
     from rich.console import Console
 
     from debiasbench.render import formats
-    from debiasbench.render.report import to_terminal
+    from debiasbench.render.terminal import to_terminal
 
     def console(stream: TextIO) -> Console:
         return Console(file=stream, width=None if stream.isatty() else 160)

@@ -7,47 +7,58 @@ from debiasbench.core.diagnostics.reliability import Reliability
 from debiasbench.core.notes import series
 from debiasbench.render.blocks import Row, Table, Value, number
 
-
-def agreement_tables(found: Sequence[Agreement], rows: int) -> list[Table]:
-    by_class = [
-        Row([a.annotator, a.label, own.name, *map(number, (own.precision, own.recall, own.f1))])
-        for a in found
-        for own in a.classes
-    ]
-    columns = ["Annotator", "Label", "Class", "Precision", "Recall", "F1"]
-    return [_agreement_table(found, rows), *[Table("Agreement by class", columns, by_class)] * bool(by_class)]
-
-
-def _agreement_table(found: Sequence[Agreement], rows: int) -> Table:
-    measures = {"accuracy": "Accuracy", "kappa": "Cohen's kappa", "macro_f1": "Macro F1", "correlation": "Correlation"}
-    measures["f1"] = "F1, weighted by class size"
-    shown = [key for key in measures if any(getattr(agreement, key) is not None for agreement in found)]
-    records = []
-    for agreement in found:
-        unclassified = Value(f"{agreement.unclassified:,} ({agreement.unclassified / rows:.1%})")
-        records.append(
-            Row([agreement.annotator, agreement.label, *(number(getattr(agreement, k)) for k in shown), unclassified])
-        )
-    caption = (
-        "An answer that is empty or outside the experts' classes is unclassified, and counts as wrong here. Its row "
-        "stays, with the annotator's own class shares or mean as its prediction; only llm-only and bals drop it."
-    )
-    return Table(
-        "Agreement with the experts",
-        ["Annotator", "Label", *(measures[key] for key in shown), "Unclassified"],
-        records,
-        caption=caption if any(agreement.unclassified for agreement in found) else "",
-    )
+_MEASURES = {
+    "accuracy": "Accuracy",
+    "kappa": "Cohen's kappa",
+    "macro_f1": "Macro F1",
+    "correlation": "Correlation",
+    "f1": "F1, weighted by class size",
+}
+_UNCLASSIFIED = (
+    "An answer that is empty or outside the experts' classes is unclassified, and counts as wrong here. Its row "
+    "stays, with the annotator's own class shares or mean as its prediction; only llm-only and bals drop it."
+)
 
 
-def describe_coders(found: Reliability) -> str:
-    gold = "their mean" if found.level == "interval" else "the majority"
-    ties = f", and is shared between the classes on {found.ties:,} that tie" * bool(found.ties)
+def agreement_tables(agreements: Sequence[Agreement], n_rows: int) -> list[Table]:
+    """Tabulate each annotator's agreement with the experts: overall, and by class if the labels have classes."""
+    tables = [_overall_table(agreements, n_rows), _class_table(agreements)]
+    return [table for table in tables if table.rows]
+
+
+def _overall_table(agreements: Sequence[Agreement], n_rows: int) -> Table:
+    measures = [key for key in _MEASURES if any(getattr(agreement, key) is not None for agreement in agreements)]
+    rows = []
+    for agreement in agreements:
+        values = [number(getattr(agreement, key)) for key in measures]
+        unclassified = Value(f"{agreement.unclassified:,} ({agreement.unclassified / n_rows:.1%})")
+        rows.append(Row([agreement.annotator, agreement.label, *values, unclassified]))
+
+    columns = ["Annotator", "Label", *(_MEASURES[key] for key in measures), "Unclassified"]
+    caption = _UNCLASSIFIED if any(agreement.unclassified for agreement in agreements) else ""
+    return Table("Agreement with the experts", columns, rows, caption)
+
+
+def _class_table(agreements: Sequence[Agreement]) -> Table:
+    rows = []
+    for agreement in agreements:
+        for scores in agreement.classes:
+            values = map(number, [scores.precision, scores.recall, scores.f1])
+            rows.append(Row([agreement.annotator, agreement.label, scores.name, *values]))
+    return Table("Agreement by class", ["Annotator", "Label", "Class", "Precision", "Recall", "F1"], rows)
+
+
+def describe_coders(reliability: Reliability) -> str:
+    """Say how far the coders of one label agree, and how their labels became gold."""
+    gold = "their mean" if reliability.level == "interval" else "the majority"
+    if reliability.ties:
+        gold += f", and is shared between the classes on {reliability.ties:,} that tie"
     return (
-        f"Krippendorff's alpha ({found.level}) for {found.label!r} is {number(found.alpha)}, on the "
-        f"{found.documents:,} documents with several labels. Gold is {gold}{ties}."
+        f"Krippendorff's alpha ({reliability.level}) for {reliability.label!r} is {number(reliability.alpha)}, on the "
+        f"{reliability.documents:,} documents with several labels. Gold is {gold}."
     )
 
 
 def describe_dropped(dropped: Mapping[str, int]) -> str:
-    return series([f"{count:,} for a missing {column!r}" for column, count in dropped.items()])
+    """Say how many rows were dropped for a missing cell in each column."""
+    return series([f"{n_rows:,} for a missing {column!r}" for column, n_rows in dropped.items()])

@@ -1,4 +1,4 @@
-"""Writing the annotated table, without losing a file."""
+"""Writing a user's table with new columns, without losing a file."""
 
 import os
 from pathlib import Path
@@ -10,36 +10,42 @@ from debiasbench.core.errors import InputError, listing
 from debiasbench.core.files import atomic
 from debiasbench.render.formats import inert
 
-REPLY_SUFFIX = "_reply"  # ends the name of the column that holds a model's own words
+REPLY_SUFFIX = "_reply"  # This ends the name of the column that holds a model's own words.
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMATS = [*_SEPARATORS, ".parquet"]
-_LINE_END = "\r\n"  # with "\n" alone, a cell that holds a carriage return would go unquoted
+_LINE_END = "\r\n"  # With "\n" alone, a cell that holds a carriage return would go unquoted.
 
 
 def joined(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """Put new columns beside a table's own, row by row."""
     return pd.concat([table, added.set_axis(table.index)], axis="columns")
 
 
 def check_destination(out: Path, source: object) -> None:
+    """Refuse a file that could not or must not be written, before any work is spent on its content."""
     if out.suffix.lower() not in _FORMATS or out.is_dir():
         raise InputError(f"--out must name a file that ends in one of {listing(_FORMATS)}, not {str(out)!r}.")
-    given = Path(source).expanduser() if isinstance(source, str | Path) else None
-    if given and given.exists() and out.exists() and out.samefile(given):
-        raise InputError(f"--out is the input, {source}, which is never overwritten. Name a new file.")
+    if isinstance(source, str | Path):
+        given = Path(source).expanduser()
+        if given.exists() and out.exists() and out.samefile(given):
+            raise InputError(f"--out is the input, {source}, which is never overwritten. Name a new file.")
     folder = next(parent for parent in out.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {out}: {folder} is no folder that you can write to. Name another --out.")
 
 
 def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: bool | None) -> None:
-    """An existing file is replaced only on request, or by its exact copy. None means that there is no --overwrite."""
+    """Write the table with its new columns. An existing file is replaced only on request, or by its exact copy.
+
+    `overwrite` is None for a command that has no --overwrite.
+    """
+    separator = _SEPARATORS.get(out.suffix.lower())
     try:
         with atomic(out) as partial:
-            if separator := _SEPARATORS.get(out.suffix.lower()):
-                joined(table, _with_inert_replies(added)).to_csv(
-                    partial, sep=separator, index=False, lineterminator=_LINE_END
-                )
+            if separator:
+                whole = joined(table, _with_inert_replies(added))
+                whole.to_csv(partial, sep=separator, index=False, lineterminator=_LINE_END)
             else:
                 joined(table, added).to_parquet(partial, index=False)
             if out.exists() and not overwrite and out.read_bytes() != partial.read_bytes():
@@ -52,5 +58,6 @@ def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: 
 
 
 def _with_inert_replies(added: pd.DataFrame) -> pd.DataFrame:
+    """Keep a spreadsheet from running a model's reply as a formula. The first new column holds the label."""
     replies = [name for name in added.columns[1:] if name == added.columns[0] + REPLY_SUFFIX]
     return added.assign(**{name: added[name].map(inert) for name in replies})

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.analysis.diagnose.errors import ErrorProfile, profile_errors
-from debiasbench.analysis.diagnose.tables import Estimates, diagnosis_sections, key_term, verdict
+from debiasbench.analysis.diagnose.tables import EstimatesByFit, diagnosis_sections, key_term, verdict
 from debiasbench.analysis.facts import sample_section
 from debiasbench.analysis.loading import check_intervals, check_share, find_methods, load
 from debiasbench.core.adapters.dataset import Population
@@ -43,7 +43,7 @@ class Diagnosis(Report):
         return {profile.annotator: verdict(profile, self.sample) for profile in self.profiles}
 
     @property
-    def _estimates(self) -> Estimates:
+    def _estimates(self) -> EstimatesByFit:
         return {(fit.method.name, fit.annotator): fit.estimate for fit in self.fits}
 
     def to_frame(self) -> pd.DataFrame:
@@ -71,15 +71,17 @@ class Diagnosis(Report):
 
     def plot(self, path: str | Path) -> None:
         """Write the plot of how a binary regressor's coefficient moves with the error rate, or else of the rates."""
-        from debiasbench.analysis.diagnose.rates_plot import error_rates
-        from debiasbench.analysis.diagnose.sensitivity_plot import sensitivity
+        from debiasbench.analysis.diagnose.rates_plot import draw_error_rates
+        from debiasbench.analysis.diagnose.sensitivity_plot import draw_sensitivity
         from debiasbench.render.plotting import save
 
         if has_one_binary_regressor(self.sample):
             term = key_term(self.sample)
-            save(path, lambda kind: sensitivity(self.sample, self.profiles, self._estimates, term, self.alpha, kind))
+            save(
+                path, lambda kind: draw_sensitivity(self.sample, self.profiles, self._estimates, term, self.alpha, kind)
+            )
         else:
-            save(path, lambda kind: error_rates(self.profiles, self.alpha, kind))
+            save(path, lambda kind: draw_error_rates(self.profiles, self.alpha, kind))
 
 
 @passing_on(UserTable, described=QUESTION)

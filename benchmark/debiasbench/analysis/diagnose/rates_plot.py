@@ -2,29 +2,20 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-from matplotlib.ticker import PercentFormatter
+import pandas as pd
 
 from debiasbench.analysis.diagnose.errors import ErrorProfile
-from debiasbench.render.plotting import figure, legend, palette, render
+from debiasbench.render.blocks import describe_level
+from debiasbench.render.interval_plot import draw_intervals
+from debiasbench.render.plotting import palette
 
 
-def error_rates(profiles: Sequence[ErrorProfile], alpha: float, kind: str) -> bytes:
-    annotators = list(dict.fromkeys(profile.annotator for profile in profiles))
-    rates = list(dict.fromkeys((profile.label, name) for profile in profiles for name in profile.error_rates))
-    offsets = dict(zip(annotators, np.linspace(-0.4, 0.4, len(annotators) + 2)[1:-1], strict=True))
-    colours = palette(annotators)
-    with figure(8, min(1.6 + len(rates) * (0.3 + 0.12 * len(annotators)), 40)) as fig:
-        axes = fig.subplots()
-        for profile in profiles:
-            for name, share in profile.error_rates.items():
-                y, colour = rates.index((profile.label, name)) + offsets[profile.annotator], colours[profile.annotator]
-                axes.hlines(y, share.ci_low, share.ci_high, color=colour)
-                axes.plot(share.value, y, "o", color=colour, markersize=4)
-        axes.set_yticks(range(len(rates)), [f"{label}: {name}" for label, name in rates])
-        axes.set(xlim=(0, None), ylim=(len(rates) - 0.5, -0.5))
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=None))
-        axes.grid(axis="y", visible=False)
-        fig.suptitle(f"Error rates on the expert rows, with {100 - 100 * alpha:g}% intervals", fontweight="bold")
-        legend(fig, colours)
-        return render(fig, kind)
+def draw_error_rates(profiles: Sequence[ErrorProfile], alpha: float, kind: str) -> bytes:
+    """Draw a row for each label and rate, with a line for each annotator."""
+    rates = []
+    for profile in profiles:
+        for name, rate in profile.error_rates.items():
+            rates.append([f"{profile.label}: {name}", profile.annotator, rate.value, rate.ci_low, rate.ci_high])
+    records = pd.DataFrame(rates, columns=["row", "line", "estimate", "ci_low", "ci_high"]).assign(panel="", mark=0)
+    title = f"Error rates on the expert rows, with {describe_level(alpha)}"
+    return draw_intervals(records, title, palette(records["line"]), "percent", kind)

@@ -132,11 +132,11 @@ class Plan(Report):
         return tables
 
     def plot(self, path: str | Path) -> None:
-        from debiasbench.analysis.plan.plot import projections
+        from debiasbench.analysis.plan.plot import draw_projections
         from debiasbench.render.plotting import save
 
         held = self.sample.n_expert, self.sample.n_total
-        save(path, lambda kind: projections(self.at, held, f"Projected precision of {self.method}", kind))
+        save(path, lambda kind: draw_projections(self.at, held, f"Projected precision of {self.method}", kind))
 
 
 @passing_on(UserTable, described=QUESTION)

@@ -5,36 +5,42 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.ticker import PercentFormatter
 
-from debiasbench.render.plotting import MAX_PANELS, figure, legend, plain_log_ticks, render
+from debiasbench.render.plotting import DASHED, MAX_PANELS, export, figure, legend, percent_ticks, plain_log_ticks
 
 
-def projections(at: Callable[[int, int], pd.DataFrame], held: tuple[int, int], title: str, kind: str) -> bytes:
-    n, total = held
-    panels = {
-        ("n_expert", f"expert labels, among {total:,} rows", n): [(size, total) for size in _sizes(n / 2, total)],
-        ("n_total", f"LLM labels, with {n:,} expert labels", total): [(n, size) for size in _sizes(n, 10 * total)],
-    }
-    terms = list(at(n, total)["term"][:MAX_PANELS])
+def draw_projections(at: Callable[[int, int], pd.DataFrame], held: tuple[int, int], title: str, kind: str) -> bytes:
+    """Draw the standard error above the power: on the left as n varies, and on the right as N does.
+
+    `at(n, N)` gives a record for each term, and `held` is the n and N that there are now.
+    """
+    n_expert, n_total = held
+    more_experts = [at(size, n_total) for size in _log_spaced(n_expert / 2, n_total)]
+    more_rows = [at(n_expert, size) for size in _log_spaced(n_expert, 10 * n_total)]
+    panels = [
+        (more_experts, "n_expert", n_expert, f"expert labels, among {n_total:,} rows"),
+        (more_rows, "n_total", n_total, f"LLM labels, with {n_expert:,} expert labels"),
+    ]
+    terms = list(at(*held)["term"][:MAX_PANELS])
     colours = dict(zip(terms, sns.color_palette("colorblind" if len(terms) <= 10 else "husl", len(terms)), strict=True))
-    with figure(9, 6) as fig:
+
+    with figure(9, 6, title) as fig:
         grid = fig.subplots(2, 2, sharex="col", sharey="row")
-        for ((x, label, now), cells), column in zip(panels.items(), grid.T, strict=True):
-            records = pd.concat([at(*cell)[:MAX_PANELS] for cell in cells], ignore_index=True)
-            for axes, y in zip(column, ("std_error", "power"), strict=True):
+        for (frames, x, now, label), (top, bottom) in zip(panels, grid.T, strict=True):
+            records = pd.concat([frame[:MAX_PANELS] for frame in frames], ignore_index=True)
+            for axes, y in (top, "std_error"), (bottom, "power"):
                 sns.lineplot(records, x=x, y=y, hue="term", palette=colours, estimator=None, legend=False, ax=axes)
-                axes.axvline(now, color="#777777", linestyle="--", linewidth=1)
-            column[1].set(xscale="log", xlabel=f"{label} (dashed: now)")
-            plain_log_ticks(column[1].xaxis)
-        grid[0, 0].set(yscale="log", ylabel="standard error")
-        plain_log_ticks(grid[0, 0].yaxis)
-        grid[1, 0].set(ylim=(0, 1.03))
-        grid[1, 0].yaxis.set_major_formatter(PercentFormatter(1))
-        fig.suptitle(title, fontweight="bold")
+                axes.axvline(now, **DASHED)
+            bottom.set(xscale="log", xlabel=f"{label} (dashed: now)")
+            plain_log_ticks(bottom.xaxis)
+        top, bottom = grid[:, 0]
+        top.set(yscale="log", ylabel="standard error")
+        plain_log_ticks(top.yaxis)
+        bottom.set_ylim(0, 1.03)
+        percent_ticks(bottom.yaxis)
         legend(fig, colours)
-        return render(fig, kind)
+        return export(fig, kind)
 
 
-def _sizes(low: float, high: float) -> list[int]:
+def _log_spaced(low: float, high: float) -> list[int]:
     return np.unique(np.geomspace(max(low, 1), high, 40).round()).astype(int).tolist()

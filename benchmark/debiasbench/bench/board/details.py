@@ -1,14 +1,15 @@
-"""The rest of the leaderboard: each data set, its annotators, curves and coefficients."""
+"""What the leaderboard shows of each data set: its source and annotators, and its curves and coefficients."""
 
 import re
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
 from debiasbench.bench.board import figures
 from debiasbench.bench.board.failures import failed_fits
-from debiasbench.bench.board.ranking import MIN_COVERAGE
+from debiasbench.bench.board.naming import coverage_cell
 from debiasbench.bench.store.checksums import checksum
 from debiasbench.bench.store.records import CaseFacts, GridPoint
 from debiasbench.bench.store.results import GRID_POINT, Results, at_grid_point
@@ -16,159 +17,168 @@ from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.notes import series
 from debiasbench.questions.studies import study_of
 from debiasbench.render.agreement import agreement_tables, describe_coders, describe_dropped
-from debiasbench.render.blocks import Block, Parts, Picture, Row, Section, Table, Text, number, percent, times
+from debiasbench.render.blocks import Block, Picture, Row, Section, Subsections, Table, Text, number, percent, times
 from debiasbench.render.plotting import Palette
 
-Curve = tuple[str, str, list[GridPoint]]  # a heading, the size that varies, and the grid points
 
-_METHOD_CAPTION = "Bias is in standard errors of the reference. The width is relative to expert-only as published."
+class GridLine(NamedTuple):
+    """The grid points along which one of n and N varies while the other is fixed."""
 
-
-def file_name(*words: str) -> str:
-    """A name that is safe on any file system, and distinct for distinct words."""
-    return f"{re.sub(r'[^a-z0-9]+', '-', ' '.join(words).lower()).strip('-')[:80]}-{checksum(words)[:4]}.png"
-
-
-def coefficient_figure(about: CaseFacts) -> str:
-    """The name of the only figure that shows a data set's terms."""
-    return file_name(about.title, "coefficients")
+    heading: str
+    varying: str  # It is "n_expert" or "n_total".
+    points: list[GridPoint]
 
 
-def curves_of(about: CaseFacts) -> list[Curve]:
-    curves: list[Curve] = []
-    for experiment, cells in about.experiments.items():
+def grid_lines(case: CaseFacts) -> list[GridLine]:
+    lines = []
+    for experiment, points in case.experiments.items():
         if experiment == "expert-share":
-            curves.append((f"More expert labels, N = {about.rows:,}", "n_expert", cells))
+            lines.append(GridLine(f"More expert labels, N = {case.rows:,}", "n_expert", points))
         else:
-            for n in dict.fromkeys(cell.n_expert for cell in cells):
-                curves.append((f"More LLM labels, n = {n:,}", "n_total", [c for c in cells if c.n_expert == n]))
-    return curves
+            for n in dict.fromkeys(point.n_expert for point in points):
+                same_n = [point for point in points if point.n_expert == n]
+                lines.append(GridLine(f"More LLM labels, n = {n:,}", "n_total", same_n))
+    return lines
 
 
-def reference_name(about: CaseFacts) -> str:
+def figure_name(*words: str) -> str:
+    """Make a file name that is safe on any file system, and distinct for distinct words."""
+    slug = re.sub(r"[^a-z0-9]+", "-", " ".join(words).lower()).strip("-")
+    return f"{slug[:80]}-{checksum(words)[:4]}.png"
+
+
+def coefficient_figure(case: CaseFacts) -> str:
+    """Return the name of the only figure that shows a data set's terms."""
+    return figure_name(case.title, "coefficients")
+
+
+def reference_name(case: CaseFacts) -> str:
     """Only a simulation knows the truth. A real table's fit is an estimate, also where draws resample it."""
-    return "Truth" if about.is_truth and about.provenance.simulated and about.expert_rows == about.rows else "Reference"
+    return "Truth" if case.is_truth and case.provenance.simulated and case.expert_rows == case.rows else "Reference"
 
 
-def without_silent_methods(rows: pd.DataFrame) -> pd.DataFrame:
-    """A method that never answered is charged the yardstick's losses, but has no efficiency to show."""
-    return rows.assign(**rows[["efficiency", "interval_efficiency"]].mask(rows["failure_rate"] == 1))
+def without_silent_methods(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Blank the efficiencies of a method that never answered, which was merely charged the yardstick's losses."""
+    return metrics.assign(**metrics[["efficiency", "interval_efficiency"]].mask(metrics["failure_rate"] == 1))
 
 
-def case_facts(about: CaseFacts, results: Results) -> Section:
-    blocks: list[Block] = [*_facts(about), *(Text(describe_coders(own), lead="Coders:") for own in about.reliability)]
-    if about.agreement:
-        blocks += agreement_tables(about.agreement, about.rows)
-    return Section(about.title, [*blocks, *failed_fits(results.rows(about, about.intervals[0]))])
-
-
-def case_section(about: CaseFacts, results: Results, colours: Palette, featured: Sequence[str]) -> Section:
-    """For its first kind of interval. The figures draw only the featured methods, and the tables hold all."""
-    rows, views = without_silent_methods(results.rows(about, about.intervals[0])), []
-    for design, same_design in rows.groupby("design", sort=False):
-        if design == about.designs[0] or (design in about.designs and len(same_design.drop_duplicates(GRID_POINT)) > 1):
-            for annotator in about.annotators or ["none"]:
-                own = same_design[same_design["annotator"].isin([annotator, "all", "none"])]
-                name = annotator if design == UNIFORM else f"{annotator}, {design} labelling"
-                blocks = _annotator_blocks(own, about, f"{about.title} · {name}", colours, featured)
-                views.append(Section(results.titled(name, about.intervals[0]), blocks))
-    uniform = at_grid_point(rows[(rows["design"] == UNIFORM) & rows["method"].isin(featured)], about.headline)
-    heading = f"{about.title}, with {about.headline[0]:,} expert labels"
-    draw = partial(figures.mean_coefficients, uniform, about, heading, colours)
-    picture = Picture(coefficient_figure(about), f"Coefficients: {heading}", draw)
-    caption = f"Means over the draws, with {about.intervals[0]} 95% intervals. The dashed line is the reference."
-    facts = case_facts(about, results).blocks
-    return Section(about.title, [*facts, picture, Text(caption, is_aside=True), Parts("Annotator", views)])
-
-
-def _facts(about: CaseFacts) -> list[Text]:
-    question, provenance = about.question, about.provenance
-    study = study_of(question)
-    model = f"{question.model}, {question.formula}, on {about.rows:,} {study.unit}{study.describe(question)}"
-    if question.cluster:
-        model += f"; clustered by {series([question.cluster, *filter(None, [question.second_cluster])])}"
-    model += f"; weighted by {question.weights}" * bool(question.weights) + f"; by {question.unit}" * bool(
-        question.unit
-    )
-    if about.dropped:
-        model += f"; dropped {describe_dropped(about.dropped)}"
-    source = {
+def case_description(case: CaseFacts, results: Results) -> list[Block]:
+    """Describe a case: its data, its model, its annotators' agreement with the experts, and the fits that failed."""
+    provenance = case.provenance
+    sources = {
         "Gold": provenance.gold,
         "Annotators": provenance.annotators,
-        "Source": about.citation,
+        "Source": case.citation,
         "Licence": provenance.licence,
     }
     return [
-        Text(about.summary, lead="Simulated data." if provenance.simulated else ""),
-        Text(f"{model}.", lead="Model:"),
-        Text(" ".join(f"{key}: {value}." for key, value in source.items() if value), is_aside=True),
+        Text(case.summary, lead="Simulated data." if provenance.simulated else ""),
+        Text(_describe_question(case), lead="Model:"),
+        Text(" ".join(f"{name}: {source}." for name, source in sources.items() if source), is_aside=True),
+        *(Text(describe_coders(reliability), lead="Coders:") for reliability in case.reliability),
+        *agreement_tables(case.agreement, case.rows),
+        *failed_fits(results.rows(case, case.intervals[0])),
     ]
 
 
-def _annotator_blocks(
-    rows: pd.DataFrame, about: CaseFacts, title: str, colours: Palette, featured: Sequence[str]
-) -> list[Block]:
-    blocks: list[Block] = []
-    drawn = rows[rows["method"].isin(featured)]
-    panels = [
-        (heading, x, drawn.merge(pd.DataFrame(cells, columns=GRID_POINT))) for heading, x, cells in curves_of(about)
-    ]
-    if panels := [(heading, x, points) for heading, x, points in panels if points[x].nunique() > 1]:
-        draw = partial(figures.curves, panels, about, title, colours)
-        blocks.append(Picture(file_name(title), f"sRMSE and coverage: {title}", draw))
-        blocks.append(Text("Bands show the 95% Monte Carlo error. The dotted line marks 95%.", is_aside=True))
-    cell = about.headline
-    size = f"with {cell[0]:,} expert labels among {cell[1]:,} rows"
+def _describe_question(case: CaseFacts) -> str:
+    question = case.question
+    study = study_of(question)
+    parts = [f"{question.model}, {question.formula}, on {case.rows:,} {study.unit}{study.describe(question)}"]
+    if question.cluster:
+        parts.append(f"clustered by {series(list(filter(None, [question.cluster, question.second_cluster])))}")
+    if question.weights:
+        parts.append(f"weighted by {question.weights}")
+    if question.unit:
+        parts.append(f"by {question.unit}")
+    if case.dropped:
+        parts.append(f"dropped {describe_dropped(case.dropped)}")
+    return "; ".join(parts) + "."
+
+
+def case_results(case: CaseFacts, results: Results, colours: Palette, featured: Sequence[str]) -> list[Block]:
+    """Lay out a case's results for its first kind of interval: its coefficients, then each annotator's section.
+
+    The figures draw only the featured methods, and the tables hold all.
+    """
+    intervals = case.intervals[0]
+    metrics = without_silent_methods(results.rows(case, intervals))
+    metrics = metrics.assign(is_featured=metrics["method"].isin(featured))
+
+    sections = []
+    for design, of_design in metrics.groupby("design", sort=False):
+        has_curve = design in case.designs and len(of_design.drop_duplicates(GRID_POINT)) > 1
+        if design != case.designs[0] and not has_curve:
+            continue
+        for annotator in case.annotators or ["none"]:
+            rows = of_design[of_design["annotator"].isin([annotator, "all", "none"])]
+            name = annotator if design == UNIFORM else f"{annotator}, {design} labelling"
+            curves = _curve_blocks(rows, case, f"{case.title} · {name}", colours)
+            sections.append(Section(results.titled(name, intervals), [*curves, *_headline_tables(rows, case)]))
+
+    caption = f"Means over the draws, with {intervals} 95% intervals. The dashed line is the reference."
+    return [_coefficient_picture(metrics, case, colours), Text(caption, is_aside=True), Subsections(sections)]
+
+
+def _coefficient_picture(metrics: pd.DataFrame, case: CaseFacts, colours: Palette) -> Picture:
+    rows = at_grid_point(metrics[metrics["is_featured"] & (metrics["design"] == UNIFORM)], case.headline)
+    rows = rows.assign(term=[case.terms] * len(rows), reference=[case.reference] * len(rows))
+    per_term = ["term", "reference", "term_estimate", "term_ci_low", "term_ci_high"]
+    records = rows[["method", "annotator", *per_term]].explode(per_term, ignore_index=True)
+    records = records.rename(columns=lambda name: name.removeprefix("term_"))
+    heading = f"{case.title}, with {case.headline[0]:,} expert labels"
+    draw = partial(figures.draw_coefficients, records, heading, colours)
+    return Picture(coefficient_figure(case), f"Coefficients: {heading}", draw)
+
+
+def _curve_blocks(metrics: pd.DataFrame, case: CaseFacts, title: str, colours: Palette) -> list[Block]:
+    """Return the figure of the curves with its caption, unless no line of the grid has two points."""
+    panels = []
+    for heading, varying, grid_points in grid_lines(case):
+        points = metrics[metrics["is_featured"]].merge(pd.DataFrame(grid_points, columns=GRID_POINT))
+        if points[varying].nunique() > 1:
+            # With the whole data set labelled the error is zero, which a log axis cannot show.
+            points = points[case.is_truth | (points["n_expert"] < case.rows)]
+            panels.append(figures.CurvePanel(heading, varying, points))
+    if not panels:
+        return []
+    draw = partial(figures.draw_curves, panels, title, colours)
     return [
-        *blocks,
-        _method_table(at_grid_point(rows, cell), size),
-        _coefficient_table(at_grid_point(rows, cell), about, size),
+        Picture(figure_name(title), f"sRMSE and coverage: {title}", draw),
+        Text("Bands show the 95% Monte Carlo error. The dotted line marks 95%.", is_aside=True),
     ]
 
 
-def _method_table(rows: pd.DataFrame, size: str) -> Table:
-    return Table(
-        f"Methods {size}",
-        [
-            "Method",
-            "Efficiency",
-            "Interval efficiency",
-            "sRMSE",
-            "Bias",
-            "Coverage",
-            "Worst coverage",
-            "Interval width",
-            "Failed fits",
-        ],
-        [
-            Row(
-                [
-                    row.method,
-                    times(row.efficiency),
-                    times(row.interval_efficiency),
-                    number(row.srmse),
-                    number(row.bias, 2),
-                    percent(row.coverage, is_bad=row.coverage < MIN_COVERAGE),
-                    percent(row.worst_coverage, is_bad=row.worst_coverage < MIN_COVERAGE),
-                    times(row.width),
-                    percent(row.failure_rate),
-                ]
-            )
-            for row in rows.itertuples()
-        ],
-        caption=_METHOD_CAPTION,
-    )
+def _headline_tables(metrics: pd.DataFrame, case: CaseFacts) -> list[Table]:
+    n_expert, n_total = case.headline
+    size = f"with {n_expert:,} expert labels among {n_total:,} rows"
+    rows = at_grid_point(metrics, case.headline)
+    return [_method_table(rows, size), _coefficient_table(rows, case, size)]
 
 
-def _coefficient_table(rows: pd.DataFrame, about: CaseFacts, size: str) -> Table:
-    lines, has_weak = [], False
-    for i, (term, value, error) in enumerate(zip(about.terms, about.reference, about.reference_se, strict=True)):
-        has_weak |= (is_weak := abs(value) < 2 * error)
-        relative = [number(rmse[i] / abs(value) if value else None) for rmse in rows["term_rmse"]]
-        lines.append(Row([f"{term} †" if is_weak else term, number(value), number(error), *relative]))
-    return Table(
-        f"sRMSE of each coefficient, {size}",
-        ["Term", reference_name(about), "Std. error", *rows["method"]],
-        lines,
-        caption="† Within two standard errors of zero, which inflates its sRMSE; an exact zero is left out." * has_weak,
-    )
+def _method_table(metrics: pd.DataFrame, size: str) -> Table:
+    rows = []
+    for row in metrics.itertuples():
+        efficiencies = [times(row.efficiency), times(row.interval_efficiency)]
+        errors = [number(row.srmse), number(row.bias, 2)]
+        intervals = [coverage_cell(row.coverage), coverage_cell(row.worst_coverage), times(row.width)]
+        rows.append(Row([row.method, *efficiencies, *errors, *intervals, percent(row.failure_rate)]))
+    columns = ["Method", "Efficiency", "Interval efficiency", "sRMSE", "Bias"]
+    columns += ["Coverage", "Worst coverage", "Interval width", "Failed fits"]
+    caption = "Bias is in standard errors of the reference. The width is relative to expert-only as published."
+    return Table(f"Methods {size}", columns, rows, caption)
+
+
+def _coefficient_table(metrics: pd.DataFrame, case: CaseFacts, size: str) -> Table:
+    rows = []
+    caption = ""
+    for place, term in enumerate(case.terms):
+        reference = case.reference[place]
+        std_error = case.reference_se[place]
+        if abs(reference) < 2 * std_error:
+            term += " †"
+            caption = "† Within two standard errors of zero, which inflates its sRMSE; an exact zero is left out."
+        srmses = [number(rmse[place] / abs(reference) if reference else None) for rmse in metrics["term_rmse"]]
+        rows.append(Row([term, number(reference), number(std_error), *srmses]))
+    columns = ["Term", reference_name(case), "Std. error", *metrics["method"]]
+    return Table(f"sRMSE of each coefficient, {size}", columns, rows, caption)

@@ -1,70 +1,60 @@
-"""The leaderboard's page, on which a reader picks what to see. The numbers and the charting library travel in it."""
+"""What travels in the leaderboard's page so that a reader can pick what to see: the numbers and a charting library."""
 
 import gzip
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from debiasbench.bench.board.details import curves_of, reference_name, without_silent_methods
+from debiasbench.bench.board.details import grid_lines, reference_name, without_silent_methods
 from debiasbench.bench.board.naming import describe_intervals, track_title
 from debiasbench.bench.board.ranking import MIN_COVERAGE
 from debiasbench.bench.store.records import CaseFacts
 from debiasbench.bench.store.results import ARM, GRID_POINT, Results
 
-_VALUES = "interval_efficiency", "coverage", "worst_coverage", "efficiency", "srmse", "bias", "width", "failure_rate"
+_METRICS = ["interval_efficiency", "coverage", "worst_coverage", "efficiency", "srmse", "bias", "width", "failure_rate"]
 
 
 @cache
 def charting_library() -> bytes:
-    """plotly.js, from the installed package. Packed, it leaves room for the numbers."""
-    return gzip.compress((files("plotly") / "package_data" / "plotly.min.js").read_bytes(), compresslevel=4, mtime=0)
+    """Return plotly.js from the installed package. It is packed, to leave room for the numbers."""
+    script = files("plotly") / "package_data" / "plotly.min.js"
+    return gzip.compress(script.read_bytes(), compresslevel=4, mtime=0)
 
 
 def without_library(page: str) -> str:
-    """A page's own part, which does not change with the library's version."""
+    """Return a page's own part, which does not change with the library's version."""
     return re.sub(r'<script id="library"[^>]*>[^<]*', "", page)
 
 
 def explorer_data(results: Results, colours: Mapping[str, str], featured: Sequence[str]) -> dict[str, Any]:
-    """A row lists its arm by places in `names`, its sizes, its metrics, and last each term's sRMSE."""
-    shown = without_silent_methods(results.shown)
-    names = {name: i for i, name in enumerate(dict.fromkeys(shown[ARM].to_numpy().ravel()))}
-    rows = dict(list(shown.groupby("case")))
-
-    def listed(about: CaseFacts) -> list[list[Any]]:
-        own, reference = rows[about.title], np.abs(np.where(about.reference, about.reference, np.nan))
-        columns = (
-            own[ARM].to_numpy(),
-            own[GRID_POINT].to_numpy().tolist(),
-            own[list(_VALUES)].to_numpy(),
-            own["term_rmse"],
-        )
-        return [
-            [*(names[name] for name in arm), *cell, *_rounded(values), _rounded(errors / reference)]
-            for arm, cell, values, errors in zip(*columns, strict=True)
-        ]
-
+    """Return the data that templates/leaderboard.js reads."""
+    metrics = without_silent_methods(results.shown)
+    names = list(dict.fromkeys(metrics[ARM].to_numpy().ravel()))
+    by_case = metrics.groupby("case")
     cases = [
         {
-            "title": about.title,
-            "track": track_title(about.track, about.data),
-            "annotators": about.annotators,
-            "headline": about.headline,
-            "curves": curves_of(about),
-            "reference": reference_name(about),
-            "terms": list(zip(about.terms, _rounded(about.reference), _rounded(about.reference_se), strict=True)),
-            "rows": listed(about),
+            "title": case.title,
+            "track": track_title(case.track, case.data),
+            "annotators": case.annotators,
+            "headline": case.headline,
+            "curves": grid_lines(case),
+            "reference": reference_name(case),
+            "terms": list(
+                zip(case.terms, _three_digits(case.reference), _three_digits(case.reference_se), strict=True)
+            ),
+            "rows": _packed_rows(by_case.get_group(case.title), case, names),
         }
-        for about in results.cases
+        for case in results.cases
     ]
     return {
-        "names": list(names),
-        "columns": [*ARM, *GRID_POINT, *_VALUES, "terms"],
+        "names": names,
+        "columns": [*ARM, *GRID_POINT, *_METRICS, "terms"],
         "cases": cases,
         "intervals": [[kind, describe_intervals(kind, results)] for kind in results.intervals],
         "colours": colours,
@@ -73,5 +63,15 @@ def explorer_data(results: Results, colours: Mapping[str, str], featured: Sequen
     }
 
 
-def _rounded(values: Any) -> list[float | None]:
-    return [float(f"{value:.3g}") if math.isfinite(value) else None for value in np.asarray(values).tolist()]
+def _packed_rows(metrics: pd.DataFrame, case: CaseFacts, names: list[str]) -> list[list[Any]]:
+    """Write each row as a list: its arm by places in `names`, its sizes, its metrics, and last each term's sRMSE."""
+    sizes = np.abs(np.where(case.reference, case.reference, np.nan))  # A coefficient of zero has no sRMSE.
+    parts = [metrics[columns].to_numpy().tolist() for columns in (ARM, GRID_POINT, _METRICS)]
+    return [
+        [*map(names.index, arm), *point, *_three_digits(values), _three_digits(rmse / sizes)]
+        for arm, point, values, rmse in zip(*parts, metrics["term_rmse"], strict=True)
+    ]
+
+
+def _three_digits(values: Iterable[float]) -> list[float | None]:
+    return [float(f"{value:.3g}") if math.isfinite(value) else None for value in values]

@@ -10,36 +10,42 @@ from debiasbench.bench.store.results import Results
 from debiasbench.render.blocks import Section, Text
 
 
-def failed_fits(rows: pd.DataFrame) -> list[Text]:
-    """Every kind of failure in these rows of the metrics, by method."""
+def failed_fits(metrics: pd.DataFrame) -> list[Text]:
+    """Describe every kind of failure in these rows of the metrics, by method."""
     failures = []
-    for method, own in rows.groupby("method", sort=False):
-        if kinds := _total(own["failures"]):
+    for method, rows in metrics.groupby("method", sort=False):
+        kinds = _summed_counts(rows["failures"])
+        if kinds:
             counts = ", ".join(f"{kind} {n:,}" for kind, n in kinds.most_common())
-            counts += _commonest(_total(own["reasons"]))
-            failures.append(f"{method} on {kinds.total():,} of {own['repetitions'].sum():,} draws ({counts})")
+            reason = _commonest(_summed_counts(rows["reasons"]))
+            failures.append(f"{method} on {kinds.total():,} of {rows['repetitions'].sum():,} draws ({counts}{reason})")
     return [Text(f"Failed fits over the whole grid: {'; '.join(failures)}.", is_aside=True)] if failures else []
 
 
 def fault_sections(results: Results) -> list[Section]:
-    """The methods that failed through their code or their machine, which says nothing about their merit."""
-    blocks = []
-    for method, own in results.shown.groupby("method", sort=False):
-        if n := _faults(_total(own["failures"])).total():
-            text = f"broke on {n:,} of {own['repetitions'].sum():,} draws{_commonest(_faults(_total(own['reasons'])))}."
-            blocks.append(Text(text, lead=str(method)))
-    return [Section("Errors", [*blocks, Text("Repeating the run tries these again.", is_aside=True)])] if blocks else []
+    """Name the methods that failed through their code or their machine, which says nothing about their merit."""
+    texts = []
+    for method, rows in results.shown.groupby("method", sort=False):
+        n_faults = _only_faults(_summed_counts(rows["failures"])).total()
+        if n_faults:
+            reason = _commonest(_only_faults(_summed_counts(rows["reasons"])))
+            text = f"broke on {n_faults:,} of {rows['repetitions'].sum():,} draws{reason}."
+            texts.append(Text(text, lead=str(method)))
+    if not texts:
+        return []
+    return [Section("Errors", [*texts, Text("Repeating the run tries these again.", is_aside=True)])]
 
 
-def _total(column: pd.Series) -> Counter[str]:
-    total = Counter[str]()
-    for text in column:
-        total.update(json.loads(text))
-    return total
+def _summed_counts(column: pd.Series) -> Counter[str]:
+    """Add up a column whose cells are counts in JSON."""
+    counts = Counter[str]()
+    for cell in column:
+        counts.update(json.loads(cell))
+    return counts
 
 
-def _faults(counts: Counter[str]) -> Counter[str]:
-    """Of kinds or of whole reasons."""
+def _only_faults(counts: Counter[str]) -> Counter[str]:
+    """Keep the faults among counts of kinds of failure, or of whole reasons, which start with their kind."""
     return Counter({text: n for text, n in counts.items() if f"{text}:".startswith(FAULTS)})
 
 

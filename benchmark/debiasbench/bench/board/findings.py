@@ -1,182 +1,170 @@
-"""A config's questions, answered in words from the boards that hold all tracks."""
+"""A config's questions, answered in words from the boards that pool all tracks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from statistics import median
 
-import numpy as np
-
-from debiasbench.bench.board.naming import MEASURES, describe_intervals
+from debiasbench.bench.board.naming import MEASURES, describe_intervals, titles_by_dataset
+from debiasbench.bench.board.plateaus import describe_plateaus
 from debiasbench.bench.board.questions import BeatsExperts, MoreLLMLabels, Versus
 from debiasbench.bench.board.ranking import Board, Standing
 from debiasbench.bench.board.standings import held_out
-from debiasbench.bench.store.results import GRID_POINT, Results
+from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import YARDSTICK
 from debiasbench.core.notes import series
-from debiasbench.render.blocks import Text, times
+from debiasbench.render.blocks import Section, Text, times
 
-_NEGLIGIBLE_GAIN = 0.1
-_PLACES = {1: "ahead of", 0: "level with", -1: "behind"}
+# These words are by the sign of one method's advantage over another.
+_PLACES = {1: "ahead", 0: "level", -1: "behind"}
+_RELATIONS = {1: "ahead of", 0: "level with", -1: "behind"}
 
 
-def answers(pooled: Sequence[Board], results: Results, *kinds: type) -> list[Text]:
-    """To the questions of these kinds, for each kind of data. One whose methods did not run is left out."""
+def findings_sections(pooled: Sequence[Board], results: Results) -> list[Section]:
+    """Answer the config's questions. The overview compares rival methods, except on a user's own data."""
+    users_boards = [board for board in pooled if board.data == "own"]
+    texts = answer_questions(pooled, results, BeatsExperts, MoreLLMLabels)
+    texts += answer_questions(users_boards, results, Versus)
+    for boards in reversed(_by_data(pooled).values()):
+        leads = _held_out_leads(boards[0])
+        if leads:
+            texts.append(Text(leads, lead="Does a lead hold on other data?"))
+    return [Section("Findings", texts)] if texts else []
+
+
+def answer_questions(pooled: Sequence[Board], results: Results, *kinds: type) -> list[Text]:
+    """Answer the questions of these kinds, for each kind of data. One whose methods did not run is left out."""
+    questions = [question for question in results.manifest.questions if isinstance(question, kinds)]
+    by_data = _by_data(pooled)
     texts = []
-    for data in (sorts := dict.fromkeys(board.data for board in pooled)):
-        own = [board for board in pooled if board.data == data]
-        editions = [board for board in own if board.design == own[0].design]
-        for question in (question for question in results.manifest.questions if isinstance(question, kinds)):
-            title, text = question.title, ""
-            match question:
-                case BeatsExperts():
-                    text = _against_experts(editions[0])
-                case Versus():
-                    title = title or f"How does {question.method} compare with {series(question.rivals)}?"
-                    text = _versus(question, editions, results)
-                case MoreLLMLabels():
-                    text = _diminishing_returns(editions[0], results)
-            if text:
-                texts.append(Text(text, lead=title + f" ({data} data)" * (len(sorts) > 1)))
+    for data, boards in by_data.items():
+        for question in questions:
+            title = question.title
+            if isinstance(question, Versus):
+                title = title or f"How does {question.method} compare with {series(question.rivals)}?"
+                answer = _versus(question, boards, results)
+            elif isinstance(question, BeatsExperts):
+                answer = _against_experts(boards[0])
+            else:
+                method = _best_correction(boards[0])
+                answer = describe_plateaus(method, boards[0], results) if method else ""
+            if answer:
+                texts.append(Text(answer, lead=f"{title} ({data} data)" if len(by_data) > 1 else title))
     return texts
 
 
-def tuning_answers(pooled: Sequence[Board]) -> list[Text]:
-    """How each method whose constants were chosen on some of these data sets does on the others."""
-    texts = []
-    for board in {board.data: board for board in reversed(pooled)}.values():
-        unseen = held_out(board)
-        seen = [about.title for about in board.cases if about.title not in unseen]
-        sentences = [
-            f"{s.method} has {leads[0]} on the data that set its constants, and {leads[1]} on the rest."
-            for s in board.standings
-            if s.is_advisable and s.facts.tuned_on
-            if all(leads := [_least_lead(board, s, cases) for cases in (seen, unseen)])
-        ]
-        texts += [Text(" ".join(sentences), lead="Does a lead hold on other data?")] * bool(sentences)
-    return texts
+def _by_data(pooled: Sequence[Board]) -> dict[str, list[Board]]:
+    """Return each kind of data's boards under its first design: one for each kind of interval."""
+    by_data: dict[str, list[Board]] = defaultdict(list)
+    for board in pooled:
+        boards = by_data[board.data]
+        if not boards or board.design == boards[0].design:
+            boards.append(board)
+    return by_data
 
 
-def _least_lead(board: Board, own: Standing, cases: Sequence[str]) -> str:
-    """Over the closest sound rival that sees no more annotators, on those of the cases where both ran."""
-    rivals = [s for s in board.standings if s.facts.is_safe and not (s.fault or s.facts.tuned_on)]
-    leads = {s.method: board.advantage(own.method, s.method, cases).value for s in rivals if s.combines <= own.combines}
-    closest = min((rival for rival in leads if leads[rival] > 0), key=leads.__getitem__, default=None)
-    return f"{times(leads[closest])} the {MEASURES[board.measure].lower()} of {closest}" if closest else ""
-
-
-def _best_debiaser(board: Board) -> str | None:
-    return next((s.method for s in board.standings if s.is_advisable and s.facts.debiases), None)
+def _best_correction(board: Board) -> str | None:
+    for standing in board.standings:
+        if standing.is_advisable and standing.facts.debiases:
+            return standing.method
+    return None
 
 
 def _against_experts(board: Board) -> str:
-    if not (debiasers := [s for s in board.standings if s.rank and s.facts.debiases]):
+    """Say which of the ranked corrections beat the expert labels alone."""
+    corrections = [standing for standing in board.standings if standing.rank and standing.facts.debiases]
+    if not corrections:
         return ""
-    signs = {
-        f"{s.method} ({times(s.merit.value)})": board.advantage(s.method, YARDSTICK).sign
-        for s in debiasers
-        if not s.fault
-    }
-    better, level, worse = ([name for name in signs if signs[name] == sign] for sign in _PLACES)
-    faulty = [s.method for s in debiasers if s.fault]
-    if better:
-        verdict = "Yes." if len(better) == len(debiasers) else "Yes, with the right method."
+    named = defaultdict(list)
+    for standing in corrections:
+        if standing.fault:
+            named["faulty"].append(standing.method)
+        else:
+            place = _PLACES[board.advantage(standing.method, YARDSTICK).sign]
+            named[place].append(f"{standing.method} ({times(standing.merit.value)})")
+
+    if named["ahead"]:
+        sentences = ["Yes." if len(named["ahead"]) == len(corrections) else "Yes, with the right method."]
     else:
-        verdict = "Not clearly." if level else "No."
-    sentences = [
-        verdict,
-        better and f"An expert label goes further with {series(better)}.",
-        level and f"This run cannot tell {series(level)} from expert labels alone.",
-        worse and f"Expert labels alone do better than {series(worse)}.",
-        faulty and f"The line rules out {series(faulty)}.",
-    ]
-    if better and (best := _best_debiaser(board)):
-        sentences.append(_where(board, best, YARDSTICK))
-    return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)
+        sentences = ["Not clearly." if named["level"] else "No."]
+    templates = {
+        "ahead": "An expert label goes further with {}.",
+        "level": "This run cannot tell {} from expert labels alone.",
+        "behind": "Expert labels alone do better than {}.",
+        "faulty": "The line rules out {}.",
+    }
+    sentences += [template.format(series(named[place])) for place, template in templates.items() if named[place]]
+    best = _best_correction(board)
+    if named["ahead"] and best:
+        sentences += _by_dataset(board, best, YARDSTICK)
+    return " ".join(sentences)
 
 
-def _versus(question: Versus, editions: Sequence[Board], results: Results) -> str:
+def _versus(question: Versus, boards: Sequence[Board], results: Results) -> str:
+    """Compare a method with its rivals, in one sentence for each kind of interval."""
     sentences = []
-    for board in editions:
-        method, *rivals = (_best_named(board, name) for name in (question.method, *question.rivals))
-        if method and (present := [rival for rival in rivals if rival]):
-            parts = [_compared(board, method, rival) for rival in present]
-            how = describe_intervals(board.intervals, results)
-            sentences.append(f"{how[0].upper()}{how[1:]}, {method} is {series(parts)}.")
-            if board is editions[0] and len({about.track for about in board.cases}) == 1:
-                sentences.append(_where(board, method, present[0]))
-    return " ".join(filter(None, sentences))
+    for board in boards:
+        method = _best_named(board, question.method)
+        rivals = list(filter(None, (_best_named(board, name) for name in question.rivals)))
+        if not (method and rivals):
+            continue
+        comparisons = []
+        for rival in rivals:
+            gain = board.advantage(method, rival)
+            measure = MEASURES[board.measure].lower()
+            comparisons.append(f"{_RELATIONS[gain.sign]} {rival} ({times(gain.value)} its {measure})")
+        how = describe_intervals(board.intervals, results).capitalize()
+        sentences.append(f"{how}, {method} is {series(comparisons)}.")
+        if board is boards[0] and len({case.track for case in board.cases}) == 1:
+            sentences += _by_dataset(board, method, rivals[0])
+    return " ".join(sentences)
 
 
 def _best_named(board: Board, name: str) -> str | None:
-    """The highest-placed method that answered and has this name, or this name and these options."""
-    answered = (standing for standing in board.standings if standing.merit.value > 0)
-    return next((s.method for s in answered if name in (s.title, s.method, s.facts.name)), None)
+    """Return the highest-placed method that answered and has this name, or this name and these options."""
+    for standing in board.standings:
+        if standing.merit.value > 0 and name in (standing.title, standing.method, standing.facts.name):
+            return standing.method
+    return None
 
 
-def _compared(board: Board, method: str, rival: str) -> str:
-    gain = board.advantage(method, rival)
-    return f"{_PLACES[gain.sign]} {rival} ({times(gain.value)} its {MEASURES[board.measure].lower()})"
-
-
-def _where(board: Board, method: str, rival: str) -> str:
-    groups: dict[str, list[str]] = {}
-    for about in board.cases:
-        groups.setdefault(about.dataset, []).append(about.title)
-    gains = {name: board.advantage(method, rival, cases) for name, cases in groups.items()}
-    parts = [
-        f"{words.split()[0]} on {'every data set' if len(names) == len(groups) else series(names)}"
-        for sign, words in _PLACES.items()
-        if (names := [name for name, gain in gains.items() if gain.value > 0 and gain.sign == sign])
-    ]
-    return f"Against {rival}, {method} is {'; '.join(parts)}." * (len(groups) > 1)
-
-
-def _diminishing_returns(board: Board, results: Results) -> str:
-    cases = [about for about in board.cases if "llm-size" in about.experiments]
-    if not (cases and (method := _best_debiaser(board))):
-        return ""
-    plateaus: dict[int, list[int | None]] = {}
-    for about in cases:
-        rows = results.rows(about, board.intervals)
-        rows = rows[(rows["method"] == method) & (rows["design"] == board.design) & (rows["efficiency"] > 0)]
-        means = np.exp(
-            np.log(rows.set_index(GRID_POINT)["efficiency"]).groupby(GRID_POINT).mean()
-        )  # over the annotators
-        means = means[[cell in about.experiments["llm-size"] and cell[0] < cell[1] for cell in means.index]]
-        for n, curve in means.groupby("n_expert"):
-            if len(curve) >= 3:
-                totals = curve.index.get_level_values("n_total").tolist()
-                plateaus.setdefault(int(n), []).append(_plateau(int(n), totals, curve.tolist()))
-    if not plateaus:
-        return "The llm-size grid is too short to say; it needs three sizes above the number of expert labels."
-    sentences = [f"With {n:,} expert labels, {_describe(own, n)}." for n, own in sorted(plateaus.items())]
-    rule = f"This follows {method}, and counts a gain in efficiency of under {_NEGLIGIBLE_GAIN:.0%} as none."
-    return " ".join([*sentences, rule])
-
-
-def _plateau(n: int, totals: list[int], efficiencies: list[float]) -> int | None:
-    """The first size from which the rest of the curve gains little; None if it rises to the end.
-
-    The curve is smoothed as a + b/N in squared error, which is how it behaves in large samples.
-    """
-    sizes = np.array([n, *totals])
-    slope, intercept = np.polyfit(1 / sizes, 1 / np.array([1.0, *efficiencies]), 1)
-    error = intercept + slope / sizes
-    first = int(np.argmax(error <= max(error[-1], 0) * (1 + _NEGLIGIBLE_GAIN)))
-    return int(sizes[first]) if first < len(totals) and error[-1] > 0 else None
-
-
-def _describe(plateaus: list[int | None], n: int) -> str:
-    def where(found: int) -> str:
-        return "" if len(plateaus) == 1 else f" on {found} of {len(plateaus)} questions"
-
-    sizes = sorted(size for size in plateaus if size and size > n)
+def _by_dataset(board: Board, method: str, rival: str) -> list[str]:
+    """Say on which data sets a method is ahead of a rival, level or behind, if there are several."""
+    datasets = titles_by_dataset(board.cases)
+    if len(datasets) == 1:
+        return []
+    gains = {dataset: board.advantage(method, rival, cases) for dataset, cases in datasets.items()}
     parts = []
-    if sizes:
-        spread = f" (range {sizes[0]:,} to {sizes[-1]:,})" if sizes[0] < sizes[-1] else ""
-        typical = float(f"{median(sizes):.2g}")
-        parts.append(f"the gain levels off at about {typical:,.0f} rows{where(len(sizes))}{spread}")
-    if rising := plateaus.count(None):
-        parts.append(f"the gain is still rising at the largest size{where(rising)}")
-    if flat := plateaus.count(n):
-        parts.append(f"more LLM labels do not help{where(flat)}")
-    return "; ".join(parts)
+    for sign, place in _PLACES.items():
+        names = [dataset for dataset, gain in gains.items() if gain.value > 0 and gain.sign == sign]
+        if names:
+            parts.append(f"{place} on {'every data set' if len(names) == len(datasets) else series(names)}")
+    return [f"Against {rival}, {method} is {'; '.join(parts)}."]
+
+
+def _held_out_leads(board: Board) -> str:
+    """Say how each method whose constants were chosen on some of these data sets does on them, and on the others."""
+    unseen = held_out(board)
+    seen = [case.title for case in board.cases if case.title not in unseen]
+    sentences = []
+    for standing in board.standings:
+        if standing.is_advisable and standing.facts.tuned_on:
+            on_seen = _least_lead(board, standing, seen)
+            on_unseen = _least_lead(board, standing, unseen)
+            if on_seen and on_unseen:
+                sentences.append(
+                    f"{standing.method} has {on_seen} on the data that set its constants, and {on_unseen} on the rest."
+                )
+    return " ".join(sentences)
+
+
+def _least_lead(board: Board, standing: Standing, cases: Sequence[str]) -> str:
+    """Describe a method's lead on these cases over the closest sound, untuned rival that sees no more annotators."""
+    leads = {}
+    for rival in board.standings:
+        if rival.is_sound and not rival.facts.tuned_on and rival.combines <= standing.combines:
+            lead = board.advantage(standing.method, rival.method, cases).value
+            if lead > 0:  # It is NaN where the two never met.
+                leads[rival.method] = lead
+    if not leads:
+        return ""
+    closest = min(leads, key=leads.__getitem__)
+    return f"{times(leads[closest])} the {MEASURES[board.measure].lower()} of {closest}"

@@ -36,7 +36,7 @@ class StandardErrors(Validated):
     name: Literal["standard-errors"] = "standard-errors"
     title: str = "Standard error of the effect, by covariates"
     track: str
-    columns: dict[str, str]  # each method's heading, in which {annotator} stands for the annotator's name
+    columns: dict[str, str]  # Each method's heading, in which {annotator} stands for the annotator's name.
 
 
 ReportQuestion = Annotated[BeatsExperts | Versus | MoreLLMLabels | StandardErrors, Field(discriminator="name")]

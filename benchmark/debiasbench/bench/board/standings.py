@@ -1,13 +1,21 @@
-"""Each board's ranking as a table, and the notes on its methods."""
+"""Each board's ranking as a table."""
 
 from dataclasses import replace
 
-from debiasbench.bench.board.naming import MEASURES, describe_intervals, is_levelled, track_title
-from debiasbench.bench.board.ranking import MIN_COVERAGE, Board, Standing
-from debiasbench.bench.store.results import Results, not_applicable
+from debiasbench.bench.board.naming import (
+    MEASURES,
+    coverage_cell,
+    describe_intervals,
+    describe_range,
+    is_levelled,
+    titles_by_dataset,
+    track_title,
+)
+from debiasbench.bench.board.ranking import Board, Standing
+from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.notes import series
-from debiasbench.render.blocks import Block, Row, Section, Table, Text, Value, number, percent, times
+from debiasbench.render.blocks import BLANK, DASH, Block, Row, Section, Table, Text, Value, number, percent, times
 
 READING = (
     "Interval efficiency weighs an interval's width against its misses: at 2×, half the expert labels give as good an "
@@ -16,31 +24,46 @@ READING = (
     "same gain in squared error, and its median ignores a few wild draws. sRMSE is the error relative to each "
     "coefficient's size. Neither of those sets the rank, since both reward answers near zero."
 )
-_COMBINES, _DEPARTS, _STEPS = "*", "†", "‡"
+_FOOTNOTES = {
+    "*": "Combines all annotators; the others' figures are means over the annotators.",
+    "†": "Departs from its paper, as the list of methods says.",
+    "‡": "Takes the bias step, which the others could take too.",
+}
 
 
 def held_out(board: Board) -> list[str]:
-    """The cases whose data sets set no method's constants."""
-    tuning = {name for facts in board.methods.values() for name in facts.tuned_on}
-    return [about.title for about in board.cases if about.name not in tuning]
+    """Return the cases whose data sets set no method's constants."""
+    tuned_on = {name for facts in board.methods.values() for name in facts.tuned_on}
+    return [case.title for case in board.cases if case.name not in tuned_on]
 
 
-def board_section(board: Board, results: Results, explain: bool = False) -> Section:
-    title = track_title(board.track, board.data) + f", with {board.design} labelling" * (board.design != UNIFORM)
-    blocks: list[Block] = [Text(_scope(board, results), is_aside=True), _ranking(board, results, explain)]
-    for reason in dict.fromkeys(standing.fault for standing in board.standings if standing.fault):
-        names = series([standing.method for standing in board.standings if standing.fault == reason])
-        blocks.append(Text(f"Below the line, because {reason}: {names}.", is_aside=True))
-    if len(board.cases) > 1 and board.design == UNIFORM:
-        blocks.append(_by_dataset(board))
+def board_section(board: Board, results: Results) -> Section:
+    """Lay out a board: its scope, its ranking, why methods are below the line, and each data set's figures."""
+    blocks: list[Block] = [Text(_scope(board, results), is_aside=True), _ranking_table(board, results)]
+    for fault in dict.fromkeys(standing.fault for standing in board.standings if standing.fault):
+        methods = [standing.method for standing in board.standings if standing.fault == fault]
+        blocks.append(Text(f"Below the line, because {fault}: {series(methods)}.", is_aside=True))
+
+    title = track_title(board.track, board.data)
+    if board.design != UNIFORM:
+        title += f", with {board.design} labelling"
+    elif len(board.cases) > 1:
+        blocks.append(_dataset_table(board))
     return Section(results.titled(title, board.intervals), blocks)
 
 
+def with_reading(section: Section) -> Section:
+    """Add how to read a ranking to the caption of a board's section."""
+    scope, ranking, *rest = section.blocks
+    assert isinstance(ranking, Table)
+    explained = replace(ranking, caption=f"{ranking.caption} {READING}".strip())
+    return replace(section, blocks=[scope, explained, *rest])
+
+
 def _scope(board: Board, results: Results) -> str:
-    sizes = sorted(set(board.points["n_expert"]))
-    span = " to ".join(f"{n:,}" for n in dict.fromkeys([sizes[0], sizes[-1]]))
-    datasets = series(list(dict.fromkeys(about.dataset for about in board.cases)))
-    text = f"Methods {describe_intervals(board.intervals, results)}, on {datasets}, with {span} expert labels."
+    how = describe_intervals(board.intervals, results)
+    datasets = series(list(titles_by_dataset(board.cases)))
+    text = f"Methods {how}, on {datasets}, with {describe_range(board.points['n_expert'])} expert labels."
     if board.track == "experiment":
         text += " These are subsamples of the trials: only that many units' outcomes count as measured."
     if board.measure == "efficiency":
@@ -48,81 +71,93 @@ def _scope(board: Board, results: Results) -> str:
     return text
 
 
-def _ranking(board: Board, results: Results, explain: bool) -> Table:
-    apart = unseen if 0 < len(unseen := held_out(board)) < len(board.cases) else None
-    longest = max((s.merit.value for s in board.standings if not s.fault), default=1)
-    is_level = board.intervals == "guarded" and is_levelled(results)
-    stepped = [s.method for s in board.standings if s.facts.options.get("bias_step") and not is_level]
-    rows = [_row(board, standing, longest, apart, standing.method in stepped) for standing in board.standings]
-    columns = ["Rank", "Method", MEASURES[board.measure], "Held out", "Coverage", "Worst term", "Efficiency", "Median"]
-    marks = {
-        f"{_COMBINES} Combines all annotators; the others' figures are means over the annotators.": any(
-            standing.combines for standing in board.standings
-        ),
-        f"{_DEPARTS} Departs from its paper, as the list of methods says.": any(
-            standing.facts.departure for standing in board.standings
-        ),
-        f"{_STEPS} Takes the bias step, which the others could take too.": stepped,
-        "Held out: on the data sets that set no method's constants.": apart,
-        READING: explain,
-    }
-    caption = " ".join(text for text, applies in marks.items() if applies)
-    return Table("", [*columns, "sRMSE", "Failed fits"], rows, caption, sortable=True).without_blank_columns()
+def _ranking_table(board: Board, results: Results) -> Table:
+    unseen = held_out(board)
+    shows_held_out = 0 < len(unseen) < len(board.cases)
+    all_take_step = board.intervals == "guarded" and is_levelled(results)
+    best = max((standing.merit.value for standing in board.standings if not standing.fault), default=1)
+
+    rows = []
+    all_marks = ""
+    for standing in board.standings:
+        marks = _footnote_marks(standing, all_take_step)
+        all_marks += marks
+        cells: list[str | Value] = [
+            _rank_cell(standing),
+            standing.method + marks,
+            _merit_cell(standing, best),
+            times(board.ratio(standing.method, unseen).value) if shows_held_out else BLANK,
+            coverage_cell(standing.coverage),
+            coverage_cell(standing.worst_coverage),
+            times(standing.efficiency.value) if board.measure != "efficiency" else BLANK,
+            times(standing.median_efficiency),
+            number(standing.srmse),
+            percent(standing.failure_rate),
+        ]
+        rows.append(Row(cells, hint=_hint(standing, board), group=_group_heading(standing)))
+
+    captions = [f"{mark} {text}" for mark, text in _FOOTNOTES.items() if mark in all_marks]
+    if shows_held_out:
+        captions.append("Held out: on the data sets that set no method's constants.")
+    columns = ["Rank", "Method", MEASURES[board.measure], "Held out", "Coverage", "Worst term"]
+    columns += ["Efficiency", "Median", "sRMSE", "Failed fits"]
+    return Table("", columns, rows, " ".join(captions), sortable=True).without_blank_columns()
 
 
-def _row(board: Board, standing: Standing, longest: float, apart: list[str] | None, is_stepped: bool) -> Row:
-    ratio, facts, leader = standing.merit, standing.facts, board.standings[0].method
-    merit = times(ratio.value)
-    if ratio.value > 0:
-        margin = f" ± {1.96 * ratio.value * ratio.log_error:,.2f}" * (ratio.log_error > 0)
-        merit = replace(merit, text=merit.text + margin, bar=min(1, ratio.value / longest))
-    hint = "" if facts.options.get("one_annotator") else facts.departure
+def _footnote_marks(standing: Standing, all_take_step: bool) -> str:
+    marks = ""
+    if standing.combines:
+        marks += "*"
+    if standing.facts.departure:
+        marks += "†"
+    if standing.facts.options.get("bias_step") and not all_take_step:
+        marks += "‡"
+    return marks
+
+
+def _rank_cell(standing: Standing) -> Value:
+    if standing.rank is None:
+        return DASH
+    return Value(f"={standing.rank}" if standing.tied else f"{standing.rank}", standing.rank)
+
+
+def _merit_cell(standing: Standing, best: float) -> Value:
+    """Show the board's measure with its 95% Monte Carlo margin, and a bar that is full for the best sound method."""
+    merit = standing.merit
+    cell = times(merit.value)
+    if merit.value > 0:
+        margin = f" ± {1.96 * merit.std_error:,.2f}" if merit.log_error > 0 else ""
+        cell = replace(cell, text=cell.text + margin, bar=min(1, merit.value / best))
+    return cell
+
+
+def _hint(standing: Standing, board: Board) -> str:
+    """Say how a method departs from its paper and, if it did not run everywhere, what the leader has where it ran."""
+    hint = "" if standing.facts.options.get("one_annotator") else standing.facts.departure
+    leader = board.standings[0].method
+    if not standing.is_complete and standing.method != leader:
+        there = board.ratio(leader, board.cases_of(standing.method))
+        hint += f" Where it ran, {leader} has {times(there.value)}."
+    return hint.strip()
+
+
+def _group_heading(standing: Standing) -> str:
     if standing.fault:
-        group = "Below the line: not to be trusted"
-    elif facts.biased:
-        group = "Not ranked: biased by design"
-    else:
-        group = "Not ranked: did not run on all of these data sets and sizes" * (not standing.is_complete)
-    if not standing.is_complete and leader != standing.method:
-        hint += f" Where it ran, {leader} has {times(board.ratio(leader, board.cases_of(standing.method)).value)}."
-    cells: list[str | Value] = [
-        Value(f"{'=' * standing.tied}{standing.rank}", standing.rank) if standing.rank else Value("–"),
-        standing.method + _COMBINES * standing.combines + _DEPARTS * bool(facts.departure) + _STEPS * is_stepped,
-        merit,
-        times(board.ratio(standing.method, apart).value) if apart else Value(""),
-        percent(standing.coverage, is_bad=standing.coverage < MIN_COVERAGE),
-        percent(standing.worst_coverage, is_bad=standing.worst_coverage < MIN_COVERAGE),
-        times(standing.efficiency.value) if board.measure != "efficiency" else Value(""),
-        times(standing.median_efficiency),
-        number(standing.srmse),
-        percent(standing.failure_rate),
-    ]
-    return Row(cells, hint=hint.strip(), group=group)
+        return "Below the line: not to be trusted"
+    if standing.facts.biased:
+        return "Not ranked: biased by design"
+    if not standing.is_complete:
+        return "Not ranked: did not run on all of these data sets and sizes"
+    return ""
 
 
-def _by_dataset(board: Board) -> Table:
-    datasets: dict[str, list[str]] = {}
-    for about in board.cases:
-        datasets.setdefault(about.dataset if board.points["dataset"].nunique() > 1 else about.title, []).append(
-            about.title
-        )
-    rows = [
-        Row([standing.method, *(times(board.ratio(standing.method, cases).value) for cases in datasets.values())])
-        for standing in board.standings
-    ]
-    return Table(f"{MEASURES[board.measure]} by data set", ["Method", *datasets], rows, is_folded=True)
-
-
-def note_sections(results: Results) -> list[Section]:
-    """What is known against each method, and where one does not apply."""
-    sentences = []
-    for facts in {results.methods[method].name: results.methods[method] for method in results.shown["method"]}.values():
-        if known := facts.known_failures:
-            checks, reasons = series(list(known)), "; ".join(dict.fromkeys(known.values()))
-            sentences.append(f"{facts.name} is known to fail the checks of {checks}: {reasons}.")
-        if facts.biased:
-            sentences.append(f"{facts.name} is biased by design; each data set's table shows how much.")
-        if tuned := [name for name in facts.tuned_on if any(about.name == name for about in results.cases)]:
-            sentences.append(f"The constants of {facts.name} were chosen on {series(tuned)}.")
-    blocks = [Text(sentence, is_aside=True) for sentence in (*sentences, *not_applicable(results.cases))]
-    return [Section("Notes on the methods", blocks, is_folded=True)] if blocks else []
+def _dataset_table(board: Board) -> Table:
+    """Give each data set a column, or each variant if the board has only one data set."""
+    columns = titles_by_dataset(board.cases)
+    if len(columns) == 1:
+        columns = {case.title: [case.title] for case in board.cases}
+    rows = []
+    for standing in board.standings:
+        cells = [times(board.ratio(standing.method, cases).value) for cases in columns.values()]
+        rows.append(Row([standing.method, *cells]))
+    return Table(f"{MEASURES[board.measure]} by data set", ["Method", *columns], rows, is_folded=True)
