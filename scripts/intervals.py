@@ -121,7 +121,7 @@ def clusters(draws: int) -> None:
         intervals=["guarded", "published"],
         experiments=[{"expert-share": {"experts": [100, 300]}}],
     )
-    fits = run(config, lambda case, arm: arm.design == design and kinds[arm.method.name] == arm.intervals)[1]
+    fits = run(config, lambda case, arm: arm.sampler.title == design and kinds[arm.method.name] == arm.intervals)[1]
     fits = fits[fits["design"] == design]
     low, high = ends(fits)
     fits = fits.assign(score=interval_score(low, high, is_truth=False), covered=ndtr(high) - ndtr(low))

@@ -32,7 +32,9 @@ def measure(name: str, draws: int, is_useless: bool) -> list[dict[str, Any]]:
         terms[:] = case.about.terms
         if arm.method.name == "stacked":
             return bool(arm.intervals == "guarded")
-        return bool((arm.design, arm.intervals, arm.annotator) == ("uniform", "published", case.about.annotators[0]))
+        return bool(
+            (arm.sampler.title, arm.intervals, arm.annotator) == ("uniform", "published", case.about.annotators[0])
+        )
 
     terms: list[str] = []
     metrics = run(config, is_needed)[0].set_index(["method", "design"])

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debiasbench import InputError, Method
-from debiasbench.bench.runner.config import builtin_configs, read_config, resolve_datasets, resolve_methods
+from debiasbench import InputError
+from debiasbench.bench.runner.config import builtin_configs, read_config
+from debiasbench.bench.runner.entries import resolve_datasets, resolve_methods
 from debiasbench.bench.runner.grids import ExpertShare, LLMSize
 from debiasbench.bench.runner.yaml_files import as_declared, read_yaml
+from debiasbench.core.adapters.adapter import Validated
 from support import registry, run, simulate, small_config
 
 
@@ -100,7 +102,7 @@ def test_booleans_numbers_and_aliases_keep_their_meaning():
 
 
 def test_a_plug_ins_options_are_read_by_their_types():
-    class Own(Method):
+    class Options(Validated):
         switch: Literal["on", "off"]
         order: Literal[1, 2]
         weights: dict[str, float]
@@ -110,8 +112,9 @@ def test_a_plug_ins_options_are_read_by_their_types():
 
     text = "{switch: off, order: 2, weights: {1.10: 1.10}, pair: [07, 07], either: [3, no], free: {depth: [3, no]}}"
     Path("options.yaml").write_text(text)
-    assert as_declared(read_yaml(Path("options.yaml")), Own) == {
-        **{"switch": "off", "order": 2, "weights": {"1.10": 1.1}, "pair": ["07", 7]},
+    options = Options.configure(as_declared(read_yaml(Path("options.yaml")), Options), "the method")
+    assert dict(options) == {
+        **{"switch": "off", "order": 2, "weights": {"1.10": 1.1}, "pair": ("07", 7)},
         **{"either": [3, "no"], "free": {"depth": [3, False]}},
     }
 
@@ -157,24 +160,24 @@ def test_built_in_configs_resolve(name):
 
 
 def test_default_grids_follow_the_protocol():
-    assert [n for n, _ in ExpertShare().cells(10_000)] == [200, 309, 477, 737, 1138, 1758, 2714, 4192, 6475, 10_000]
-    assert ExpertShare().cells(500)[0] == (125, 500)
-    cells = LLMSize().cells(11_914)
-    assert len(cells) == 30
-    assert (cells[0], cells[-1]) == ((200, 200), (5000, 10_000))
-    assert {n for n, _ in LLMSize().cells(860)} == {200}
+    assert [n for n, _ in ExpertShare().grid(10_000)] == [200, 309, 477, 737, 1138, 1758, 2714, 4192, 6475, 10_000]
+    assert ExpertShare().grid(500)[0] == (125, 500)
+    grid = LLMSize().grid(11_914)
+    assert len(grid) == 30
+    assert (grid[0], grid[-1]) == ((200, 200), (5000, 10_000))
+    assert {n for n, _ in LLMSize().grid(860)} == {200}
 
 
 def test_expert_sizes_may_be_counts_or_shares():
-    assert ExpertShare(shares=(0.05, 0.2), experts=(70,)).cells(1000) == [(50, 1000), (70, 1000), (200, 1000)]
+    assert ExpertShare(shares=(0.05, 0.2), experts=(70,)).grid(1000) == [(50, 1000), (70, 1000), (200, 1000)]
 
 
 @given(st.integers(4, 10**7), st.integers(2, 30))
 def test_every_grid_point_fits_its_data_set(rows, points):
     for experiment in (ExpertShare(points=points), LLMSize(points=points)):
-        cells = experiment.cells(rows)
-        assert len(set(cells)) == len(cells)
-        assert all(1 <= n <= total <= rows for n, total in cells)
+        grid = experiment.grid(rows)
+        assert len(set(grid)) == len(grid)
+        assert all(1 <= n <= total <= rows for n, total in grid)
 
 
 @pytest.mark.parametrize(

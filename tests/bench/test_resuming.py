@@ -12,10 +12,12 @@ import pandas as pd
 import pytest
 import yaml
 from pandas.testing import assert_frame_equal
+from threadpoolctl import threadpool_info
 
 from debiasbench import InputError
 from debiasbench.bench.runner import fit_store as store
-from debiasbench.bench.runner import pool
+from debiasbench.bench.runner import runner
+from debiasbench.bench.runner.parallel import run_tasks
 from debiasbench.bench.tracking.tracker import Tracker
 from support import cli, estimates, run, simulate, small_config
 
@@ -42,8 +44,13 @@ def plugin(action="pass"):
 @pytest.fixture
 def computed(monkeypatch):
     """The number of fits made in this process since the last call."""
-    counts, run_task = [], pool.run_task
-    monkeypatch.setattr(pool, "run_task", lambda task: counts.append(task.wanted.sum()) or run_task(task))
+    counts, make_fits = [], runner.make_fits
+
+    def counting(case, repetitions, wanted):
+        counts.append(wanted.sum())
+        return make_fits(case, repetitions, wanted)
+
+    monkeypatch.setattr(runner, "make_fits", counting)
     return lambda: sum(counts.pop() for _ in range(len(counts)))
 
 
@@ -161,24 +168,30 @@ def test_after_ctrl_c_and_kill_the_same_command_resumes_also_twice_at_once():
     assert [r.info.status for r in Tracker().open().search_runs(["1"])] == ["FINISHED"] * 3
 
 
-@pytest.mark.slow
-def test_a_worker_that_dies_once_costs_nothing_and_a_method_that_kills_it_only_its_own_fits(small_tasks):
+def test_a_worker_that_dies_once_costs_nothing(small_tasks, capsys):
     config = small_config(methods=["ppi", "own"], repetitions=2)
     healthy = estimates(run(config | {"plugins": plugin()}, out="healthy")).drop(columns="key")
     once = plugin("os.path.exists('died') or (open('died', 'w').close(), os._exit(1))")
     assert_frame_equal(estimates(run(config | {"plugins": once}, out="once", jobs=2)).drop(columns="key"), healthy)
-    always = estimates(run(config | {"plugins": plugin("os._exit(1)")}, out="always", jobs=2)).drop(columns="key")
-    is_own = always["method"] == "own"
-    assert_frame_equal(always[~is_own], healthy[~is_own])
-    assert always.loc[is_own, "failure"].str.startswith("worker died").all()
+    assert "A worker died. Its task is tried again." in capsys.readouterr().err
 
 
-def test_a_run_of_one_task_outlives_a_method_that_kills_its_process():
+def test_a_method_that_always_kills_its_worker_ends_the_run_with_a_message():
     config = small_config(methods=["own"], repetitions=1, plugins=plugin("os._exit(1)"))
     Path("small.yaml").write_text(yaml.safe_dump(config))
-    assert cli("run", "small.yaml", "--jobs", 2, "--no-tracking").returncode == 0
-    failures = pd.read_parquet("results/small/estimates.parquet").query("method == 'own'")["failure"]
-    assert failures.str.startswith("worker died").all()
+    result = cli("run", "small.yaml", "--jobs", 2, "--no-tracking")
+    assert result.returncode == 2
+    assert "A worker keeps crashing" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_worker_has_one_blas_thread(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+
+    def threads(_):
+        return {library["num_threads"] for library in threadpool_info()}
+
+    assert dict(run_tasks(threads, [(0,)], jobs=2)) == {0: {1}}
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_local_results(small_tasks, tmp_path):
@@ -198,6 +211,19 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_results(small_tasks,
         remote = run(config, out="remote", scheduler=cluster.scheduler_address)
     assert Path(marker).exists()
     assert_frame_equal(estimates(remote), estimates(run(config, out="local")), check_exact=True)
+
+
+def test_an_adaptive_cluster_grows_to_meet_the_tasks_and_passes_on_their_errors(capsys):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "protocol": "tcp", "processes": False, "dashboard_address": None}
+    with LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
+        cluster.adapt(minimum=0, maximum=1)
+        squares = run_tasks(pow, [(number, 2) for number in range(120)], 1, cluster.scheduler_address)
+        assert dict(squares) == {number: number**2 for number in range(120)}
+        with pytest.raises(ZeroDivisionError):
+            list(run_tasks(pow, [(0, -1)], 1, cluster.scheduler_address))
+    assert "has no workers yet" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from pandas.testing import assert_frame_equal
 
 import debiasbench
 from debiasbench import InputError
-from debiasbench.bench.runner import pool
 from support import cli, estimates, hide, run, simulate, small_config
 
 PLUGIN = """
@@ -103,24 +102,20 @@ def test_errors_are_shown_and_tried_again_but_failures_of_the_sample_are_not(mon
     assert "36 fits, of which 36 are stored already" in capsys.readouterr().err
 
 
-def test_a_cluster_passes_on_a_hang_and_a_lost_scheduler_says_how_to_resume(monkeypatch):
+def test_a_lost_scheduler_says_how_to_resume():
     code = (
-        "import time, distributed, debiasbench.containment\n"
-        "debiasbench.core.adapters.containment.PATIENCE = 0.2\n"
+        "import time, distributed\n"
         "cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol='tcp',"
         " host='127.0.0.1', dashboard_address=None)\n"
         "print(cluster.scheduler_address, flush=True)\n"
         "time.sleep(120)"
     )
-    config = small_config(methods=["own"], plugins=plugin(fit="__import__('time').sleep(120)"))
+    config = small_config(methods=["own"], plugins=plugin(fit="os._exit(9)"))  # The worker shares its process.
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as cluster:
         try:
-            notes = []
-            monkeypatch.setattr(pool, "note", lambda text: notes.append(text) or ("'own'" in text and cluster.kill()))
             with pytest.raises(InputError, match=r"Lost the Dask scheduler.*run it again to resume"):
                 run(config, scheduler=cluster.stdout.readline().strip())
-            assert cluster.wait() == -9
-            assert all("has taken" in text for text in notes)
+            assert cluster.wait() == 9
         finally:
             cluster.kill()
 

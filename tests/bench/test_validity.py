@@ -1,5 +1,6 @@
 """The `validity` run: its plan, its truth, that it is what the commands do, and a quick part of it."""
 
+import json
 from itertools import combinations
 from pathlib import Path
 from typing import get_args
@@ -14,8 +15,8 @@ import debiasbench
 from debiasbench import InputError, Model, Sampler
 from debiasbench.analysis.loading import find_methods
 from debiasbench.bench.runner.config import read_settings
-from debiasbench.bench.validity.cells import Cell, Design, Quantity, Role, clash
-from debiasbench.bench.validity.command import Study
+from debiasbench.bench.validity.cells import Estimand, Role, Structure, ValidityCell, clash
+from debiasbench.bench.validity.command import CellSimulation
 from debiasbench.bench.validity.config import NamedCell, ValidityConfig
 from debiasbench.bench.validity.tables import as_sample, fully_labelled, whole_population
 from debiasbench.bench.validity.tally import TARGET, measure
@@ -50,7 +51,7 @@ class Unsure(Sampler):
 
 
 def study(**choices):
-    return Study(
+    return CellSimulation(
         NamedCell(**choices).resolve(registry()), find_methods(["stacked", "dsl", "ppi++"], registry()), seed=0
     )
 
@@ -68,8 +69,8 @@ def test_every_pair_of_choices_meets_and_plug_ins_join_without_an_edit(mirror):
         "model": list(with_plug_ins.all(Model)),
         "sampler": list(with_plug_ins.all(Sampler)),
         "role": get_args(Role),
-        "design": get_args(Design),
-        "quantity": get_args(Quantity),
+        "design": get_args(Structure),
+        "quantity": get_args(Estimand),
     }
     assert "huber" in choices["model"]
     assert "unsure" in choices["sampler"]
@@ -98,9 +99,14 @@ def test_every_pair_of_choices_meets_and_plug_ins_join_without_an_edit(mirror):
     ],
 )
 def test_a_cell_that_is_left_out_is_one_that_the_commands_refuse(model, role, design, quantity):
-    cell = Cell("predictable", registry().resolve(Model, model), role, sampler("uniform"), design, quantity, 100)
+    cell = ValidityCell(
+        "predictable", registry().resolve(Model, model), role, sampler("uniform"), design, quantity, 100
+    )
     assert clash(cell)
-    table, left_out = fully_labelled(cell, np.random.default_rng(0)), Study(cell, find_methods([], registry()), 0)
+    table, left_out = (
+        fully_labelled(cell, np.random.default_rng(0)),
+        CellSimulation(cell, find_methods([], registry()), 0),
+    )
     with pytest.raises(InputError, match=r"unit|absorbed|fixed effects|formula"):
         left_out.find(table, as_sample(cell, table), [], left_out.methods, "guarded")
 
@@ -168,6 +174,27 @@ def test_the_command_writes_every_figure_and_keeps_an_earlier_run():
     assert set(pd.read_csv("results/few/validity.csv")["draws"]) == {2}
 
 
+def test_an_error_in_one_cell_ends_the_command_at_once():
+    Path("mine.py").write_text(
+        "import time\n"
+        "from debiasbench import Sampler\n"
+        "class Broken(Sampler):\n"
+        "    name = 'broken'\n"
+        "    def weights(self, sample):\n"
+        "        raise RuntimeError('no weights')\n"
+        "class Endless(Sampler):\n"
+        "    name = 'endless'\n"
+        "    def weights(self, sample):\n"
+        "        time.sleep(1000)\n"
+    )
+    cells = [{"shape": "floor", "sampler": name} for name in ["endless", "broken", *["endless"] * 8]]
+    Path("few.yaml").write_text(json.dumps({"plugins": ["mine.py"], "validity": {"pairs": False, "cells": cells}}))
+    result = cli("run", "few.yaml", "--jobs", "2")
+    assert result.returncode == 2
+    assert "RuntimeError: no weights" in " ".join(result.stderr.split())
+    assert "Traceback" not in result.stderr
+
+
 @pytest.mark.parametrize(
     ("cell", "message"),
     [({"shape": "flor"}, "Did you mean 'floor'"), ({"shape": "floor", "model": "logit"}, "cannot take this shape")],
@@ -182,7 +209,7 @@ def test_a_wrong_cell_is_refused(cell, message):
 def test_every_cell_answers_and_together_they_cover(mirror, half):
     config, frames = ValidityConfig.configure(*read_settings("validity")), []
     for cell in config.cells(registry())[half::2]:
-        frames.append(Study(cell, find_methods(config.methods, registry()), seed=2).to_frame(8))
+        frames.append(CellSimulation(cell, find_methods(config.methods, registry()), seed=2).to_frame(8))
         assert frames[-1]["answered"].any(), cell.title
     figures = pd.concat(frames).dropna(subset="coverage")
     for kind in "model", "role", "sampler", "design", "quantity":
@@ -212,7 +239,7 @@ def test_no_figure_of_a_hard_cell_is_clearly_under_the_target(mirror, cell):
 
 def test_a_run_resumes_from_its_finished_cells_unless_a_setting_changed(monkeypatch):
     first = run([{"shape": "floor"}], repetitions=2).to_frame()
-    monkeypatch.setattr(Study, "to_frame", None)
+    monkeypatch.setattr(CellSimulation, "to_frame", None)
     pd.testing.assert_frame_equal(run([{"shape": "floor"}], repetitions=2).to_frame(), first)
     with pytest.raises(TypeError, match="not callable"):
         run([{"shape": "floor"}], repetitions=2, seed=5)

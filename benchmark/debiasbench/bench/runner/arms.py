@@ -1,108 +1,126 @@
 """What is fitted on a data set: each method with each annotator, sampler and kind of interval, at its grid points."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
+from typing import NamedTuple
 
-from debiasbench.bench.runner.config import MethodEntry
+from debiasbench.bench.runner.entries import MethodEntry
 from debiasbench.bench.runner.grids import Experiment
 from debiasbench.bench.store.checksums import checksum, solver_checksum
 from debiasbench.bench.store.records import GridPoint, Skipped
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.method import Method
-from debiasbench.core.adapters.registry import Registry, source_checksum
+from debiasbench.core.adapters.registry import builtin_registry, source_checksum
 from debiasbench.core.adapters.sampler import Sampler
 from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.records.estimate import Intervals
 from debiasbench.core.records.sample import Sample
 
 
+class Schedule(NamedTuple):
+    """An experiment as it runs on one data set."""
+
+    experiment: Experiment
+    samplers: list[Sampler]
+    grid: list[GridPoint]
+
+
 @dataclass(frozen=True)
 class Arm:
-    """One method with one annotator, sampler and kind of interval. Its key covers all that its numbers depend on."""
+    """One method with one annotator, sampler and kind of interval."""
 
     method: Method
     annotator: str
     sampler: Sampler
-    fit_key: str  # of all but the kind of interval
-    own_fit: str  # equal for the arms that differ only in what follows the method's own fit
-    cells: frozenset[GridPoint]
+    points: frozenset[GridPoint]  # where it runs
+    fit_key: str  # a checksum of all that its numbers depend on, but for the kind of interval
+    fit_group: str  # equal for the arms that differ only in what follows the method's `fit`
     is_plugin: bool
     intervals: Intervals = "published"
 
     @cached_property
     def key(self) -> str:
+        """The name under which its fits are stored and found again."""
         return checksum(self.fit_key, self.intervals)
 
     @property
-    def design(self) -> str:
-        """The sampler, as results name it."""
-        return self.sampler.title
+    def columns(self) -> dict[str, str]:
+        """How the stored tables name it."""
+        return {
+            "design": self.sampler.title,
+            "annotator": self.annotator,
+            "method": self.method.title,
+            "intervals": self.intervals,
+            "key": self.key,
+        }
 
 
 def make_arms(
-    methods: Sequence[MethodEntry],
-    uniform: Sampler,
-    experiments: Sequence[tuple[Experiment, Sequence[Sampler]]],
-    sample: Sample,
-    case_key: str,
+    methods: Sequence[MethodEntry], schedules: Sequence[Schedule], sample: Sample, case_key: str
 ) -> tuple[list[Arm], list[Skipped]]:
-    """The arms that apply, and the reason for each method that has none. The yardstick comes first, at every point."""
-    grids = [(experiment, samplers, experiment.cells(sample.n_total)) for experiment, samplers in experiments]
-    everywhere = frozenset(cell for _, _, cells in grids for cell in cells)
-    [yardstick] = _arms_of(methods[0].method, uniform, methods[0].method.views(sample), everywhere, case_key)
-    arms, skipped = [yardstick], list[Skipped]()
-    for sampler in {own.title: own for own in (uniform, *(s for _, own in experiments for s in own))}.values():
+    """Return the arms that apply, and why any method or sampler has none. The yardstick comes first, at every point."""
+    uniform = builtin_registry().resolve(Sampler, UNIFORM)
+    everywhere = frozenset(point for schedule in schedules for point in schedule.grid)
+    expert_only = methods[0].method
+    [(annotator, view)] = expert_only.views(sample).items()
+    yardstick = _arm(expert_only, annotator, view, uniform, everywhere, case_key)
+
+    listed = {sampler.title: sampler for schedule in schedules for sampler in schedule.samplers}
+    arms = [yardstick]
+    skipped: list[Skipped] = []
+    for title, sampler in ({UNIFORM: uniform} | listed).items():
         with contained(f"Asking whether the sampler {sampler.name!r} applies"):
-            if reason := sampler.unsupported(sample):
-                skipped.append(Skipped(None, sampler.title, reason))
-                continue
-        probe = (
-            sample if sampler.has_equal_probabilities else replace(sample, unequal_probabilities=sample.probabilities)
-        )
+            reason = sampler.unsupported(sample)
+        if reason:
+            skipped.append(Skipped(None, title, reason))
+            continue
+        like_a_draw = sample
+        if not sampler.has_equal_probabilities:
+            like_a_draw = replace(sample, unequal_probabilities=sample.probabilities)
         for method, _, kinds in methods:
-            points = frozenset(
-                cell
-                for experiment, samplers, cells in grids
-                if sampler in samplers and method.name not in experiment.without
-                for cell in cells
-            )
-            if sampler is uniform and method.name == yardstick.method.name:
-                points = everywhere
-            views = method.views(probe) if points else {}
+            is_only_yardstick = title not in listed and method.name == expert_only.name
+            points = everywhere if is_only_yardstick else _points(method, sampler, schedules)
+            if not points:
+                continue
+            views = method.views(like_a_draw)
             reasons = {annotator: method.obstacle(view) for annotator, view in views.items()}
-            usable = {annotator: view for annotator, view in views.items() if reasons[annotator] is None}
-            own = _arms_of(method, sampler, usable, points, case_key)
-            arms += [new for kind in kinds for arm in own if (new := replace(arm, intervals=kind)).key != yardstick.key]
-            if views and not usable and not any((s.method, s.design) == (method.title, UNIFORM) for s in skipped):
-                skipped.append(Skipped(method.title, sampler.title, str(next(iter(reasons.values())))))
-    return sorted(arms, key=lambda arm: arm.intervals != "published"), skipped
+            usable = [_arm(method, name, views[name], sampler, points, case_key) for name in views if not reasons[name]]
+            for kind in kinds:
+                arms += [replace(arm, intervals=kind) for arm in usable]
+            is_explained = any(entry.method == method.title and entry.design == UNIFORM for entry in skipped)
+            if not usable and not is_explained:
+                skipped.append(Skipped(method.title, title, str(next(iter(reasons.values())))))
+    others = [arm for arm in arms if arm.key != yardstick.key]
+    return [yardstick, *sorted(others, key=lambda arm: arm.intervals != "published")], skipped
 
 
-def _arms_of(
-    method: Method, sampler: Sampler, views: Mapping[str, Sample], cells: frozenset[GridPoint], case_key: str
-) -> list[Arm]:
-    if not views:
-        return []
-    adapters = method, sampler, next(iter(views.values())).design.model
-    code = [(own.name, source_checksum(own), own.options_key) for own in adapters], solver_checksum()
-    # These options act before and after `fit`.
-    outside = {"one_annotator": False} | ({} if method.takes_bias_step else {"bias_step": False})
-    inside = method.name, method.model_copy(update=outside).options_key, sampler.title
-    return [
-        Arm(
-            method,
-            annotator,
-            sampler,
-            fit_key=checksum(case_key, code, annotator),
-            own_fit=checksum(inside, [annotation.name for annotation in view.annotations]),
-            cells=cells,
-            is_plugin=method.name not in _built_in(),
-        )
-        for annotator, view in views.items()
-    ]
+def _points(method: Method, sampler: Sampler, schedules: Sequence[Schedule]) -> frozenset[GridPoint]:
+    """Return the grid points of the experiments that have this sampler and this method."""
+    points: set[GridPoint] = set()
+    for experiment, samplers, grid in schedules:
+        if sampler in samplers and method.name not in experiment.without:
+            points.update(grid)
+    return frozenset(points)
 
 
-@cache
-def _built_in() -> frozenset[str]:
-    return frozenset(Registry().all(Method))
+def _arm(
+    method: Method, annotator: str, view: Sample, sampler: Sampler, points: frozenset[GridPoint], case_key: str
+) -> Arm:
+    adapters = method, sampler, view.design.model
+    code = [(adapter.name, source_checksum(adapter), adapter.options_key) for adapter in adapters], solver_checksum()
+    # These options act before or after the method's `fit`.
+    outside_fit = {"one_annotator": False}
+    if not method.takes_bias_step:
+        outside_fit["bias_step"] = False
+    fit_options = method.model_copy(update=outside_fit).options_key
+    seen = [annotation.name for annotation in view.annotations]
+    return Arm(
+        method,
+        annotator,
+        sampler,
+        points,
+        fit_key=checksum(case_key, code, annotator),
+        fit_group=checksum((method.name, fit_options, sampler.title), seen),
+        is_plugin=method.name not in builtin_registry().all(Method),
+    )

@@ -1,4 +1,4 @@
-"""Checking stored results by computing some of them again."""
+"""Checking stored results by computing some rows of their metrics again. `verify` calls such a row a cell."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,62 +19,69 @@ from debiasbench.core.notes import note
 from debiasbench.core.seeds import generator
 from debiasbench.inputs.reader import Source
 
-_RECOMPUTED = ["srmse", "bias", "efficiency", "coverage", "width", "failure_rate", "loss", "term_estimate"]
-_INTERVAL_SCORES = [*INTERVAL_METRICS, "score", "term_interval_score"]  # which format 1 lacks
-_TOLERANCE = 1e-3  # other processors round differently
+_COMPARED = ["srmse", "bias", "efficiency", "coverage", "width", "failure_rate", "loss", "term_estimate"]
+_COMPARED_IF_STORED = [*INTERVAL_METRICS, "score", "term_interval_score"]
+_TOLERANCE = 1e-3  # Other processors round differently.
 
 
-def audit(results: Results, cells_per_method: int, plugins: Sequence[str | Path], data: Source | None) -> list[str]:
-    """What does not match. The results' own checksum picks the cells, so any edit changes the choice."""
-    metrics, rng = results.metrics, generator(results.checksum)
+def audit(results: Results, rows_per_method: int, plugins: Sequence[str | Path], data: Source | None) -> list[str]:
+    """Return what does not match. The results' checksum picks the rows, so any edit changes the choice."""
     problems = [
         f"The efficiency of {_describe(row)} does not follow from its losses."
-        for _, row in results.inconsistent()[:5].iterrows()
+        for _, row in results.inconsistent().head(5).iterrows()
     ]
-    entries = _entries(results.cases, data) if cells_per_method else {}
+    entries = _dataset_entries(results.cases, data) if rows_per_method else {}
+    metrics = results.metrics
     is_at_hand = metrics.set_index(CASE).index.isin(list(entries))
-    candidates = metrics[is_at_hand & (metrics["n_expert"] < metrics["n_total"])].sample(frac=1, random_state=rng)
-    chosen = candidates.groupby("method", sort=False).head(cells_per_method)
+    candidates = metrics[is_at_hand & (metrics["n_expert"] < metrics["n_total"])]
+    shuffled = candidates.sample(frac=1, random_state=generator(results.checksum))
+    chosen = shuffled.groupby("method", sort=False).head(rows_per_method)
+
     needed = {results.methods[title].name for title in chosen["method"]}
-    if absent := sorted(needed - set(Registry(plugins).all(Method))):
+    absent = sorted(needed - set(Registry(plugins).all(Method)))
+    if absent:
         raise InputError(f"To compute {listing(absent)} again, give its file with --plugin. Or use --cells 0.")
     for _, row in chosen.iterrows():
-        again = _recompute(row, entries[row["dataset"], row["variant"]], results, plugins)
-        names = _RECOMPUTED if np.isnan(row["worst_coverage"]) else _RECOMPUTED + _INTERVAL_SCORES
+        again = _recompute(row, entries[CaseName(*row[CASE])], results, plugins)
         if again is None:
             problems.append(f"{_describe(row)} no longer applies.")
-        elif wrong := [name for name in names if not _is_close(row[name], again[name])]:
+            continue
+        names = _COMPARED if np.isnan(row["worst_coverage"]) else _COMPARED + _COMPARED_IF_STORED
+        wrong = [name for name in names if not np.allclose(row[name], again[name], _TOLERANCE, 1e-9, equal_nan=True)]
+        if wrong:
             problems.append(f"{_describe(row)} has other values for {', '.join(wrong)} when computed again.")
     note(f"Computed {len(chosen):,} cell(s) again.")
     return problems
 
 
-def _entries(cases: Sequence[CaseFacts], data: Source | None) -> dict[tuple[str, str], Any]:
-    """A config's entry for each data set that can be loaded again. `data` stands for a user's table."""
-    tables = [about for about in cases if about.takes_path]
-    titles = {about.dataset for about in tables}
-    if data is not None and len(titles) != 1:
-        if not (isinstance(data, str | Path) and Path(data).stem in titles):
-            raise InputError(
-                f"--data must be named as one of the run's own tables: {listing(titles) or 'it has none'}."
-            )
-        titles = {Path(data).stem}
+def _dataset_entries(cases: Sequence[CaseFacts], data: Source | None) -> dict[CaseName, Any]:
+    """Return a config's entry for each case that can be loaded again. `data` stands for one of the user's tables."""
+    given_for = None if data is None else _table_meant(data, cases)
     entries = {}
     for about in cases:
-        options = about.options
-        if about in tables:
-            if data is not None and about.dataset in titles:
-                options = options | {"path": data}
-            elif about.path and Path(about.path).exists():
-                options = options | {"path": about.path}
-            else:
-                note(f"No cell of {about.title} is computed again, for lack of its table. Give it with --data.")
-                continue
-        entries[about.dataset, about.variant] = {about.name: options}
+        if not about.takes_path:
+            entries[about.case] = {about.name: about.options}
+        elif about.dataset == given_for:
+            entries[about.case] = {about.name: about.options | {"path": data}}
+        elif about.path and Path(about.path).exists():
+            entries[about.case] = {about.name: about.options | {"path": about.path}}
+        else:
+            note(f"No cell of {about.title} is computed again, for lack of its table. Give it with --data.")
     return entries
 
 
-def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence[str | Path]) -> Any:
+def _table_meant(data: Source, cases: Sequence[CaseFacts]) -> str:
+    """Return the title of the run's only table, or of the one that has this file's name."""
+    titles = {about.dataset for about in cases if about.takes_path}
+    if len(titles) == 1:
+        return titles.pop()
+    if isinstance(data, str | Path) and Path(data).stem in titles:
+        return Path(data).stem
+    raise InputError(f"--data must be named as one of the run's own tables: {listing(titles) or 'it has none'}.")
+
+
+def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence[str | Path]) -> pd.Series | None:
+    """Run the row's arm and the yardstick at its grid point. Return None if there is no such arm any more."""
     method = results.methods[row["method"]]
     config = Config(
         seed=results.manifest.seed,
@@ -88,18 +95,11 @@ def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence
     )
     run = prepare(config)
     [case] = run.cases
-    own = [
-        arm for arm in case.arms[1:] if [arm.design, arm.annotator, arm.method.title, arm.intervals] == list(row[ARM])
-    ]
-    case.arms[1:] = own
-    if not own and not is_yardstick(row):
+    case.arms[1:] = [arm for arm in case.arms[1:] if all(arm.columns[name] == row[name] for name in ARM)]
+    if len(case.arms) == 1 and not is_yardstick(row):
         return None
     with TemporaryDirectory() as folder:
         return execute(run, Path(folder), jobs=1, quiet=True).metrics.iloc[-1]
-
-
-def _is_close(stored: Any, again: Any) -> bool:
-    return np.allclose(stored, again, rtol=_TOLERANCE, atol=1e-9, equal_nan=True)
 
 
 def _describe(row: pd.Series) -> str:

@@ -2,33 +2,31 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from itertools import chain
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from debiasbench.bench.runner.arms import Arm, make_arms
-from debiasbench.bench.runner.config import DatasetEntry, MethodEntry, resolve_samplers
-from debiasbench.bench.runner.draws import Simulated, Tables
+from debiasbench.bench.runner.arms import Arm, Schedule, make_arms
+from debiasbench.bench.runner.config import Config
+from debiasbench.bench.runner.draws import SimulatedSource, TableSource
+from debiasbench.bench.runner.entries import DatasetEntry, MethodEntry, resolve_samplers
 from debiasbench.bench.runner.grids import Experiment, ExpertShare, LLMSize
-from debiasbench.bench.runner.resampling import Resampled
+from debiasbench.bench.runner.reference import Reference, scored_reference
+from debiasbench.bench.runner.resampling import ResampledSource
 from debiasbench.bench.store.checksums import checksum
 from debiasbench.bench.store.records import CaseFacts, GridPoint
 from debiasbench.core.adapters.adapter import Adapter
 from debiasbench.core.adapters.containment import contained
-from debiasbench.core.adapters.dataset import Population
+from debiasbench.core.adapters.dataset import Dataset, Population
 from debiasbench.core.adapters.registry import Registry, source_checksum
-from debiasbench.core.adapters.sampler import Sampler
-from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.diagnostics.agreement import agreements
-from debiasbench.core.diagnostics.identification import single_cluster_terms
-from debiasbench.core.errors import InputError, listing, unknown
+from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note, spell
 from debiasbench.core.progress import showing_progress, step
-from debiasbench.core.records.arrays import Bools, Floats
-from debiasbench.core.records.estimate import Intervals
+from debiasbench.core.records.arrays import Bools
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.documents import reliabilities
 from debiasbench.questions.studies import load, study_of
@@ -36,81 +34,71 @@ from debiasbench.questions.table import UserTable
 
 
 @dataclass(frozen=True)
-class Reference:
-    terms: tuple[str, ...]
-    values: Floats
-    std_errors: Floats
-    is_truth: bool
-
-
-@dataclass(frozen=True)
 class Case:
-    dataset: str
-    variant: str
-    seed: tuple[int, str]
-    tables: Tables
+    """A data set with one setting of its options, and all that a worker needs to make its fits."""
+
+    seed: tuple[int, str]  # the run's seed and the data set's name, with which every draw's seed starts
+    source: TableSource
     reference: Reference
-    cells: list[GridPoint]
-    arms: list[Arm]  # the first is the yardstick: expert-only, on a uniform sample, with published intervals
+    grid: list[GridPoint]  # of all its experiments
+    arms: list[Arm]  # The first is the yardstick: expert-only, on a uniform sample, with published intervals.
     about: CaseFacts  # what reports say about it
 
     @property
     def planned(self) -> Bools:
-        """(arm, cell): which arm runs at which grid point."""
-        return np.array([[cell in arm.cells for cell in self.cells] for arm in self.arms])
+        """(arm, grid point): which arm runs where."""
+        return np.array([[point in arm.points for point in self.grid] for arm in self.arms])
+
+    @property
+    def fits_per_repetition(self) -> int:
+        return sum(len(arm.points) for arm in self.arms)
 
 
-def prepare_case(
-    entry: DatasetEntry, methods: Sequence[MethodEntry], intervals: Sequence[Intervals], seed: int, registry: Registry
-) -> Case:
+def prepare_case(entry: DatasetEntry, methods: Sequence[MethodEntry], config: Config, registry: Registry) -> Case:
+    """Load a data set, fit its reference, and work out what runs on it."""
     dataset = entry.dataset
-    own_samplers = {id(own): resolve_samplers(own.designs, registry) for own in entry.experiments}
-    with showing_progress(), contained(f"Loading the data set {dataset.name!r}"):
-        step(f"Loading {dataset.title}")
-        samplers = [*entry.samplers, *chain(*own_samplers.values())]
-        columns = list(dict.fromkeys(column for sampler in samplers for column in sampler.columns))
-        population, sample = load(dataset, registry, columns)
-    tables, question, study = _tables(population, sample), population.question.by_name(), study_of(population.question)
-    if not entry.experiments:
-        entry = replace(entry, experiments=_default_experiments(sample))
+    population, sample = _load(entry, registry)
+    source = _source(population, sample)
     with showing_progress(), contained(f"Fitting the reference model of {dataset.name!r}"):
         step(f"Fitting the reference model of {dataset.title}")
-        reference = _reference(tables, sample)
-    grids = _grids(entry, sample.n_total)
-    if question.unit and any(cell.n_total < sample.n_total for cells in grids.values() for cell in cells):
+        reference = scored_reference(source.full_fit(), source.truth(), sample)
+
+    schedules = _schedules(entry, sample, registry)
+    grids: dict[str, list[GridPoint]] = {}
+    for experiment, _, points in schedules:
+        if points:
+            grids[experiment.name] = sorted({*grids.get(experiment.name, []), *points})
+    grid = sorted(set().union(*grids.values()))
+    if not grid:
+        raise InputError(
+            f"No grid point fits the {sample.n_total:,} rows of {dataset.title}. Ask for fewer expert labels."
+        )
+    if population.question.unit and any(point.n_total < sample.n_total for point in grid):
         raise InputError("With --unit, fewer documents would change the units' shares. Leave out llm-size.")
-    data = _table_checksum(population.table)
-    if population.ratings:
-        data = checksum(data, [(own.rows.tolist(), own.cells.tolist()) for own in population.ratings.values()])
-    generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
-    asked = asdict(question), [asdict(a) for a in population.annotators], population.probability
-    key = checksum(seed, dataset.name, data, asked, generating_code)
-    experiments = [(own, own_samplers.get(id(own)) or entry.samplers) for own in entry.experiments]
-    arms, not_applicable = make_arms(methods, registry.resolve(Sampler, UNIFORM), experiments, sample, key)
-    cells = sorted({cell for cells in grids.values() for cell in cells})
-    ranked = {cell for own in entry.experiments if own.ranked for cell in own.cells(sample.n_total)}
-    options = {name: v.title if isinstance(v, Adapter) else v for name, v in dataset.changed_options.items()}
+    ranked = {point for schedule in schedules if schedule.experiment.ranked for point in schedule.grid}
+
+    data_checksum = _data_checksum(population)
+    key = _case_key(config.seed, dataset, population, data_checksum)
+    arms, not_applicable = make_arms(methods, schedules, sample, key)
+    study = study_of(population.question)
+    options = _stored_options(dataset)
     path = options.pop("path", None)
-    if options.get("labelling"):
-        options["labelling"] = str(Path(options["labelling"]).expanduser().resolve())
-    if options.get("join"):  # a DataFrame cannot be loaded again
-        options["join"] = [str(Path(f).expanduser().resolve()) if isinstance(f, str) else "" for f in options["join"]]
     is_local = isinstance(path, str | Path) and Path(path).expanduser().exists()
     about = CaseFacts(
         dataset=dataset.title,
         variant=_variant(entry, population),
         name=dataset.name,
         options=options,
-        sweeps=[dict(swept) for swept in entry.sweeps],
+        sweeps=entry.sweeps,
         summary=dataset.summary(),
         citation=dataset.citation,
         provenance=population.provenance,
-        data="simulated" if population.provenance.simulated else "own" if isinstance(dataset, UserTable) else "real",
+        data=_kind_of_data(dataset, population),
         takes_path=path is not None,
-        path=str(Path(path).expanduser().resolve()) if is_local else None,
+        path=_absolute(path) if is_local else None,
         key=key,
-        data_checksum=data,
-        question=question,
+        data_checksum=data_checksum,
+        question=population.question.by_name(),
         track=study.track(sample),
         rows=sample.n_total,
         expert_rows=sample.n_expert,
@@ -123,86 +111,110 @@ def prepare_case(
         reference=reference.values.tolist(),
         reference_se=reference.std_errors.tolist(),
         is_truth=reference.is_truth,
-        designs=list(dict.fromkeys(sampler.title for _, own in experiments for sampler in own)),
-        intervals=list(intervals),
+        designs=list(dict.fromkeys(sampler.title for schedule in schedules for sampler in schedule.samplers)),
+        intervals=list(config.intervals),
         experiments=grids,
-        headline=_headline(entry, grids, sample.n_total),
-        unranked=[cell for cell in cells if cell not in ranked],
+        headline=_headline(schedules, grid, sample.n_total),
+        unranked=[point for point in grid if point not in ranked],
         not_applicable=not_applicable,
     )
-    return Case(about.dataset, about.variant, (seed, dataset.name), tables, reference, cells, arms, about)
+    return Case((config.seed, dataset.name), source, reference, grid, arms, about)
 
 
-def _tables(population: Population, sample: Sample) -> Tables:
+def _load(entry: DatasetEntry, registry: Registry) -> tuple[Population, Sample]:
+    """Load a data set with the columns that any of its samplers needs."""
+    samplers = list(entry.samplers)
+    for experiment in entry.experiments:
+        samplers += resolve_samplers(experiment.designs, registry)
+    with showing_progress(), contained(f"Loading the data set {entry.dataset.name!r}"):
+        step(f"Loading {entry.dataset.title}")
+        columns = dict.fromkeys(column for sampler in samplers for column in sampler.columns)
+        return load(entry.dataset, registry, list(columns))
+
+
+def _source(population: Population, sample: Sample) -> TableSource:
     if not sample.is_fully_labelled:
-        return Resampled.of(sample)
-    return Simulated(sample, population) if population.truth else Tables(sample)
+        return ResampledSource.of(sample)
+    return SimulatedSource(sample, population) if population.truth else TableSource(sample)
+
+
+def _schedules(entry: DatasetEntry, sample: Sample, registry: Registry) -> list[Schedule]:
+    rows = sample.n_total
+    schedules = []
+    for experiment in entry.experiments or _default_experiments(sample):
+        grid = experiment.grid(rows)
+        unfit = sorted(set(experiment.expert_sizes(rows)) - {point.n_expert for point in grid})
+        if unfit:
+            title = entry.dataset.title
+            note(f"{title} has {rows:,} rows: {experiment.name} skips expert sizes {unfit}, which do not fit.")
+        schedules.append(Schedule(experiment, resolve_samplers(experiment.designs, registry) or entry.samplers, grid))
+    return schedules
 
 
 def _default_experiments(sample: Sample) -> list[Experiment]:
-    """The whole protocol, or a partly labelled table's own sizes."""
+    """Return the whole protocol, or for a partly labelled table its real sizes."""
     if not sample.is_fully_labelled:
         return [ExpertShare(experts=(sample.n_expert,))]
     return [ExpertShare()] if sample.question.unit else [ExpertShare(), LLMSize()]
 
 
-def _reference(tables: Tables, sample: Sample) -> Reference:
-    fit, truth = tables.reference(), tables.truth()
-    for term in truth or ():
-        if term not in fit.terms:
-            raise unknown("term in the data set's truth:", term, fit.terms)
-    local = single_cluster_terms(sample)
-    scored = [fit.terms.index(term) for term in truth or sample.design.targets if term not in local]
-    if not scored:
-        raise InputError("Every term rests on a single cluster, so none has a clustered error to compare methods on.")
-    if local:
-        note(f"{listing(local)} are not scored: each rests on one cluster, so it has no clustered error.")
-    values = np.array([truth[fit.terms[i]] for i in scored], dtype=float) if truth else fit.coefficients[scored]
-    std_errors = fit.std_errors[scored]
-    terms = tuple(fit.terms[i] for i in scored)
-    if (exact := ~(std_errors > 1e-10 * np.abs(values))).any():
-        raise InputError(
-            f"{listing(np.array(terms)[exact])} has no sampling error in this table, so there is nothing "
-            "to compare methods on. Merge or drop groups whose outcome never varies, or whose quantile is a mass point."
-        )
-    return Reference(terms, np.where(np.abs(values) < 1e-8 * std_errors, 0, values), std_errors, bool(truth))
+def _headline(schedules: Sequence[Schedule], grid: list[GridPoint], rows: int) -> GridPoint:
+    """Return the grid point that tables show: the first expert size listed, or else the smallest, with most rows."""
+    largest = {point.n_expert: point for point in grid}  # The grid is sorted.
+    listed = [size for schedule in schedules for size in schedule.experiment.expert_sizes(rows) if size in largest]
+    return largest[listed[0] if listed else min(largest)]
 
 
-def _grids(entry: DatasetEntry, rows: int) -> dict[str, list[GridPoint]]:
-    grids: dict[str, list[GridPoint]] = {}
-    title = entry.dataset.title
-    for experiment in entry.experiments:
-        cells = experiment.cells(rows)
-        if skipped := sorted(set(experiment.expert_sizes(rows)) - {cell.n_expert for cell in cells}):
-            note(f"{title} has {rows:,} rows: {experiment.name} skips expert sizes {skipped}, which do not fit.")
-        if cells:
-            grids[experiment.name] = sorted({*grids.get(experiment.name, []), *cells})
-    if not grids:
-        raise InputError(f"No grid point fits the {rows:,} rows of {title}. Ask for fewer expert labels.")
-    return grids
+def _data_checksum(population: Population) -> str:
+    """Return a checksum of the table's values, the order of its categories, and any coders' ratings."""
+    table = population.table
+    rows = pd.util.hash_pandas_object(table, index=False, categorize=False).to_numpy()
+    orders = [list(table[name].cat.categories) for name in table.select_dtypes("category")]
+    of_table = checksum(list(table.columns), orders, hashlib.sha256(rows.tobytes()).hexdigest())
+    ratings = [(rated.rows.tolist(), rated.cells.tolist()) for rated in population.ratings.values()]
+    return checksum(of_table, ratings) if ratings else of_table
 
 
-def _headline(entry: DatasetEntry, grids: dict[str, list[GridPoint]], rows: int) -> GridPoint:
-    """The grid point that tables show: the first expert size listed (or else the smallest), with the most rows."""
-    cells = [cell for cells in grids.values() for cell in cells]
-    listed = [n for experiment in entry.experiments for n in experiment.expert_sizes(rows)]
-    n = next((n for n in listed if any(cell.n_expert == n for cell in cells)), min(cells).n_expert)
-    return max(cell for cell in cells if cell.n_expert == n)
+def _case_key(seed: int, dataset: Dataset, population: Population, data_checksum: str) -> str:
+    """Return a checksum of all that the draws depend on. Runs merge only where it is equal."""
+    annotators = [asdict(annotator) for annotator in population.annotators]
+    asked = asdict(population.question.by_name()), annotators, population.probability
+    generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
+    return checksum(seed, dataset.name, data_checksum, asked, generating_code)
+
+
+def _stored_options(dataset: Dataset) -> dict[str, Any]:
+    """Return the options with which `verify` loads the data set again, from any folder."""
+    options = {
+        name: value.title if isinstance(value, Adapter) else value for name, value in dataset.changed_options.items()
+    }
+    if options.get("labelling"):
+        options["labelling"] = _absolute(options["labelling"])
+    if options.get("join"):  # A DataFrame cannot be loaded again.
+        options["join"] = [_absolute(table) if isinstance(table, str) else "" for table in options["join"]]
+    return options
+
+
+def _absolute(path: str | Path) -> str:
+    return str(Path(path).expanduser().resolve())
+
+
+def _kind_of_data(dataset: Dataset, population: Population) -> Literal["real", "simulated", "own"]:
+    if population.provenance.simulated:
+        return "simulated"
+    return "own" if isinstance(dataset, UserTable) else "real"
 
 
 def _variant(entry: DatasetEntry, population: Population) -> str:
-    """The options that set this case apart. Simulated data always says so."""
-    parts = [entry.dataset.variant] if entry.dataset.variant else []
-    for key, value in (item for swept in entry.sweeps for item in swept.items()):
-        # A default is shown only where it is one value of a single sweep.
-        if f"{key}=" not in ",".join(parts) and (len(entry.sweeps) == 1 or key in entry.dataset.changed_options):
-            parts.append(f"{key}={spell(value)}")
-    if population.provenance.simulated and "simulated" not in " ".join([entry.dataset.title, *parts]):
+    """Return the options that set this case apart. Simulated data always says so."""
+    dataset = entry.dataset
+    parts = [dataset.variant] if dataset.variant else []
+    for swept in entry.sweeps:
+        for key, value in swept.items():
+            # A default is shown only where it is one value of a single sweep.
+            is_shown = len(entry.sweeps) == 1 or key in dataset.changed_options
+            if is_shown and f"{key}=" not in ",".join(parts):
+                parts.append(f"{key}={spell(value)}")
+    if population.provenance.simulated and "simulated" not in " ".join([dataset.title, *parts]):
         parts.append("simulated")
     return ",".join(parts)
-
-
-def _table_checksum(table: pd.DataFrame) -> str:
-    rows = pd.util.hash_pandas_object(table, index=False, categorize=False).to_numpy()
-    orders = [list(table[name].cat.categories) for name in table.select_dtypes("category")]
-    return checksum(list(table.columns), orders, hashlib.sha256(rows.tobytes()).hexdigest())

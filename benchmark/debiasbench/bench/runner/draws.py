@@ -1,4 +1,4 @@
-"""Drawing samples. Each draw has its own seed, so no number depends on what else is in the run."""
+"""Where a case's tables come from, and how a sample is drawn from one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,32 +16,34 @@ from debiasbench.questions.studies import encode, study_of
 
 
 @dataclass(frozen=True)
-class Tables:
-    """Where a data set's fully labelled tables come from. Unless its study redraws it, there is one fixed table."""
+class TableSource:
+    """A source of fully labelled tables. It gives the same one each time, unless its study redraws it."""
 
     sample: Sample
 
     def truth(self) -> Mapping[str, float] | None:
-        """The terms to score and their true values, where these are known."""
+        """Return the terms to score and their true values, where these are known."""
         return study_of(self.sample.question).truth(self.sample)
 
-    def reference(self) -> Estimate:
+    def full_fit(self) -> Estimate:
+        """Return the fit with gold on every row."""
         return fit_reference(self.sample)
 
     def table(self, rng: np.random.Generator) -> Sample:
-        """The fully labelled table for one repetition."""
+        """Return the fully labelled table for one repetition."""
         return study_of(self.sample.question).redraw(self.sample, rng)
 
-    def draw(self, table: Sample, cell: GridPoint, sampler: Sampler, rng: np.random.Generator) -> Sample:
+    def draw(self, table: Sample, point: GridPoint, sampler: Sampler, rng: np.random.Generator) -> Sample:
         """Take N of the table's rows, and have the sampler choose the n whose gold is kept."""
-        if cell.n_total < table.n_total:
-            table = table.draw(choose(table.n_total, cell.n_total, rng), np.arange(cell.n_total))
-        return label(table, cell.n_expert, sampler, rng)
+        if point.n_total < table.n_total:
+            rows = choose(table.n_total, point.n_total, rng)
+            table = table.draw(rows, np.arange(point.n_total))
+        return label(table, point.n_expert, sampler, rng)
 
 
 @dataclass(frozen=True)
-class Simulated(Tables):
-    """A table with known coefficients, made afresh for each repetition."""
+class SimulatedSource(TableSource):
+    """Tables with known coefficients, made afresh for each repetition."""
 
     population: Population
 
@@ -49,16 +51,18 @@ class Simulated(Tables):
         return self.population.truth
 
     def table(self, rng: np.random.Generator) -> Sample:
-        if regenerate := self.population.regenerate:
-            return encode(replace(self.population, table=regenerate(rng)), list(self.sample.groups))
-        return self.sample
+        if not self.population.regenerate:
+            return self.sample
+        fresh = replace(self.population, table=self.population.regenerate(rng))
+        return encode(fresh, list(self.sample.groups))
 
 
 def label(table: Sample, size: int, sampler: Sampler, rng: np.random.Generator) -> Sample:
-    """A fully labelled table with only the gold that a sampler selects. The sampler sees no other."""
+    """Return a fully labelled table with only the gold that a sampler selects. The sampler sees no other."""
 
     def experts(rows: Ints) -> Sample:
         return table.draw(None, np.unique(rows))
 
-    selection = sampler.select(experts(np.arange(0)), size, rng, experts)
+    unlabelled = experts(np.arange(0))
+    selection = sampler.select(unlabelled, size, rng, experts)
     return table.draw(None, selection.rows, selection.probabilities, selection.strata)

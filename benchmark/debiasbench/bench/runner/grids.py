@@ -1,5 +1,6 @@
 """The two experiments, as grids of sample sizes."""
 
+import re
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar
 
@@ -9,36 +10,39 @@ from pydantic import Field, field_validator
 from debiasbench.bench.store.records import GridPoint
 from debiasbench.core.adapters.adapter import Validated
 
-Count = Annotated[int, Field(ge=1, strict=False)]
-Share = Annotated[float, Field(gt=0, le=1)]
+RowCount = Annotated[int, Field(ge=1)]
+Proportion = Annotated[float, Field(gt=0, le=1)]
 
-MAX_POINTS = 100
+MAX_SIZES = 100
 
 
 class Experiment(Validated):
+    """A grid of sample sizes, with the samplers and methods that run on it."""
+
     name: ClassVar[str]
 
-    experts: tuple[Count, ...] = Field((), max_length=MAX_POINTS)
-    shares: tuple[Share, ...] = Field((), max_length=MAX_POINTS)  # expert sizes as shares of the data set
-    points: int = Field(10, ge=2, le=MAX_POINTS)
-    designs: tuple[Any, ...] = Field((), max_length=MAX_POINTS)  # its own samplers, in place of the config's
+    experts: tuple[RowCount, ...] = Field((), max_length=MAX_SIZES)
+    shares: tuple[Proportion, ...] = Field((), max_length=MAX_SIZES)  # expert sizes as shares of the data set
+    points: int = Field(10, ge=2, le=MAX_SIZES)
+    designs: tuple[Any, ...] = Field((), max_length=MAX_SIZES)  # its samplers, in place of the config's
     without: tuple[str, ...] = ()  # the names of methods that sit it out
     ranked: bool = True  # False if its grid points are shown but set no rank
 
     @field_validator("experts", mode="before")
     @classmethod
     def _are_counts(cls, experts: Any) -> Any:
-        if isinstance(experts, list | tuple) and any(isinstance(n, float) and 0 < n < 1 for n in experts):
+        if isinstance(experts, list | tuple) and any(re.fullmatch(r"0?\.\d+", str(size)) for size in experts):
             raise ValueError("these are counts; write proportions under 'shares'")
         return experts
 
     def expert_sizes(self, rows: int) -> list[int]:
-        """The sizes asked for, as listed, whether or not they fit."""
-        return list(dict.fromkeys([*self.experts, *(max(1, round(share * rows)) for share in self.shares)]))
+        """Return the sizes asked for, as listed, whether or not they fit."""
+        from_shares = [max(1, round(share * rows)) for share in self.shares]
+        return list(dict.fromkeys([*self.experts, *from_shares]))
 
     @abstractmethod
-    def cells(self, rows: int) -> list[GridPoint]:
-        """The grid points that fit a data set of this size."""
+    def grid(self, rows: int) -> list[GridPoint]:
+        """Return the grid points that fit a data set of this size."""
 
     def _log_spaced(self, low: float, high: int) -> list[int]:
         return sorted({max(1, round(size)) for size in np.geomspace(low, high, self.points).tolist()})
@@ -49,9 +53,9 @@ class ExpertShare(Experiment):
 
     name = "expert-share"
 
-    def cells(self, rows: int) -> list[GridPoint]:
+    def grid(self, rows: int) -> list[GridPoint]:
         sizes = self.expert_sizes(rows) or self._log_spaced(min(200, rows / 4), rows)
-        return [GridPoint(n, rows) for n in sorted(sizes) if n <= rows]
+        return [GridPoint(n_expert, rows) for n_expert in sorted(sizes) if n_expert <= rows]
 
 
 class LLMSize(Experiment):
@@ -59,18 +63,17 @@ class LLMSize(Experiment):
 
     name = "llm-size"
 
-    totals: tuple[Count, ...] = Field((), max_length=MAX_POINTS)
-    max_total: Count = 10_000
+    totals: tuple[RowCount, ...] = Field((), max_length=MAX_SIZES)
+    max_total: RowCount = 10_000
 
-    def cells(self, rows: int) -> list[GridPoint]:
+    def grid(self, rows: int) -> list[GridPoint]:
         largest = rows if self.totals else min(rows, self.max_total)
-        return [
-            GridPoint(n, total)
-            for n in sorted(self.expert_sizes(rows)) or (200, 1_000, 5_000)
-            if n < largest
-            for total in sorted(set(self.totals)) or self._log_spaced(n, largest)
-            if n <= total <= rows
-        ]
+        points = []
+        for n_expert in sorted(self.expert_sizes(rows)) or (200, 1_000, 5_000):
+            if n_expert < largest:
+                totals = sorted(set(self.totals)) or self._log_spaced(n_expert, largest)
+                points += [GridPoint(n_expert, n_total) for n_total in totals if n_expert <= n_total <= rows]
+        return points
 
 
 EXPERIMENTS: dict[str, type[Experiment]] = {kind.name: kind for kind in (ExpertShare, LLMSize)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from debiasbench.bench.runner.draws import Tables
+from debiasbench.bench.runner.draws import TableSource
 from debiasbench.bench.runner.reference import full_root
 from debiasbench.bench.store.records import GridPoint
 from debiasbench.core.adapters.sampler import Sampler, choose
@@ -19,20 +19,27 @@ from debiasbench.core.records.estimate import Estimate
 from debiasbench.core.records.sample import Sample
 
 
-@dataclass(frozen=True)
-class Resampled(Tables):
-    """The expert rows, weighted by 1/π, stand for the population. Their fit is its exact truth."""
+@dataclass(frozen=True, kw_only=True)
+class _CopiedTable(Sample):
+    sources: Ints  # the expert row that each row is a copy of
 
-    # `sample` holds the expert rows alone, so that the rest of a large table need not travel to workers.
-    places: Ints  # in the table
+
+@dataclass(frozen=True)
+class ResampledSource(TableSource):
+    """The expert rows, weighted by 1/π, stand for the population. Their fit is its exact truth.
+
+    `sample` holds the expert rows alone, so that the rest of a large table need not travel to workers.
+    """
+
+    owners: Ints  # each expert row's cluster in the real table, or without clusters its row there
     n_total: int
-    clusters: Ints | None  # of the table's rows
+    clusters: Ints | None  # of the real table's rows
     labels_whole_clusters: bool
     coefficients: Floats
     cohesion: float  # the chance that a row is copied from its cluster's one source cluster
 
     @classmethod
-    def of(cls, sample: Sample) -> "Resampled":
+    def of(cls, sample: Sample) -> "ResampledSource":
         if sample.second_clusters is not None or sample.question.unit:
             raise InputError("With two-way clusters or --unit, methods can be compared on a fully labelled table only.")
         try:
@@ -43,77 +50,98 @@ class Resampled(Tables):
                 "Label more rows, or simplify the formula."
             ) from failure
         rows = sample.expert_rows
-        experts = sample.draw(rows, np.arange(len(rows)), take(sample.unequal_probabilities, rows))
-        layout = rows, sample.n_total, sample.clusters, sample.labels_whole_clusters
-        return cls(experts, *layout, exactly(root.estimate(), sample).coefficients, _cohesion(sample, root))
+        return cls(
+            sample.draw(rows, np.arange(len(rows)), take(sample.unequal_probabilities, rows)),
+            owners=rows if sample.clusters is None else sample.clusters[rows],
+            n_total=sample.n_total,
+            clusters=sample.clusters,
+            labels_whole_clusters=sample.labels_whole_clusters,
+            coefficients=exactly(root.estimate(), sample).coefficients,
+            cohesion=_cohesion(sample, root),
+        )
 
     def truth(self) -> Mapping[str, float]:
-        fitted = dict(zip(self.sample.design.terms, self.coefficients.tolist(), strict=True))
-        return {term: fitted[term] for term in self.sample.design.targets}
+        design = self.sample.design
+        fitted = dict(zip(design.terms, self.coefficients.tolist(), strict=True))
+        return {term: fitted[term] for term in design.targets}
 
-    def reference(self) -> Estimate:
-        """By our own solver, as the truth is. statsmodels would hold every copy of each row, several times over."""
+    def full_fit(self) -> Estimate:
+        """Our solver makes it, as it made the truth. statsmodels would hold every copy of a row several times over."""
         table = self.table(np.random.default_rng(0))
         return exactly(full_root(table).estimate(), table)
 
     def table(self, rng: np.random.Generator) -> Sample:
-        sample, clusters = self.sample, self.clusters
-        pool = sample.expert_rows if clusters is None else np.argsort(clusters[self.places], kind="stable")
-        # Each expert row takes a stretch of a line as long as its weight; a uniform point picks one.
-        ends = np.cumsum(1 / sample.probabilities[pool])
-        points = rng.random(self.n_total) * ends[-1]
-        if clusters is not None:
-            points = self._gather(points, ends, clusters[self.places[pool]], clusters, rng)
-        rows = pool[np.searchsorted(ends, points, side="right").clip(max=len(pool) - 1)]
-        table = sample.draw(rows, np.arange(self.n_total))
+        """Copy N expert rows, each with a probability that is proportional to 1/π.
+
+        The expert rows lie along a line, cluster by cluster, and each takes a stretch as long as its weight. A uniform
+        position on the line picks one.
+        """
+        order = self.sample.expert_rows if self.clusters is None else np.argsort(self.owners, kind="stable")
+        ends = np.cumsum(1 / self.sample.probabilities[order])
+        positions = rng.random(self.n_total) * ends[-1]
+        if self.clusters is not None:
+            gathered = _within_source_clusters(positions, ends, self.owners[order], self.clusters, rng)
+            positions = np.where(rng.random(self.n_total) < self.cohesion, gathered, positions)
+        sources = order[np.searchsorted(ends, positions, side="right").clip(max=len(order) - 1)]
+        copies = self.sample.draw(sources, np.arange(self.n_total))
         # Copies share a cross-fitting fold, so that no learner can gain from having seen a row.
-        origins = self.places[rows] if clusters is None else clusters[self.places[rows]]
-        return _Table(**vars(replace(table, clusters=clusters, origins=origins)), sources=rows)
+        copies = replace(copies, clusters=self.clusters, origins=self.owners[sources])
+        return _CopiedTable(**vars(copies), sources=sources)
 
-    def _gather(self, points: Floats, ends: Floats, owners: Ints, clusters: Ints, rng: np.random.Generator) -> Floats:
-        """Give each of the table's clusters one source cluster, and move some of its points into that."""
-        bounds = np.append(0, ends[np.append(owners[1:] != owners[:-1], True)])
-        source = np.searchsorted(bounds, rng.random(clusters.max() + 1) * ends[-1], side="right")[clusters] - 1
-        inside = bounds[source] + points / ends[-1] * np.diff(bounds)[source]
-        return np.where(rng.random(len(points)) < self.cohesion, inside, points)
-
-    def draw(self, table: Sample, cell: GridPoint, sampler: Sampler, rng: np.random.Generator) -> Sample:
-        """In place of a uniform sample, label rows as the table's own were: by their probabilities and clusters."""
+    def draw(self, table: Sample, point: GridPoint, sampler: Sampler, rng: np.random.Generator) -> Sample:
+        """In place of a uniform sample, label rows as the real table's were: by their probabilities and clusters."""
         if not sampler.has_equal_probabilities:
-            return super().draw(table, cell, sampler, rng)
-        assert isinstance(table, _Table)
-        rows = choose(table.n_total, cell.n_total, rng)
-        units = np.arange(cell.n_total)
+            return super().draw(table, point, sampler, rng)
+        assert isinstance(table, _CopiedTable)
+        rows = choose(table.n_total, point.n_total, rng)
+        units = np.arange(point.n_total)
         if self.labels_whole_clusters and table.clusters is not None:
-            units = np.unique(table.clusters[rows], return_inverse=True)[1]
+            _, units = np.unique(table.clusters[rows], return_inverse=True)
         n_units = int(units.max()) + 1
         if self.sample.unequal_probabilities is None:
-            chosen = choose(n_units, max(1, round(n_units * cell.n_expert / cell.n_total)), rng)
+            chosen = choose(n_units, max(1, round(n_units * point.n_expert / point.n_total)), rng)
             return table.draw(rows, np.flatnonzero(np.isin(units, chosen)))
         relative = self.sample.probabilities[table.sources[rows]]
-        pi = np.minimum(relative * cell.n_expert / relative.sum(), 1)
-        return table.draw(rows, np.flatnonzero(rng.random(n_units)[units] < pi), pi)
+        probabilities = np.minimum(relative * point.n_expert / relative.sum(), 1)
+        is_labelled = rng.random(n_units)[units] < probabilities
+        return table.draw(rows, np.flatnonzero(is_labelled), probabilities)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Table(Sample):
-    sources: Ints  # the expert row that each row is a copy of
+def _within_source_clusters(
+    positions: Floats, ends: Floats, owners: Ints, clusters: Ints, rng: np.random.Generator
+) -> Floats:
+    """Draw one source cluster for each of the table's clusters, and shrink its rows' positions into that stretch.
+
+    `ends` and `owners` are (n,), along the line. `positions` and `clusters` are (N,).
+    """
+    length = ends[-1]
+    is_last_of_cluster = np.append(owners[1:] != owners[:-1], True)
+    bounds = np.append(0, ends[is_last_of_cluster])
+    source_of_cluster = np.searchsorted(bounds, rng.random(clusters.max() + 1) * length, side="right") - 1
+    sources = source_of_cluster[clusters]
+    return bounds[sources] + positions / length * np.diff(bounds)[sources]
 
 
-def _cohesion(sample: Sample, expert: Root) -> float:
-    """Copying every row from one source cluster would overstate how alike a cluster's rows are.
+def _cohesion(sample: Sample, expert_fit: Root) -> float:
+    """Return the rate of copying from one source cluster at which a cluster's rows are as alike as the real ones.
 
-    Copies make a row its own neighbour. This is the rate at which neighbours are as alike as distinct rows are.
+        cohesion² = (mean product of the influences of two distinct rows in a cluster) / (the same for two copies)
+
+    Two copies may be of the same row, so copying every row from one source would overstate how alike they are.
     """
     if sample.clusters is None:
         return 0.0
-    influence = expert.row_influence(expert.equation)
+    influence = expert_fit.row_influence(expert_fit.equation)  # (terms, rows)
     influence /= np.maximum(np.linalg.norm(influence, axis=1, keepdims=True), np.finfo(float).tiny)
     weights = sample.labelled.shares[None]
-    totals, masses = (by_unit(influence, sample) ** 2).sum(axis=0), by_unit(weights, sample)[0]
-    pair_weight = masses @ masses - (weights**2).sum()
-    if pair_weight < 1e-12 * (masses @ masses):
+    squared_totals = (by_unit(influence, sample) ** 2).sum(axis=0)  # (clusters,)
+    masses = by_unit(weights, sample)[0]
+
+    all_pairs = masses @ masses
+    distinct_pairs = all_pairs - (weights**2).sum()
+    if distinct_pairs < 1e-12 * all_pairs:  # No cluster has two expert rows.
         return 0.0
-    between_distinct = (totals.sum() - (influence**2).sum()) / pair_weight
-    between_copies = (totals[masses > 0] / masses[masses > 0]).sum() / masses.sum()
+    between_distinct = (squared_totals.sum() - (influence**2).sum()) / distinct_pairs
+    has_experts = masses > 0
+    between_copies = (squared_totals[has_experts] / masses[has_experts]).sum() / masses.sum()
     return float(np.sqrt(np.clip(between_distinct / between_copies, 0, 1)))

@@ -52,3 +52,8 @@ def damaged_estimates(folder: Path) -> list[str]:
     elif path.exists() and not is_intact(path):
         return [f"{ESTIMATES_FILE} is damaged. Repeat the run's command."]
     return []
+
+
+def why_unsound(path: Path) -> str:
+    """Say what is wrong with a file that is not intact."""
+    return "has no checksum" if has_no_checksum(path) else "is damaged"

@@ -20,10 +20,10 @@ from debiasbench.core.records.question import Question
 
 INTERVALS: tuple[Intervals, ...] = get_args(Intervals)  # in the order in which reports show them
 
-# A failure is stored as "kind: detail". The benchmark adds two kinds to those of a fit.
-DEATH = "worker died"
+# A failure is stored as "kind: detail". The benchmark adds one kind to those of a fit.
 UNREPEATABLE = "unrepeatable"
-FAULTS = f"{ERROR}:", f"{DEATH}:"  # These failures are due to the code or the machine, and not to the sample.
+# These failures are due to the code or the machine, and not to the sample. Only older results hold the second.
+FAULTS = f"{ERROR}:", "worker died:"
 
 
 class GridPoint(NamedTuple):

@@ -14,21 +14,21 @@ from debiasbench.core.models.linear import Linear
 from debiasbench.core.models.quantile import Quantile
 
 Role = Literal["outcome", "regressor", "both"]
-Design = Literal["plain", "strata", "weights", "clusters", "few-clusters", "two-way", "absorbed", "units"]
-Quantity = Literal["coefficients", "effects", "predictions", "shares"]
+Structure = Literal["plain", "strata", "weights", "clusters", "few-clusters", "two-way", "absorbed", "units"]
+Estimand = Literal["coefficients", "effects", "predictions", "shares"]
 Choice = tuple[str, str]  # such as ("design", "weights")
 
 
 @dataclass(frozen=True)
-class Cell:
+class ValidityCell:
     """One combination of choices. Each also tests contrasts of its terms and, in `estimate`, their joint test."""
 
     shape: str
     model: Model | None  # `shares` takes none
     role: Role
     sampler: Sampler
-    design: Design
-    quantity: Quantity
+    structure: Structure  # how the rows were sampled and grouped, which configs and results call the design
+    quantity: Estimand
     experts: int
     terms: str | None = None  # the formula's right side, in place of the role's usual one
 
@@ -39,7 +39,7 @@ class Cell:
             "model": self.model.title if self.model else "",
             "role": self.role,
             "sampler": self.sampler.title,
-            "design": self.design,
+            "design": self.structure,
             "quantity": self.quantity,
             "experts": str(self.experts),
             "terms": self.terms or "",
@@ -47,6 +47,7 @@ class Cell:
 
     @property
     def title(self) -> str:
+        """The draws' seeds depend on this text."""
         return ", ".join(filter(None, self.choices.values()))
 
     @property
@@ -65,40 +66,46 @@ class Cell:
                 yield first, second
 
 
-def clash(cell: Cell) -> str | None:
+def clash(cell: ValidityCell) -> str | None:
     """Why the commands do not take this question, if they do not. The tests hold these rules to their refusals."""
-    shape, model = SHAPES[cell.shape], cell.model
+    shape = SHAPES[cell.shape]
+    model = cell.model
     if (model is None) != (cell.quantity == "shares"):
         return "shares, and only shares, take no model"
     if model is None:
-        is_offered = shape.has_classes and cell.role == "outcome" and cell.design not in ("absorbed", "units")
+        is_offered = shape.has_classes and cell.role == "outcome" and cell.structure not in ("absorbed", "units")
         return None if is_offered else "shares need an outcome with classes, and take no absorbed effects or units"
     is_linear = type(model) is Linear
     suits_label = model.outcome in shape.outcomes or (is_linear and "binary" in shape.outcomes)
     if cell.role != "regressor" and not suits_label:
         return "the model cannot take this shape as its outcome"
-    if cell.design == "absorbed" and not (is_linear and cell.role != "both" and cell.quantity != "predictions"):
+    if cell.structure == "absorbed" and not (is_linear and cell.role != "both" and cell.quantity != "predictions"):
         return "absorbed effects need a linear model with labels on one side, and give no predictions"
     takes_means = is_linear if cell.role == "regressor" else model.is_canonical and not model.has_classes
-    if cell.design == "units" and not (takes_means and cell.role != "both" and cell.quantity == "coefficients"):
+    if cell.structure == "units" and not (takes_means and cell.role != "both" and cell.quantity == "coefficients"):
         return "units need a model of a mean with labels on one side, and give coefficients only"
     return None
 
 
-def offered_cells(models: Sequence[Model], samplers: Sequence[Sampler], experts: Sequence[int]) -> list[Cell]:
+def offered_cells(models: Sequence[Model], samplers: Sequence[Sampler], experts: Sequence[int]) -> list[ValidityCell]:
     shapes = [name for name, shape in SHAPES.items() if shape.is_crossed]
-    choices = product(shapes, [*models, None], get_args(Role), samplers, get_args(Design), get_args(Quantity), experts)
-    cells = (Cell(*combination) for combination in choices)
+    choices = product(
+        shapes, [*models, None], get_args(Role), samplers, get_args(Structure), get_args(Estimand), experts
+    )
+    cells = (ValidityCell(*combination) for combination in choices)
     return [cell for cell in cells if not clash(cell)]
 
 
 def covering(
-    candidates: Sequence[Cell], given: Iterable[Cell], can_draw: Callable[[Cell], bool], rng: np.random.Generator
-) -> list[Cell]:
+    candidates: Sequence[ValidityCell],
+    given: Iterable[ValidityCell],
+    can_draw: Callable[[ValidityCell], bool],
+    rng: np.random.Generator,
+) -> list[ValidityCell]:
     """Few of the candidates, which with the `given` cells hold every pair that any candidate does.
 
     Each step takes the candidate with the most pairs that have not met yet. `can_draw` says whether its sampler applies
-    to its shape and design.
+    to its shape and structure.
     """
     numbers: dict[tuple[Choice, Choice], int] = {}
     pairs = [[numbers.setdefault(pair, len(numbers)) for pair in cell.pairs()] for cell in candidates]
@@ -107,9 +114,9 @@ def covering(
     is_unmet = np.ones(len(numbers), dtype=bool)
     is_unmet[[numbers[pair] for cell in given for pair in cell.pairs() if pair in numbers]] = False
 
-    draws = np.array([f"{cell.shape} {cell.design} {cell.sampler.title}" for cell in candidates])
+    draws = np.array([f"{cell.shape} {cell.structure} {cell.sampler.title}" for cell in candidates])
     can_be_drawn = np.ones(len(candidates), dtype=bool)
-    chosen: list[Cell] = []
+    chosen: list[ValidityCell] = []
     while True:
         gains = np.bincount(owners, is_unmet[every_pair]) * can_be_drawn
         if not gains.any():

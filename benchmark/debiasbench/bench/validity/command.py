@@ -2,23 +2,24 @@
 
 import warnings
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from debiasbench.bench.runner.config import resolve_methods
-from debiasbench.bench.runner.pool import results_of
+from debiasbench.bench.runner.entries import resolve_methods
+from debiasbench.bench.runner.parallel import run_tasks
 from debiasbench.bench.store.checksums import checksum, package_checksum
 from debiasbench.bench.store.folder import VALIDITY_FILE, OutputFolder, claim
-from debiasbench.bench.validity.cells import Cell
+from debiasbench.bench.validity.cells import ValidityCell
 from debiasbench.bench.validity.config import ValidityConfig
 from debiasbench.bench.validity.report import Validity
 from debiasbench.bench.validity.tables import as_sample, fully_labelled, partly_labelled, whole_population
-from debiasbench.bench.validity.tally import Outcome, measure
+from debiasbench.bench.validity.tally import CoverageHit, measure
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry, source_checksum
@@ -41,10 +42,10 @@ _ROUNDING = 1e-8
 
 
 @dataclass(frozen=True)
-class Study:
+class CellSimulation:
     """One cell, as a source of draws."""
 
-    cell: Cell
+    cell: ValidityCell
     methods: Sequence[Method]  # with the yardstick first
     seed: int
     intervals: Intervals = "guarded"
@@ -93,8 +94,8 @@ class Study:
         by_class = find_shares(sample, groups, contrasts, methods, self.seed, intervals)
         return {f"{name}: ": found for name, found in by_class}
 
-    def draw(self, number: int, titles: Collection[str]) -> Iterator[Outcome]:
-        """The outcomes of the methods with these titles. The yardstick is always fitted, as the commands do."""
+    def draw(self, number: int, titles: Collection[str]) -> Iterator[CoverageHit]:
+        """Yield which answers of these methods hold the truth. The yardstick is always fitted, as the commands do."""
         yardstick, *others = self.methods
         methods = [yardstick, *(method for method in others if method.title in titles)]
         table, sample = self.table_and_sample(number)
@@ -128,36 +129,39 @@ class Study:
 
 
 def run_validity(config: ValidityConfig, out: str | Path | None, jobs: int) -> Validity:
-    registry, [intervals] = Registry(config.plugins), config.intervals
+    """Simulate every cell of the config, and store the figures."""
+    registry = Registry(config.plugins)
+    [intervals] = config.intervals
     methods = [entry.method for entry in resolve_methods(config.methods, registry)]
     if len(methods) < 2:
         raise InputError(f"Name a method to test beside {methods[0].title}.")
-    studies = [Study(cell, methods, config.seed, intervals) for cell in config.cells(registry)]
+    cells = config.cells(registry)
     path = Path(out or Path("results") / config.name)
-    with claim(path):
-        frames, finished = [], path / "cells"
-        calls = [partial(_resumed, study, config.repetitions, finished.resolve()) for study in studies]
-        for study, frame in zip(studies, results_of(calls, jobs), strict=True):
-            frames.append(frame)
+    kept = path.resolve() / "cells"
+    tasks = [(CellSimulation(cell, methods, config.seed, intervals), config.repetitions, kept) for cell in cells]
+    with claim(path), closing(run_tasks(_resumed, tasks, jobs)) as finished:
+        frames = {}
+        for number, frame in finished:
+            frames[number] = frame
             worst = f"at worst {percent(frame['coverage'].min())} in {frame['draws'].max():,} draws"
-            note(f"Cell {len(frames)} of {len(studies)} ({study.cell.title}): {worst}")
-        validity = Validity(pd.concat(frames, ignore_index=True))
+            note(f"Cell {len(frames)} of {len(cells)} ({cells[number].title}): {worst}")
+        validity = Validity(pd.concat([frames[number] for number in sorted(frames)], ignore_index=True))
         _store(validity, OutputFolder(path))
     return validity
 
 
-def _resumed(study: Study, most_draws: int, folder: Path) -> pd.DataFrame:
-    """The study's figures, which are kept in this folder under a checksum of all that they depend on."""
-    cell = study.cell
-    adapters = [*study.methods, cell.sampler, *([cell.model] if cell.model else [])]
+def _resumed(simulation: CellSimulation, most_draws: int, folder: Path) -> pd.DataFrame:
+    """The cell's figures, which are kept in this folder under a checksum of all that they depend on."""
+    cell = simulation.cell
+    adapters = [*simulation.methods, cell.sampler, *([cell.model] if cell.model else [])]
     code = package_checksum(), [(source_checksum(adapter), adapter.options_key) for adapter in adapters]
-    titles = cell.title, [method.title for method in study.methods]
-    path = folder / f"{checksum(code, titles, study.seed, study.intervals, most_draws)}.parquet"
+    titles = cell.title, [method.title for method in simulation.methods]
+    path = folder / f"{checksum(code, titles, simulation.seed, simulation.intervals, most_draws)}.parquet"
     if path.exists():
         return pd.read_parquet(path)
-    figures = study.to_frame(most_draws)
-    with atomic(path) as partial_file:
-        figures.to_parquet(partial_file)
+    figures = simulation.to_frame(most_draws)
+    with atomic(path) as partial:
+        figures.to_parquet(partial)
     return figures
 
 

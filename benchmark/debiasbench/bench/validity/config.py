@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from debiasbench.bench.runner.config import RunSettings
-from debiasbench.bench.validity.cells import Cell, Design, Quantity, Role, clash, covering, offered_cells
+from debiasbench.bench.validity.cells import Estimand, Role, Structure, ValidityCell, clash, covering, offered_cells
 from debiasbench.bench.validity.shapes import SHAPES
 from debiasbench.bench.validity.tables import ROWS, as_sample, fully_labelled
 from debiasbench.core.adapters.adapter import Validated
@@ -25,17 +25,17 @@ class NamedCell(Validated):
     model: str = "linear"
     role: Role = "outcome"
     sampler: str = UNIFORM
-    design: Design = "plain"
-    quantity: Quantity = "coefficients"
+    design: Structure = "plain"
+    quantity: Estimand = "coefficients"
     experts: int = Field(300, ge=_FEWEST_EXPERTS, le=ROWS)
     terms: str | None = Field(None, coerce_numbers_to_str=True)
 
-    def resolve(self, registry: Registry) -> Cell:
+    def resolve(self, registry: Registry) -> ValidityCell:
         shape = find_name("shape", self.shape, SHAPES)
         model = None if self.quantity == "shares" else registry.resolve(Model, self.model)
         sampler = registry.resolve(Sampler, self.sampler)
-        cell = Cell(shape, model, self.role, sampler, self.design, self.quantity, self.experts, self.terms)
-        reason = clash(cell) or _sampler_obstacle(cell)
+        cell = ValidityCell(shape, model, self.role, sampler, self.design, self.quantity, self.experts, self.terms)
+        reason = clash(cell) or _why_sampler_refuses(cell)
         if reason:
             raise InputError(f"The commands do not offer the cell {cell.title}: {reason}.")
         return cell
@@ -50,15 +50,16 @@ class Choices(Validated):
     samplers: list[str] = Field(default_factory=list)  # the same for samplers
     experts: list[int] = Field([100, 300], min_length=1)
 
-    def resolve(self, registry: Registry, seed: int) -> list[Cell]:
+    def resolve(self, registry: Registry, seed: int) -> list[ValidityCell]:
         named = [NamedCell.configure(entry, "a cell of 'validity'").resolve(registry) for entry in self.cells]
         if not self.pairs:
             return named
         if not all(_FEWEST_EXPERTS <= experts <= ROWS for experts in self.experts):
             raise InputError(f"'experts' in 'validity' must lie between {_FEWEST_EXPERTS} and {ROWS:,}.")
-        models, samplers = _every(Model, self.models, registry), _every(Sampler, self.samplers, registry)
+        models = _every(Model, self.models, registry)
+        samplers = _every(Sampler, self.samplers, registry)
         candidates = offered_cells(models, samplers, self.experts)
-        return [*named, *covering(candidates, named, lambda cell: not _sampler_obstacle(cell), generator(seed))]
+        return [*named, *covering(candidates, named, lambda cell: not _why_sampler_refuses(cell), generator(seed))]
 
 
 class ValidityConfig(RunSettings):
@@ -66,7 +67,7 @@ class ValidityConfig(RunSettings):
     intervals: tuple[Intervals, ...] = Field(("guarded",), min_length=1, max_length=1)
     validity: dict[str, Any] | None
 
-    def cells(self, registry: Registry) -> list[Cell]:
+    def cells(self, registry: Registry) -> list[ValidityCell]:
         cells = Choices.configure(self.validity or {}, "'validity'").resolve(registry, self.seed)
         if not cells:
             raise InputError("'validity' has no cell. List some under 'cells', or leave out 'pairs: false'.")
@@ -83,6 +84,6 @@ def _every(kind: type[Kind], variants: list[str], registry: Registry) -> list[Ki
     return [registry.resolve(kind, entry) for entry in dict.fromkeys([*names, *variants])]
 
 
-def _sampler_obstacle(cell: Cell) -> str | None:
+def _why_sampler_refuses(cell: ValidityCell) -> str | None:
     reason = cell.sampler.unsupported(as_sample(cell, fully_labelled(cell, generator(0))))
     return reason and f"its sampler {reason}"

@@ -50,14 +50,15 @@ class Validity(Report):
         return [Section("", [Text(text)])]
 
     def _by_choice(self) -> Table:
-        figures, rows = self._held_to_target, []
+        figures = self._held_to_target
+        rows = []
         methods = list(figures["method"].unique())
         for kind in _CHOICES:
             for place, (choice, chosen) in enumerate(figures[figures[kind] != ""].groupby(kind)):
                 worst = chosen.groupby("method")["coverage"].min()
-                cells = [percent(worst[method], worst[method] < TARGET) for method in methods]
+                coverages = [percent(worst[method], worst[method] < TARGET) for method in methods]
                 names = [kind if place == 0 else "", str(choice)]
-                rows.append(Row([*names, count(_cells(chosen).nunique()), *cells], starts_block=place == 0))
+                rows.append(Row([*names, count(_cells(chosen).nunique()), *coverages], starts_block=place == 0))
         caption = "Of 95% intervals and 5% tests, among the fits that answer. The tables are resampled or simulated."
         return Table("The worst coverage under each choice", ["Kind", "Choice", "Cells", *methods], rows, caption)
 

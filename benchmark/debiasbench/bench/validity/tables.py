@@ -1,6 +1,6 @@
 """A cell's question, and the tables that it is asked of.
 
-Rows are drawn with replacement from a population, in such a way that the design leaves their distribution as it is.
+Rows are drawn with replacement from a population, in such a way that the structure leaves their distribution as it is.
 So the fit on the whole population is the truth, whatever the label's shape.
 """
 
@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from debiasbench.bench.runner.draws import label
-from debiasbench.bench.validity.cells import Cell, Design
+from debiasbench.bench.validity.cells import Structure, ValidityCell
 from debiasbench.bench.validity.shapes import SHAPES, SIMULATED_ROWS
 from debiasbench.core.adapters.dataset import Population, Provenance
 from debiasbench.core.adapters.model import OutcomeKind
@@ -34,8 +34,8 @@ _CUTS: dict[OutcomeKind, list[float]] = {
 
 
 @dataclass(frozen=True)
-class Layout:
-    """How a design's rows hang together. Correlations are those of a normal copula, within each clustering."""
+class Dependence:
+    """How a structure's rows hang together. Correlations are those of a normal copula, within each clustering."""
 
     cluster_rows: tuple[int, ...] = ()  # the mean size of a cluster, in each clustering
     covariate_correlation: float = 0.4
@@ -43,47 +43,48 @@ class Layout:
     declared: tuple[str, ...] = ()  # the columns that are given as --cluster
 
 
-_LAYOUTS: dict[Design, Layout] = {
-    "clusters": Layout((10,), declared=("firm",)),
-    "few-clusters": Layout((ROWS // 12,), declared=("firm",)),
-    "two-way": Layout(
+_DEPENDENCE: dict[Structure, Dependence] = {
+    "clusters": Dependence((10,), declared=("firm",)),
+    "few-clusters": Dependence((ROWS // 12,), declared=("firm",)),
+    "two-way": Dependence(
         (ROWS // 50, ROWS // 5), covariate_correlation=0.3, label_correlation=0.1, declared=("firm", "year")
     ),
-    "absorbed": Layout((10,), label_correlation=0),
-    "units": Layout((10,)),
+    "absorbed": Dependence((10,), label_correlation=0),
+    "units": Dependence((10,)),
 }
 
 
-def _labels(cell: Cell) -> dict[str, str]:
+def _labels(cell: ValidityCell) -> dict[str, str]:
     return {"y": "llm", "d": "d_llm"} if cell.role == "both" else {"y": "llm"}
 
 
-def _layout(cell: Cell) -> Layout:
-    return _LAYOUTS.get(cell.design, Layout())
+def _dependence(cell: ValidityCell) -> Dependence:
+    return _DEPENDENCE.get(cell.structure, Dependence())
 
 
-def _formula(cell: Cell) -> str:
+def _formula(cell: ValidityCell) -> str:
     is_nominal = SHAPES[cell.shape].outcomes == ("classes",)
-    if cell.design == "units":
+    if cell.structure == "units":
         share = "mean(y == 1)" if is_nominal else "mean(y)"
         return f"mean(outcome) ~ {share} + mean(x)" if cell.role == "regressor" else f"{share} ~ mean(x)"
     outcome = "outcome" if cell.role == "regressor" else "y"
     usual_terms = {"outcome": "x + g", "regressor": "C(y) + x" if is_nominal else "y + x", "both": "d + x"}
-    absorbed = " | firm" if cell.design == "absorbed" else ""
+    absorbed = " | firm" if cell.structure == "absorbed" else ""
     return f"{outcome} ~ {cell.terms or usual_terms[cell.role]}{absorbed}"
 
 
-def _population(cell: Cell) -> pd.DataFrame:
+def _population(cell: ValidityCell) -> pd.DataFrame:
     return _with_simulated_columns(cell.shape, cell.model.outcome if cell.model else "number")
 
 
 @cache
 def _with_simulated_columns(shape: str, outcome: OutcomeKind) -> pd.DataFrame:
-    """A shape's rows, with the simulated columns that the other roles and designs need.
+    """A shape's rows, with the simulated columns that the other roles and structures need.
 
     They are sorted by `block`, a narrow range of the covariates, and then by their label and its error.
     """
-    rng, source = np.random.default_rng(0), SHAPES[shape].load()
+    rng = np.random.default_rng(0)
+    source = SHAPES[shape].load()
     table = pd.concat([source] * max(1, SIMULATED_ROWS // len(source)), ignore_index=True)
     rows = len(table)
     y = standardised(table["y"].to_numpy(float))
@@ -105,19 +106,20 @@ def _with_simulated_columns(shape: str, outcome: OutcomeKind) -> pd.DataFrame:
     return table.iloc[order].reset_index(drop=True)
 
 
-def fully_labelled(cell: Cell, rng: np.random.Generator, rows: int = ROWS) -> pd.DataFrame:
+def fully_labelled(cell: ValidityCell, rng: np.random.Generator, rows: int = ROWS) -> pd.DataFrame:
     """One study's table, with gold on every row."""
-    population, layout = _population(cell), _layout(cell)
-    if cell.design == "weights":  # a survey draws a row less often, the more it weighs
+    population = _population(cell)
+    dependence = _dependence(cell)
+    if cell.structure == "weights":  # A survey draws a row less often, the more it weighs.
         chances = 1 / population["weight"].to_numpy()
         table = population.take(rng.choice(len(population), rows, p=chances / chances.sum()))
         return _with_strata(table, cell)
 
-    clusterings = [_clusters(rows, size, rng) for size in layout.cluster_rows]
+    clusterings = [_clusters(rows, size, rng) for size in dependence.cluster_rows]
     blocks = population["block"].to_numpy()
-    block = blocks[(_copula(clusterings, layout.covariate_correlation, rows, rng) * len(blocks)).astype(int)]
+    block = blocks[(_copula(clusterings, dependence.covariate_correlation, rows, rng) * len(blocks)).astype(int)]
     first, last = np.searchsorted(blocks, block, "left"), np.searchsorted(blocks, block, "right")
-    within = (_copula(clusterings, layout.label_correlation, rows, rng) * (last - first)).astype(int)
+    within = (_copula(clusterings, dependence.label_correlation, rows, rng) * (last - first)).astype(int)
     table = population.take(first + within).assign(**dict(zip(["firm", "year"], clusterings, strict=False)))
     return _with_strata(table, cell)
 
@@ -136,41 +138,41 @@ def _copula(clusterings: list[Ints], correlation: float, rows: int, rng: np.rand
     return ndtr(latent)
 
 
-def _with_strata(table: pd.DataFrame, cell: Cell) -> pd.DataFrame:
+def _with_strata(table: pd.DataFrame, cell: ValidityCell) -> pd.DataFrame:
     """Add so many strata of the covariates that a round of labels has two for each."""
-    count = cell.experts // (4 if cell.design == "strata" else 2)
+    count = cell.experts // (4 if cell.structure == "strata" else 2)
     places = np.argsort(np.argsort(table["block"].to_numpy(), kind="stable"))
     return table.assign(stratum=places * count // len(table)).reset_index(drop=True)
 
 
-def whole_population(cell: Cell) -> pd.DataFrame:
+def whole_population(cell: ValidityCell) -> pd.DataFrame:
     """The table whose fit is the truth. A fit within or between groups needs rows that have been grouped."""
-    if cell.design in ("absorbed", "units"):
+    if cell.structure in ("absorbed", "units"):
         return fully_labelled(cell, np.random.default_rng(0), _LARGE_ROWS)
     population = _population(cell)
     return population.assign(weight=1.0, firm=population.index, year=population.index, stratum=0)
 
 
-def as_sample(cell: Cell, table: pd.DataFrame) -> Sample:
+def as_sample(cell: ValidityCell, table: pd.DataFrame) -> Sample:
     """A fully labelled table with the cell's question. For `shares`, a sampler aims at the classes' odds by group."""
-    first, second = (*_layout(cell).declared, None, None)[:2]
+    first, second = (*_dependence(cell).declared, None, None)[:2]
     question = Question(
         _formula(cell) if cell.model else "C(y) ~ g",
         cell.model or "multinomial",
         tuple(_labels(cell)),
         cluster=first,
         second_cluster=second,
-        weights="weight" if cell.design == "weights" else None,
-        unit="firm" if cell.design == "units" else None,
+        weights="weight" if cell.structure == "weights" else None,
+        unit="firm" if cell.structure == "units" else None,
     )
     annotator = Annotator("llm", _labels(cell), "confidence" if "confidence" in table else None)
     population = Population(table, question, [annotator], Provenance("", "", simulated=True))
-    return encode(population, [*cell.sampler.columns, *(["g"] if cell.design == "strata" else [])])
+    return encode(population, [*cell.sampler.columns, *(["g"] if cell.structure == "strata" else [])])
 
 
-def partly_labelled(cell: Cell, whole: Sample, rng: np.random.Generator) -> Sample:
+def partly_labelled(cell: ValidityCell, whole: Sample, rng: np.random.Generator) -> Sample:
     """The sample with only the gold that the cell's sampler selects."""
-    if cell.design != "strata":
+    if cell.structure != "strata":
         return label(whole, cell.experts, cell.sampler, rng)
     # A first round takes as many rows from each group, and the sampler draws a second.
     first = label(whole, cell.experts // 3, Stratified(by="g", allocation="equal"), rng)

@@ -11,12 +11,12 @@ from debiasbench.core.errors import InputError
 
 TARGET = 0.92  # the least share of 95% intervals that must hold the truth, and of tests that must accept it
 
-Outcome = tuple[str, str, bool]  # a method, a term, and whether its answer held the truth
-Draw = Callable[[int, Collection[str]], Iterable[Outcome]]  # from the draw's number and the methods to fit
+CoverageHit = tuple[str, str, bool]  # a method, a term, and whether its answer held the truth
+Draw = Callable[[int, Collection[str]], Iterable[CoverageHit]]  # from the draw's number and the methods to fit
 
 
 @dataclass
-class Tally:
+class CoverageCounts:
     draws: Counter[str] = field(default_factory=Counter)  # by method
     answered: Counter[tuple[str, str]] = field(default_factory=Counter)  # by method and term
     held: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -25,22 +25,22 @@ class Tally:
     def add(self, draw: Draw, number: int, methods: Collection[str]) -> None:
         self.draws.update(methods)
         try:
-            outcomes = list(draw(number, methods))
+            hits = list(draw(number, methods))
         except InputError as refusal:
             self.refusals[str(refusal)] += 1
             return
-        for method, term, holds in outcomes:
+        for method, term, holds in hits:
             self.answered[method, term] += 1
             self.held[method, term] += holds
 
     def is_near_target(self, method: str) -> bool:
         """Whether the method's worst figure is within two standard errors of it."""
-        scores = [
+        distances = [
             (self.held[title, term] / count - TARGET) / np.sqrt(TARGET * (1 - TARGET) / count)
             for (title, term), count in self.answered.items()
             if title == method
         ]
-        return bool(scores) and abs(min(scores)) < 2
+        return bool(distances) and abs(min(distances)) < 2
 
     def to_frame(self) -> pd.DataFrame:
         """One record for each method and term. A method that never answers has one without a term."""
@@ -56,10 +56,11 @@ class Tally:
 
 def measure(draw: Draw, methods: Sequence[str], looks: Iterable[int]) -> pd.DataFrame:
     """After each of these numbers of draws, go on with only the methods that are near the target."""
-    tally, done = Tally(), 0
+    counts = CoverageCounts()
+    done = 0
     for look in looks:
         for number in range(done, look if methods else done):
-            tally.add(draw, number, methods)
-        methods = [method for method in methods if tally.is_near_target(method)]
+            counts.add(draw, number, methods)
+        methods = [method for method in methods if counts.is_near_target(method)]
         done = look
-    return tally.to_frame()
+    return counts.to_frame()
