@@ -7,6 +7,7 @@ import numpy as np
 
 from debiasbench.bench.conformance.results import CheckError, CheckResult, run_checks
 from debiasbench.bench.runner.reference import fit_reference
+from debiasbench.core.adapters.containment import describe
 from debiasbench.core.adapters.dataset import Dataset, Population
 from debiasbench.core.adapters.model import Model
 from debiasbench.core.adapters.registry import Registry
@@ -16,7 +17,7 @@ from debiasbench.questions.studies import encode
 
 
 @dataclass(frozen=True)
-class Loaded:
+class DatasetUnderTest:
     dataset: Dataset
     population: Population
     registry: Registry
@@ -28,16 +29,18 @@ class Loaded:
         return encode(replace(self.population, question=replace(question, model=model)))
 
 
-def credit(subject: Loaded) -> None:
+def credit(subject: DatasetUnderTest) -> None:
     """It has a summary, says who labelled it, and cites its source unless it is simulated."""
     provenance = subject.population.provenance
     facts = {"docstring": subject.dataset.summary(), "gold": provenance.gold, "annotators": provenance.annotators}
-    facts["citation"] = subject.dataset.citation or "simulated" * provenance.simulated
-    if empty := [name for name, text in facts.items() if not text.strip()]:
+    if not provenance.simulated:
+        facts["citation"] = subject.dataset.citation
+    empty = [name for name, text in facts.items() if not text.strip()]
+    if empty:
         raise CheckError(f"it leaves {listing(empty)} empty.")
 
 
-def determinism(subject: Loaded) -> None:
+def determinism(subject: DatasetUnderTest) -> None:
     """Loading twice, or regenerating from the same seed, gives the same table."""
     if not subject.dataset.load().table.equals(subject.population.table):
         raise CheckError("two loads differ.")
@@ -46,22 +49,25 @@ def determinism(subject: Loaded) -> None:
         raise CheckError("two tables regenerated from one seed differ.")
 
 
-def full_gold(subject: Loaded) -> None:
+def full_gold(subject: DatasetUnderTest) -> None:
     """Its question can be encoded, and every row has gold."""
-    if not (sample := subject.sample).is_fully_labelled:
+    sample = subject.sample
+    if not sample.is_fully_labelled:
         raise CheckError(f"{sample.n_total - sample.n_expert:,} rows have none.")
 
 
-def reference(subject: Loaded) -> None:
+def reference(subject: DatasetUnderTest) -> None:
     """The reference model can be fitted, and agrees with the truth where that is declared."""
     fit = fit_reference(subject.sample)
     for term, value in (subject.population.truth or {}).items():
-        found, error = (values[fit.terms.index(term)] for values in (fit.coefficients, fit.std_errors))
+        place = fit.terms.index(term)
+        found = fit.coefficients[place]
+        error = fit.std_errors[place]
         if abs(found - value) > 5 * error:
             raise CheckError(f"{term!r} is {found:.3g} ± {error:.2g}, but its truth is declared as {value:g}.")
 
 
-def no_leak(subject: Loaded) -> None:
+def no_leak(subject: DatasetUnderTest) -> None:
     """No annotator's column is a copy of gold."""
     sample = subject.sample
     for annotation in sample.annotations:
@@ -70,7 +76,7 @@ def no_leak(subject: Loaded) -> None:
                 raise CheckError(f"{annotation.name!r} equals {label!r} on every row.")
 
 
-def marked_simulated(subject: Loaded) -> None:
+def marked_simulated(subject: DatasetUnderTest) -> None:
     """Generated data say so in their provenance, and declare their truth."""
     population = subject.population
     if population.regenerate and not (population.provenance.simulated and population.truth):
@@ -79,7 +85,7 @@ def marked_simulated(subject: Loaded) -> None:
 
 def check_dataset(dataset: Dataset, registry: Registry) -> list[CheckResult]:
     try:
-        subject = Loaded(dataset, dataset.load(), registry)
+        subject = DatasetUnderTest(dataset, dataset.load(), registry)
     except Exception as error:
-        return [CheckResult("loading", "failed", f"{type(error).__name__}: {error}")]
+        return [CheckResult("loading", "failed", describe(error))]
     return run_checks([credit, determinism, full_gold, reference, no_leak, marked_simulated], {"": subject}, {})

@@ -19,6 +19,7 @@ from debiasbench.core.records.question import Annotator, Question
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.studies import encode
 
+_CUTS = {"binary": [0.5], "count": range(6), "classes": [-0.5, 1], "ordered": [-1, 0.3, 1.5]}
 _RANGES = {"number": (-np.inf, np.inf), "count": (0, np.inf)}  # Any other outcome is a probability.
 
 
@@ -27,35 +28,40 @@ class ModelUnderTest:
     model: Model
 
     def table(self, rows: int) -> pd.DataFrame:
+        """Return the same fully labelled table each time."""
         rng = np.random.default_rng(0)
-        x, d = rng.normal(size=rows), rng.integers(2, size=rows)
+        x = rng.normal(size=rows)
+        d = rng.integers(2, size=rows)
         latent = 0.6 * x + 0.5 * d + rng.logistic(size=rows)
-        y, llm = (self._outcome(own) for own in (latent, latent + 0.4 * (x > 0) + 0.7 * rng.normal(size=rows)))
-        return pd.DataFrame({"y": y, "llm": llm, "x": x, "d": d})
+        perceived = latent + 0.4 * (x > 0) + 0.7 * rng.normal(size=rows)
+        return pd.DataFrame({"y": self._outcome(latent), "llm": self._outcome(perceived), "x": x, "d": d})
 
     def _outcome(self, latent: Floats) -> Floats:
-        cuts = {"binary": [0.5], "count": range(6), "classes": [-0.5, 1], "ordered": [-1, 0.3, 1.5]}
-        if self.model.outcome in cuts:
-            return np.digitize(latent, cuts[self.model.outcome]) * 1.0
+        if self.model.outcome in _CUTS:
+            return np.digitize(latent, _CUTS[self.model.outcome]).astype(float)
         return np.logaddexp(0, latent + 3)  # It is positive, as a Gamma or a log-normal model needs.
 
     def encode(self, table: pd.DataFrame) -> Sample:
-        question, provenance = Question("y ~ x + d", self.model, ("y",)), Provenance("", "", simulated=True)
-        return encode(Population(table, question, [Annotator("llm", {"y": "llm"})], provenance))
+        question = Question("y ~ x + d", self.model, ("y",))
+        return encode(Population(table, question, [Annotator("llm", {"y": "llm"})], Provenance("", "", simulated=True)))
 
     @cached_property
     def fitted(self) -> tuple[Model, Floats, Floats, Floats]:
-        """The tuned model, its root, and the x and y of a fully labelled table."""
+        """The tuned model, its root θ, and the x and y of a fully labelled table."""
         sample = self.encode(self.table(1_000))
-        design, theta = sample.design, find_root(sample.labelled.gold.mean()).theta
-        x, y = design.regressors.average({}).T, design.model_outcome(design.outcome.values(sample.gold_values))
-        return self.model.tuned(x, y, np.full(len(x), 1 / len(x))), theta, x, y
+        theta = find_root(sample.labelled.gold.mean()).theta
+        design = sample.design
+        x = design.regressors.average({}).T
+        y = design.model_outcome(design.outcome.values(sample.gold_values))
+        weights = np.full(len(x), 1 / len(x))
+        return self.model.tuned(x, y, weights), theta, x, y
 
 
 def shapes(subject: ModelUnderTest) -> None:
     """It can be fitted, and `score` has a column for each term."""
     model, theta, x, y = subject.fitted
-    found, expected = model.score(theta, x, y).shape, (len(x), len(theta))
+    found = model.score(theta, x, y).shape
+    expected = len(x), len(theta)
     if found != expected:
         raise CheckError(f"score has the shape {found}, not {expected}.")
 
@@ -89,10 +95,12 @@ def jacobian(subject: ModelUnderTest) -> None:
     """The Jacobian is the derivative of the weighted scores, and is free of y if it is declared canonical."""
     model, theta, x, y = subject.fitted
     weights = np.linspace(-1, 2, len(x)) / len(x)
-    own, numeric = model.jacobian(theta, x, y, weights), Model.jacobian(model, theta, x, y, weights)
-    if (gap := np.abs(own - numeric).max() / np.abs(numeric).max()) > 1e-4:
+    stated = model.jacobian(theta, x, y, weights)
+    numeric = Model.jacobian(model, theta, x, y, weights)
+    gap = np.abs(stated - numeric).max() / np.abs(numeric).max()
+    if gap > 1e-4:
         raise CheckError(f"it is off by {gap:.1%} of its size.")
-    if model.is_canonical and not np.allclose(own, model.jacobian(theta, x, y[::-1], weights), atol=1e-6):
+    if model.is_canonical and not np.allclose(stated, model.jacobian(theta, x, y[::-1], weights), atol=1e-6):
         raise CheckError("it changes with y.")
 
 
@@ -107,21 +115,28 @@ def soft_labels(subject: ModelUnderTest) -> None:
 
 def covariate_units(subject: ModelUnderTest) -> None:
     """A covariate's unit only rescales its coefficients, so their z statistics stay."""
+
+    def z_statistics(table: pd.DataFrame) -> Floats:
+        fit = solve(subject.encode(table).labelled.gold.mean())
+        return fit.coefficients / fit.std_errors
+
     table = subject.table(1_000)
-    fits = [solve(subject.encode(own).labelled.gold.mean()) for own in (table, table.assign(x=1_000 * table["x"]))]
-    before, after = (fit.coefficients / fit.std_errors for fit in fits)
-    if not np.allclose(before, after, rtol=1e-3, atol=1e-3):
+    rescaled = table.assign(x=1_000 * table["x"])
+    if not np.allclose(z_statistics(table), z_statistics(rescaled), rtol=1e-3, atol=1e-3):
         raise CheckError("multiplying x by 1,000 changed them.")
 
 
 def coverage(subject: ModelUnderTest) -> None:
     """The experts' 95% intervals hold the fit on a huge table in at least 90% of samples, for every term."""
-    whole, rng = subject.encode(subject.table(100_000)), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
+    whole = subject.encode(subject.table(100_000))
     truth = _expert_fit(whole)
-    check_coverage(
-        lambda _: _expert_fit(whole.draw(rng.integers(whole.n_total, size=800), np.arange(800))),
-        dict(zip(truth.terms, truth.coefficients.tolist(), strict=True)),
-    )
+
+    def fit_on_a_sample(_: int) -> Estimate:
+        rows = rng.integers(whole.n_total, size=800)
+        return _expert_fit(whole.draw(rows, np.arange(800)))
+
+    check_coverage(fit_on_a_sample, dict(zip(truth.terms, truth.coefficients, strict=True)))
 
 
 def _expert_fit(sample: Sample) -> Estimate:
@@ -129,6 +144,5 @@ def _expert_fit(sample: Sample) -> Estimate:
 
 
 def check_model(model: Model) -> list[CheckResult]:
-    return run_checks(
-        [shapes, predictions, jacobian, soft_labels, covariate_units, coverage], {"": ModelUnderTest(model)}, {}
-    )
+    checks = shapes, predictions, jacobian, soft_labels, covariate_units, coverage
+    return run_checks(checks, {"": ModelUnderTest(model)}, {})

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from debiasbench.core.adapters.containment import describe
 from debiasbench.core.errors import InputError
 
 Subject = TypeVar("Subject")
-Status = Literal["passed", "failed", "known failure", "skipped"]
 
 
 class CheckError(Exception):
@@ -21,7 +21,7 @@ class SkippedCheck(Exception):
 @dataclass(frozen=True)
 class CheckResult:
     check: str
-    status: Status
+    status: Literal["passed", "failed", "known failure", "skipped"]
     detail: str
 
 
@@ -30,35 +30,37 @@ def check_name(check: Callable[[Subject], None]) -> str:
 
 
 def run_checks(
-    checks: Iterable[Callable[[Subject], None]], subjects: Mapping[str, Subject], known: Mapping[str, str]
+    checks: Iterable[Callable[[Subject], None]], subjects: Mapping[str, Subject], known_failures: Mapping[str, str]
 ) -> list[CheckResult]:
     """Run each check on each subject, which is keyed by its setting, until one fails it.
 
-    A check's name is its function's, and its docstring states the property that it guards.
+    A check's name is its function's. Its docstring states the property that it guards, and is shown to the user.
     """
     results = []
     for check in checks:
-        name, promise = check_name(check), (check.__doc__ or "").strip()
+        name = check_name(check)
+        requirement = (check.__doc__ or "").strip()
         try:
-            finding = next(filter(None, (_finding(check, *item) for item in subjects.items())), None)
+            fault = _first_fault(check, subjects)
         except SkippedCheck as reason:
             results.append(CheckResult(name, "skipped", str(reason)))
             continue
-        if not finding:
-            results.append(CheckResult(name, "passed", promise))
-        elif name in known:
-            results.append(CheckResult(name, "known failure", f"Declared: {known[name]}. {finding}"))
+        if not fault:
+            results.append(CheckResult(name, "passed", requirement))
+        elif name in known_failures:
+            results.append(CheckResult(name, "known failure", f"Declared: {known_failures[name]}. {fault}"))
         else:
-            results.append(CheckResult(name, "failed", f"Required: {promise} Found: {finding}"))
+            results.append(CheckResult(name, "failed", f"Required: {requirement} Found: {fault}"))
     return results
 
 
-def _finding(check: Callable[[Subject], None], setting: str, subject: Subject) -> str | None:
-    try:
-        check(subject)
-    except SkippedCheck:
-        raise
-    except Exception as error:
-        finding = str(error) if isinstance(error, CheckError | InputError) else f"{type(error).__name__}: {error}"
-        return f"with {setting}, {finding}" if setting else finding
+def _first_fault(check: Callable[[Subject], None], subjects: Mapping[str, Subject]) -> str | None:
+    for setting, subject in subjects.items():
+        try:
+            check(subject)
+        except SkippedCheck:
+            raise
+        except Exception as error:
+            fault = str(error) if isinstance(error, CheckError | InputError) else describe(error)
+            return f"with {setting}, {fault}" if setting else fault
     return None
