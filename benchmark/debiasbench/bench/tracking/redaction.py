@@ -7,7 +7,7 @@ from pathlib import Path
 
 from debiasbench.bench.board.details import coefficient_figure
 from debiasbench.bench.board.leaderboard import Leaderboard
-from debiasbench.bench.store.records import CaseFacts
+from debiasbench.bench.store.records import CaseFacts, CaseName
 from debiasbench.bench.store.results import CASE, Results
 from debiasbench.core.adapters.dataset import Dataset, Provenance
 from debiasbench.core.adapters.registry import Registry
@@ -20,6 +20,7 @@ _SAFE = (
 )
 _HIDDEN = "…"
 _NAME = r"`[^`]*`|[^\W\d][\w.]*"
+# A name or a power, a number, a string, a comment, or a bracket.
 _TOKEN = re.compile(
     rf"""(?P<kept>{_NAME}|\*\*\s*\d\b)
     |(?P<number>\.?\d[\w.]*)
@@ -31,16 +32,18 @@ _TOKEN = re.compile(
 
 
 def redacted(results: Results) -> Results:
-    """The same numbers, with no level of a term, literal of a formula, option of a table or reason for a failure."""
+    """Return the same numbers, with no level of a term, literal of a formula, option of a table or failure's reason."""
     public = [name for name, dataset in Registry().all(Dataset).items() if "path" not in dataset.model_fields]
-    cases = [_case(about, place, about.name in public) for place, about in enumerate(results.cases, 1)]
-    variants = {(old.dataset, old.variant): new.variant for old, new in zip(results.cases, cases, strict=True)}
-    renamed = [variants[case] for case in results.metrics[CASE].itertuples(index=False, name=None)]
-    return Results(replace(results.manifest, datasets=cases), results.metrics.assign(variant=renamed, reasons="{}"))
+    cases = {
+        about.case: _redacted_case(about, place, about.name in public) for place, about in enumerate(results.cases, 1)
+    }
+    variants = [cases[CaseName(*case)].variant for case in results.metrics[CASE].to_numpy()]
+    manifest = replace(results.manifest, datasets=list(cases.values()))
+    return Results(manifest, results.metrics.assign(variant=variants, reasons="{}"))
 
 
 def report_of(sent: Results, whole: Results, report: Mapping[str, bytes], jobs: int) -> dict[str, bytes]:
-    """The files for `sent`, with those figures from the report of `whole` that are the same for both.
+    """Return the files for `sent`, with those figures from the report of `whole` that are the same for both.
 
     A figure's name follows from its title, so only one that shows terms can differ under the same name.
     """
@@ -49,28 +52,34 @@ def report_of(sent: Results, whole: Results, report: Mapping[str, bytes], jobs: 
     return Leaderboard(sent, Path()).render(jobs, {path: report[path] for path in report.keys() - differing})
 
 
-def _case(about: CaseFacts, place: int, is_public: bool) -> CaseFacts:
+def _redacted_case(about: CaseFacts, place: int, is_public: bool) -> CaseFacts:
     """Every fact is either rewritten here or listed as safe, so a new one is not sent until someone has decided."""
-    question, provenance = about.question, about.provenance
+    question = about.question
     formula = without_literals(question.formula)
-    # Names that no bracket or single = follows are columns, and not functions or their arguments.
-    names = [name.strip("`") for name, sign in re.findall(rf"({_NAME})\s*(\(|=(?!=))?", formula) if not sign]
-    columns = list(dict.fromkeys([*names, *filter(None, [question.treatment]), "Intercept"]))
-    says_nothing = is_public or (provenance.simulated and not about.takes_path)  # its options are about no one
-    return CaseFacts(
+    columns = _columns(formula, question.treatment)
+
+    agreements = []
+    for agreement in about.agreement:
+        if agreement.label not in question.labels:
+            # A condition on a label is named by its text, and its classes may be a covariate's levels.
+            agreement = replace(agreement, label=without_literals(f"({agreement.label})"), classes=())
+        agreements.append(agreement)
+
+    sent = CaseFacts(
         **{name: getattr(about, name) for name in _SAFE},
-        variant=about.variant if says_nothing else about.variant and f"variant {place}",
-        options=about.options if says_nothing else {},
-        sweeps=about.sweeps if says_nothing else [],
-        provenance=provenance if says_nothing else Provenance("", "", "", provenance.simulated),
+        variant=about.variant and f"variant {place}",
+        options={},
+        sweeps=[],
+        provenance=Provenance("", "", "", about.provenance.simulated),
         question=replace(question, formula=formula, reference=None),
-        terms=[_term(term, number, formula, columns) for number, term in enumerate(about.terms, 1)],
-        agreement=[  # a condition on a label is named by its text, and its classes may be a covariate's levels
-            own if own.label in question.labels else replace(own, label=without_literals(f"({own.label})"), classes=())
-            for own in about.agreement
-        ],
-        not_applicable=[replace(own, reason="does not suit this question") for own in about.not_applicable],
+        terms=[_redacted_term(term, number, formula, columns) for number, term in enumerate(about.terms, 1)],
+        agreement=agreements,
+        not_applicable=[replace(skipped, reason="does not suit this question") for skipped in about.not_applicable],
     )
+    is_about_no_one = is_public or (about.provenance.simulated and not about.takes_path)
+    if not is_about_no_one:
+        return sent
+    return replace(sent, variant=about.variant, options=about.options, sweeps=about.sweeps, provenance=about.provenance)
 
 
 def without_literals(formula: str) -> str:
@@ -79,21 +88,37 @@ def without_literals(formula: str) -> str:
 
     def shown(token: re.Match[str]) -> str:
         nonlocal depth
-        depth += bool(token["opening"]) - bool(token["closing"])
-        is_intercept = token[0] in ("0", "1") and not depth
-        return token[0] if token["kept"] or token["opening"] or token["closing"] or is_intercept else _HIDDEN
+        if token["opening"]:
+            depth += 1
+        elif token["closing"]:
+            depth -= 1
+        elif not token["kept"] and (depth or token[0] not in ("0", "1")):
+            return _HIDDEN
+        return token[0]
 
     return _TOKEN.sub(shown, formula)
 
 
-def _term(term: str, number: int, formula: str, columns: list[str]) -> str:
+def _columns(formula: str, treatment: str | None) -> list[str]:
+    """Return the names that terms are made of. A name before a bracket or a single = is a function or its argument."""
+    columns = [name.strip("`") for name, sign in re.findall(rf"({_NAME})\s*(\(|=(?!=))?", formula) if not sign]
+    if treatment:
+        columns.append(treatment)
+    return list(dict.fromkeys([*columns, "Intercept"]))
+
+
+def _redacted_term(term: str, number: int, formula: str, columns: list[str]) -> str:
     """A term made of the formula's own parts stays. Any other is named by its columns and its place in the model.
 
     A level may hold any character, so no part of such a term is copied: its words come from the formula.
     """
-    bare = formula.replace(" ", "")
-    if all(part in columns or (part.endswith(")") and part.replace(" ", "") in bare) for part in term.split(":")):
+
+    def is_from_formula(factor: str) -> bool:
+        is_call = factor.endswith(")") and factor.replace(" ", "") in formula.replace(" ", "")
+        return is_call or factor in columns
+
+    if all(map(is_from_formula, term.split(":"))):
         return term
-    factors = re.sub(r"\[.*?\]", "", term)
-    used = [column for column in columns if re.search(rf"(?<!\w){re.escape(column)}(?!\w)", factors)]
+    without_levels = re.sub(r"\[.*?\]", "", term)
+    used = [column for column in columns if re.search(rf"(?<!\w){re.escape(column)}(?!\w)", without_levels)]
     return f"{':'.join(used) or 'term'} #{number}"
