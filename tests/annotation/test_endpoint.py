@@ -257,7 +257,7 @@ def test_no_header_comes_from_the_environment(server, monkeypatch):
     label(server, 2)
     assert "secret" not in str(server.headers)
     assert server.keys == {KEY, "none"}
-    monkeypatch.setattr("debiasbench.annotation.client.OPENAI_HOST", "127.0.0.1")
+    monkeypatch.setattr("debiasbench.annotation.endpoint.client.OPENAI_HOST", "127.0.0.1")
     label(server, 3)
     passed = {name for name, value in server.headers[-1].items() if value == "secret"}
     assert passed == {"openai-organization", "openai-project"}
@@ -325,7 +325,7 @@ def test_ctrl_c_leaves_a_stalled_server_promptly_and_sends_nothing_more(server):
 
 
 def test_a_stop_does_not_wait_for_a_stalled_call(server, monkeypatch):
-    monkeypatch.setattr("debiasbench.annotation.workers._GRACE", 0.05)
+    monkeypatch.setattr("debiasbench.annotation.endpoint.workers._GRACE", 0.05)
     both, done = Barrier(2, timeout=20), Event()
     server.script = lambda prompt: failure(401) if both.wait() else done.wait(30) and "yes"
     began = time.monotonic()

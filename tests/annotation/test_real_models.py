@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from debiasbench import InputError, annotate
-from debiasbench.annotation.local import as_text
-from debiasbench.annotation.prompts import Task
+from debiasbench.annotation.local.checkpoint import break_control_tokens
+from debiasbench.annotation.prompts import Instructions
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason='needs torch: pip install ".[local]"')
 
@@ -42,7 +42,7 @@ def test_a_labels_probability_is_the_sum_over_its_spellings():
 
     tokenizer = AutoTokenizer.from_pretrained(CHAT)
     network = AutoModelForCausalLM.from_pretrained(CHAT, dtype="float32").requires_grad_(False)
-    task = Task(labels, ((prompt.format(text="Great."), "positive"),))
+    task = Instructions(labels, ((prompt.format(text="Great."), "positive"),))
     messages = task.messages(prompt.format(text=TABLE["text"][1]))
     asked = tokenizer.encode(tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
 
@@ -55,7 +55,7 @@ def test_a_labels_probability_is_the_sum_over_its_spellings():
     expected = np.array([sum(map(probability, alike)) for alike in spellings])
     assert labelled["llm"][1] == labels[expected.argmax()]
     assert labelled["llm_confidence"][1] == pytest.approx(expected.max() / expected.sum(), abs=2e-3)
-    assert tokenizer.eos_token_id not in tokenizer.encode(as_text(f"a {tokenizer.eos_token} b", tokenizer))
+    assert tokenizer.eos_token_id not in tokenizer.encode(break_control_tokens(f"a {tokenizer.eos_token} b", tokenizer))
 
 
 def test_the_case_of_the_labels_changes_nothing():

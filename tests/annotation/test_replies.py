@@ -12,8 +12,8 @@ import pytest
 from annotation_server import PROMPT, Response, completion, failure, label, serve, stored, token
 from debiasbench import InputError
 from debiasbench.annotation.answers import Reply
-from debiasbench.annotation.prompts import Task
-from debiasbench.annotation.salvage import salvage
+from debiasbench.annotation.endpoint.salvage import salvage
+from debiasbench.annotation.prompts import Instructions
 
 
 @pytest.mark.parametrize(
@@ -148,4 +148,4 @@ def test_a_released_cache_serves_its_sound_answers_and_no_others():
 
 def test_a_hosted_services_old_answer_to_a_long_prompt_stays_valid():
     reply = Reply("yes", 0.75)
-    assert salvage("long " * 900, reply, Task(("yes", "no")), "https://example.org/v1", 32) == reply
+    assert salvage("long " * 900, reply, Instructions(("yes", "no")), "https://example.org/v1", 32) == reply

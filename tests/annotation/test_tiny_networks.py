@@ -10,7 +10,7 @@ import pytest
 from debiasbench import InputError, annotate
 from debiasbench.annotation.answers import Reply
 from debiasbench.annotation.cache import open_cache
-from debiasbench.annotation.local import Checkpoint
+from debiasbench.annotation.local.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.skipif(not find_spec("torch"), reason='needs torch: pip install ".[local]"')
 

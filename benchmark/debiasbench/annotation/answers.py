@@ -13,54 +13,59 @@ _DECORATION = whitespace + "\"'`“”‘’*.,:;!()[]"
 
 
 class Reply(NamedTuple):
+    """What an annotator answered to one prompt."""
+
     text: str
-    confidence: float | None = None  # the probability of this reply, where the annotator gives one
-    origin: str | None = None  # when and how it was made, as JSON
+    confidence: float | None = None  # The probability of this reply, where the annotator gives one.
+    origin: str | None = None  # When and how it was made, as JSON.
 
 
 class FailedCall(NamedTuple):
     """Why a prompt got no reply."""
 
     reason: str
-    is_outage: bool = False  # the fault lies with the server, not with this prompt
+    is_outage: bool = False  # The fault lies with the server, and not with this prompt.
 
 
 class Labeller(Protocol):
+    """Whatever answers prompts: a language model behind its cache, or a classical learner."""
+
     def replies(self, prompts: Sequence[str]) -> list[Reply | None]:
-        """One reply for each prompt, in order; None where there is none."""
+        """Return each prompt's reply, in order, with None where there is none."""
 
     def calls(self, prompts: Sequence[str]) -> int:
-        """How many calls `replies` would make."""
+        """Count the calls that `replies` would make."""
 
     def preview(self, prompts: Sequence[str]) -> str:
-        """What `replies` would do, without doing it."""
+        """Say what `replies` would do, without doing it."""
 
 
 def today() -> str:
     return datetime.now(UTC).date().isoformat()
 
 
-def origin(**facts: object) -> str:
-    """The origin of a reply that is made now."""
+def make_origin(**facts: object) -> str:
+    """Return the origin of a reply that is made now."""
     return json.dumps({"date": today(), **facts})
 
 
 def bare(text: str) -> str:
-    """A reply without its case and the quotes, emphasis or full stop around it."""
+    """Return a reply without its case, and without the quotes, emphasis or full stop around it."""
     return " ".join(text.strip(_DECORATION).casefold().split())
 
 
 class LabelSet:
-    """The answers that are allowed. Nothing is guessed: "not positive" is no label."""
+    """The answers that are allowed."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.names = tuple(labels)
         self._by_spelling = {bare(label): label for label in labels}
-        if len(labels) < 2 or len(self._by_spelling.keys() - {""}) < len(labels):
+        if len(labels) < 2 or len(self._by_spelling) < len(labels) or "" in self._by_spelling:
             raise InputError(
                 "--labels needs two or more labels that differ in more than case and punctuation, "
                 f"as in --labels positive,negative; it has {listing(labels) or 'none'}."
             )
 
     def read(self, reply: str) -> str:
+        """Return the label that a reply spells. Nothing is guessed, so "not positive" is unclassified."""
         return self._by_spelling.get(bare(reply), UNCLASSIFIED)

@@ -1,4 +1,4 @@
-"""Asking a model only for the replies that the cache lacks."""
+"""Asking a language model only for the replies that the cache lacks."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -10,127 +10,122 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from debiasbench.annotation.answers import FailedCall, Reply
-from debiasbench.annotation.cache import Cache, open_cache
-from debiasbench.annotation.prompts import Task, size
+from debiasbench.annotation.cache import ReplyCache, open_cache
+from debiasbench.annotation.prompts import Instructions, text_bytes
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note
 
-Record = Callable[[str, Reply | FailedCall], None]
+Receiver = Callable[[str, Reply | FailedCall], None]  # It takes a prompt and what came of it.
+
 _MOST_FAILURES_IN_A_ROW = 8
+# A dry run estimates the tokens from these two.
 _BYTES_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 4
 
 
+@dataclass(frozen=True)
 class LanguageModel(ABC):
-    """Something that is slow or costly to ask."""
+    """An annotator that is slow or costly to ask."""
 
-    task: Task
+    instructions: Instructions
 
     @property
     @abstractmethod
     def settings(self) -> Mapping[str, object]:
-        """Everything besides the prompt that a reply depends on."""
-
-    @property
-    def former_settings(self) -> Mapping[str, object] | None:
-        """The settings under which version 0.1 cached this model's replies, if some of those need `salvage`."""
-        return None
-
-    def salvage(self, prompt: str, reply: Reply) -> Reply | None:
-        """What is sound in a reply that was cached under the former settings."""
-        return None
+        """Everything besides the prompt that a reply depends on. A change to it hides the replies in users' caches."""
 
     @abstractmethod
-    def ask(self, prompts: Sequence[str], record: Record) -> None:
-        """Pass each prompt and its outcome to `record`, one at a time, as they arrive. `record` may raise to stop."""
+    def ask(self, prompts: Sequence[str], receive: Receiver) -> None:
+        """Pass each prompt and its outcome to `receive`, one at a time, as they arrive. It may raise to stop."""
+
+    def look_up(self, prompts: Sequence[str], cache: ReplyCache) -> dict[str, Reply]:
+        """Return the cached replies that may be used, by prompt."""
+        return cache.find(prompts)
 
 
 @dataclass(frozen=True)
 class CachedModel:
-    """A model as a `Labeller`. Equal prompts are asked once, and empty ones never."""
+    """A language model as a `Labeller`. Equal prompts are asked once, and empty ones never."""
 
     model: LanguageModel
     path: Path
-    skip_failed: bool = False
+    skip_failed: bool
 
     def replies(self, prompts: Sequence[str]) -> list[Reply | None]:
         distinct = _distinct(prompts)
         with open_cache(self.path, self.model.settings) as cache:
-            found = self._find(distinct, cache)
+            found = self.model.look_up(distinct, cache)
             missing = [prompt for prompt in distinct if prompt not in found]
             note(f"{len(distinct):,} distinct prompts: {len(found):,} cached in {self.path}, {len(missing):,} to ask.")
             failures = self._ask(missing, cache) if missing else []
             found |= cache.find(missing)
+
         if failures:
-            self._report(failures, len(missing), bool(found))
+            reasons = "; ".join(f"{reason} ({count:,})" for reason, count in Counter(failures).most_common(3))
+            summary = f"{len(failures):,} of {len(missing):,} calls failed: {reasons}."
+            if not found:
+                raise InputError(f"{summary} No row has an answer.")
+            if not self.skip_failed:
+                raise InputError(
+                    f"{summary} The other answers are cached: run the same command to ask for these alone, "
+                    "or add --skip-failed to go on without them."
+                )
+            note(f"{summary} Going on without them.")
         return [found.get(prompt) for prompt in prompts]
 
     def calls(self, prompts: Sequence[str]) -> int:
-        return len(self._missing(prompts))
+        return len(self._uncached(_distinct(prompts)))
 
     def preview(self, prompts: Sequence[str]) -> str:
         distinct = _distinct(prompts)
-        calls = list(map(self.model.task.messages, self._missing(prompts)))
-        tokens = sum(map(size, calls)) // _BYTES_PER_TOKEN + _TOKENS_PER_MESSAGE * sum(map(len, calls))
-        shown = [f"[{message['role']}]\n{message['content']}" for message in self.model.task.messages(distinct[0])]
-        cached = len(distinct) - len(calls)
-        counts = f"{len(calls):,} calls, with about {tokens:,} input tokens; {cached:,} more are cached."
-        return "\n\n".join([*shown, counts])
+        conversation = self.model.instructions.messages
+        calls = [conversation(prompt) for prompt in self._uncached(distinct)]
+        n_tokens = sum(map(text_bytes, calls)) // _BYTES_PER_TOKEN + _TOKENS_PER_MESSAGE * sum(map(len, calls))
+        n_cached = len(distinct) - len(calls)
 
-    def _missing(self, prompts: Sequence[str]) -> list[str]:
-        distinct, found = _distinct(prompts), {}
-        if self.path.exists():
-            with open_cache(self.path, self.model.settings) as cache:
-                found = self._find(distinct, cache)
-        return [prompt for prompt in distinct if prompt not in found]
+        paragraphs = [f"[{message['role']}]\n{message['content']}" for message in conversation(distinct[0])]
+        paragraphs.append(f"{len(calls):,} calls, with about {n_tokens:,} input tokens; {n_cached:,} more are cached.")
+        return "\n\n".join(paragraphs)
 
-    def _find(self, prompts: Sequence[str], cache: Cache) -> dict[str, Reply]:
-        found = cache.find(prompts)
-        if settings := self.model.former_settings:
-            former = cache.under(settings).find(prompt for prompt in prompts if prompt not in found)
-            found |= {prompt: sound for prompt, reply in former.items() if (sound := self.model.salvage(prompt, reply))}
-        return found
+    def _uncached(self, prompts: list[str]) -> list[str]:
+        """Return the prompts that would have to be asked, without creating a cache."""
+        if not self.path.exists():
+            return prompts
+        with open_cache(self.path, self.model.settings) as cache:
+            found = self.model.look_up(prompts, cache)
+        return [prompt for prompt in prompts if prompt not in found]
 
-    def _ask(self, prompts: Sequence[str], cache: Cache) -> list[str]:
-        """Store each reply as it arrives. Returns the reason for each failure."""
+    def _ask(self, prompts: Sequence[str], cache: ReplyCache) -> list[str]:
+        """Store each reply as it arrives, and return the reason for each failure."""
         console = Console(stderr=True)
         columns = [*Progress.get_default_columns(), MofNCompleteColumn()]
+        progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        bar = progress.add_task("Annotating", total=len(prompts))
         failures: list[str] = []
         in_a_row = 0
-        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-            bar = progress.add_task("Annotating", total=len(prompts))
 
-            def record(prompt: str, outcome: Reply | FailedCall) -> None:
-                nonlocal in_a_row
-                progress.advance(bar)
-                if isinstance(outcome, Reply):
-                    cache.store(prompt, outcome)
-                    in_a_row = 0
-                    return
-                failures.append(outcome.reason)
-                in_a_row += outcome.is_outage or not self.skip_failed
-                if in_a_row >= _MOST_FAILURES_IN_A_ROW:
-                    raise InputError(
-                        f"Stopped after {_MOST_FAILURES_IN_A_ROW} failed calls in a row: {outcome.reason}. "
-                        "The answers so far are cached, and the same command asks only for the rest"
-                        + ("." if outcome.is_outage else "; --skip-failed goes on past prompts that fail.")
-                    )
+        def receive(prompt: str, outcome: Reply | FailedCall) -> None:
+            nonlocal in_a_row
+            progress.advance(bar)
+            if isinstance(outcome, Reply):
+                cache.store(prompt, outcome)
+                in_a_row = 0
+                return
+            failures.append(outcome.reason)
+            if outcome.is_outage or not self.skip_failed:
+                in_a_row += 1
+            if in_a_row >= _MOST_FAILURES_IN_A_ROW:
+                hint = "" if outcome.is_outage else "; --skip-failed goes on past prompts that fail"
+                raise InputError(
+                    f"Stopped after {_MOST_FAILURES_IN_A_ROW} failed calls in a row: {outcome.reason}. "
+                    f"The answers so far are cached, and the same command asks only for the rest{hint}."
+                )
 
-            self.model.ask(prompts, record)
+        with progress:
+            self.model.ask(prompts, receive)
         return failures
-
-    def _report(self, failures: list[str], asked: int, has_answers: bool) -> None:
-        reasons = "; ".join(f"{reason} ({count:,})" for reason, count in Counter(failures).most_common(3))
-        summary = f"{len(failures):,} of {asked:,} calls failed: {reasons}."
-        if not has_answers:
-            raise InputError(f"{summary} No row has an answer.")
-        if not self.skip_failed:
-            raise InputError(
-                f"{summary} The other answers are cached: run the same command to ask for these alone, "
-                "or add --skip-failed to go on without them."
-            )
-        note(f"{summary} Going on without them.")
 
 
 def _distinct(prompts: Sequence[str]) -> list[str]:
+    """Return each prompt once, leaving out the empty one."""
     return list(dict.fromkeys(filter(None, prompts)))

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from debiasbench.annotation.assignment import make_assignment
 from debiasbench.annotation.options import Options
-from debiasbench.annotation.plan import plan
 from debiasbench.annotation.prompts import Template
 from debiasbench.annotation.provenance import write_provenance
 from debiasbench.core.errors import InputError, listing
@@ -49,7 +49,7 @@ def annotate(
         check_destination(Path(out), data)
     with showing_progress():
         table = read_table(data, sheet=sheet, split=split, encoding=encoding)
-    job, labeller, wording = plan(table, Template(prompt), chosen)
+    job, labeller, wording = make_assignment(table, Template(prompt), chosen)
     if taken := [column for column in job.columns if column in table.columns]:
         flag = "--quality" if chosen.qualities else "--name"
         raise InputError(f"The table already has {listing(taken)}. Choose another name with {flag}.")

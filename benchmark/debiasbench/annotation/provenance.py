@@ -1,4 +1,4 @@
-"""The record of how a table was annotated, written beside it."""
+"""The record of how a table was annotated, which is written beside it."""
 
 import json
 import re
@@ -12,28 +12,33 @@ from debiasbench.annotation.answers import Reply, today
 from debiasbench.core.files import write_file
 
 _SECRET = re.compile("key|secret|password|credential|authorization|token$", re.IGNORECASE)
+_UNKNOWN_ORIGIN = '{"date": null}'  # An old cache may hold none.
 
 
 def write_provenance(
     out: Path, settings: Mapping[str, object], prompts: Sequence[str], replies: Sequence[Reply | None]
 ) -> Path:
-    """The answers are counted by their own origins, because cached ones may be older than this run."""
-    outcomes = [reply for prompt, reply in dict(zip(prompts, replies, strict=True)).items() if prompt]
-    origins = Counter(reply.origin or '{"date": null}' for reply in outcomes if reply)
-    record = {
-        "debiasbench": version("debiasbench"),
-        "date": today(),
-        **{name: without_secrets(value) if name == "request" else value for name, value in settings.items()},
-        "answers": [{"prompts": count, **json.loads(origin)} for origin, count in sorted(origins.items())],
-        "unanswered": outcomes.count(None),
-    }
+    """Write the record of the table `out`, and return its path.
+
+    The answers are counted by their own origins, because cached ones may be older than this run.
+    """
+    by_prompt = dict(zip(prompts, replies, strict=True))
+    by_prompt.pop("", None)  # Rows without text were not asked.
+    origins = Counter(reply.origin or _UNKNOWN_ORIGIN for reply in by_prompt.values() if reply)
+
+    record = {"debiasbench": version("debiasbench"), "date": today(), **settings}
+    if "request" in record:
+        record["request"] = without_secrets(record["request"])
+    record["answers"] = [{"prompts": count, **json.loads(origin)} for origin, count in sorted(origins.items())]
+    record["unanswered"] = len(by_prompt) - origins.total()
+
     path = out.with_name(f"{out.name}.provenance.json")
     write_file(path, json.dumps(record, indent=2, ensure_ascii=False, default=str) + "\n")
     return path
 
 
 def without_secrets(value: Any) -> Any:
-    """Request fields as they may be written down. Some gateways take a provider's key in the request."""
+    """Return a request's fields as they may be written down. Some gateways take a provider's key in the request."""
     if isinstance(value, list):
         return list(map(without_secrets, value))
     if not isinstance(value, Mapping):

@@ -5,7 +5,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from debiasbench.annotation.faults import error_in
+from debiasbench.annotation.endpoint.faults import error_in
 from debiasbench.core.extras import require
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
 def connect(url: str, key: str, timeout: float, retries: int, stop: Event) -> "OpenAI":
-    """A client that sends nothing more, not even a retry, once `stop` is set."""
+    """Return a client that sends nothing more, not even a retry, once `stop` is set."""
     require("openai")
     import openai
 
@@ -32,7 +32,7 @@ def connect(url: str, key: str, timeout: float, retries: int, stop: Event) -> "O
                 headers |= {name: value for name, value in account.items() if value}
             return headers | self.auth_headers
 
-    def unless_stopped(request: Any) -> None:
+    def abort_if_stopped(request: Any) -> None:
         if stop.is_set():
             raise ConnectionAbortedError
 
@@ -40,7 +40,7 @@ def connect(url: str, key: str, timeout: float, retries: int, stop: Event) -> "O
     http = openai.DefaultHttpxClient(
         follow_redirects=False,
         trust_env=host not in _LOOPBACK,
-        event_hooks={"request": [unless_stopped], "response": [_correct_status]},
+        event_hooks={"request": [abort_if_stopped], "response": [_correct_status]},
     )
     return Client(base_url=url, api_key=key or "none", timeout=timeout, max_retries=retries, http_client=http)
 
@@ -50,8 +50,14 @@ def _correct_status(response: Any) -> None:
     if response.status_code == 200:
         response.read()
         with suppress(ValueError):
-            if error := error_in(response.json()):
-                code = str(error.get("code") if isinstance(error, dict) else "")
-                response.status_code = int(code) if code.isdecimal() and 400 <= int(code) < 600 else 502
+            error = error_in(response.json())
+            if error:
+                response.status_code = _status_of(error)
     if response.status_code == 402 and "retry-after" in response.headers:
-        response.status_code = 429  # OpenRouter has set the credit aside for calls under way
+        response.status_code = 429  # OpenRouter has set the credit aside for calls under way, so waiting helps.
+
+
+def _status_of(error: object) -> int:
+    """Return the HTTP status that an error gives as its code, or else that of a bad gateway."""
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    return int(code) if code.isdecimal() and 400 <= int(code) < 600 else 502
