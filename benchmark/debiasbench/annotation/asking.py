@@ -52,7 +52,7 @@ class CachedModel:
     skip_failed: bool
 
     def replies(self, prompts: Sequence[str]) -> list[Reply | None]:
-        distinct = _distinct(prompts)
+        distinct = _distinct_prompts(prompts)
         with open_cache(self.path, self.model.settings) as cache:
             found = self.model.look_up(distinct, cache)
             missing = [prompt for prompt in distinct if prompt not in found]
@@ -74,10 +74,10 @@ class CachedModel:
         return [found.get(prompt) for prompt in prompts]
 
     def calls(self, prompts: Sequence[str]) -> int:
-        return len(self._uncached(_distinct(prompts)))
+        return len(self._uncached(_distinct_prompts(prompts)))
 
     def preview(self, prompts: Sequence[str]) -> str:
-        distinct = _distinct(prompts)
+        distinct = _distinct_prompts(prompts)
         conversation = self.model.instructions.messages
         calls = [conversation(prompt) for prompt in self._uncached(distinct)]
         n_tokens = sum(map(text_bytes, calls)) // _BYTES_PER_TOKEN + _TOKENS_PER_MESSAGE * sum(map(len, calls))
@@ -126,6 +126,6 @@ class CachedModel:
         return failures
 
 
-def _distinct(prompts: Sequence[str]) -> list[str]:
+def _distinct_prompts(prompts: Sequence[str]) -> list[str]:
     """Return each prompt once, leaving out the empty one."""
     return list(dict.fromkeys(filter(None, prompts)))

@@ -13,7 +13,7 @@ from debiasbench.core.records.sample import Sample
 
 
 @dataclass(frozen=True)
-class Proportion:
+class ProportionEstimate:
     """An estimated proportion with its interval."""
 
     value: float
@@ -28,14 +28,14 @@ class ErrorProfile:
     annotator: str
     label: str
     errors: float  # Their number in the expert rows.
-    prevalences: dict[str, Proportion]
-    error_rates: dict[str, Proportion]  # The rate over all classes, and then within each.
+    prevalences: dict[str, ProportionEstimate]
+    error_rates: dict[str, ProportionEstimate]  # The rate over all classes, and then within each.
     confusion: dict[tuple[str, str], float]  # Expert rows by gold and answer. A tie among coders is shared.
     correlations: dict[str, float]  # Of a binary label with each control.
     p_values: dict[str, float]  # Of the tests that errors do not depend on the label, the outcome and the controls.
 
     @property
-    def shares(self) -> dict[str, Proportion]:
+    def shares(self) -> dict[str, ProportionEstimate]:
         return self.prevalences | self.error_rates
 
     @property
@@ -135,7 +135,7 @@ class _ExpertRows:
 
     def proportion(
         self, values: Floats, alpha: float, among: Floats | float = 1.0, candidates: Floats | None = None
-    ) -> Proportion:
+    ) -> ProportionEstimate:
         """Return the weighted mean p of values from 0 to 1, with Wilson's interval at the effective sample size.
 
         With weights w that sum to one, that size is the least of
@@ -153,7 +153,7 @@ class _ExpertRows:
         """
         weights = self.weights * among
         if not weights.any():
-            return Proportion(np.nan, np.nan, np.nan)
+            return ProportionEstimate(np.nan, np.nan, np.nan)
         n_represented = weights.sum() * self.sample.n_total
         weights = weights / weights.sum()
         p = float(weights @ values)
@@ -202,7 +202,7 @@ class _ExpertRows:
         return float(chdtrc(is_positive.sum(), statistic))
 
 
-def _wilson_interval(p: float, size: float, alpha: float) -> Proportion:
+def _wilson_interval(p: float, size: float, alpha: float) -> ProportionEstimate:
     """Return a proportion of so many trials with Wilson's score interval.
 
     (p + k/2 ± √(k p (1 − p) + k²/4)) / (1 + k), where k = z² / size
@@ -210,7 +210,7 @@ def _wilson_interval(p: float, size: float, alpha: float) -> Proportion:
     k = ndtri(alpha / 2) ** 2 / size
     centre = p + k / 2
     margin = np.sqrt(k * max(p * (1 - p), 0) + k**2 / 4)
-    return Proportion(p, float((centre - margin) / (1 + k)), float((centre + margin) / (1 + k)))
+    return ProportionEstimate(p, float((centre - margin) / (1 + k)), float((centre + margin) / (1 + k)))
 
 
 def _correlations(values: Floats, features: Floats, weights: Floats) -> Floats:

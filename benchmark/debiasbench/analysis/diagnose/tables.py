@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from debiasbench.analysis.diagnose.errors import ErrorProfile, Proportion
+from debiasbench.analysis.diagnose.errors import ErrorProfile, ProportionEstimate
 from debiasbench.core.defaults import CORRECTIONS
 from debiasbench.core.diagnostics.identification import few_labelled_clusters
 from debiasbench.core.diagnostics.misclassification import has_one_binary_regressor
@@ -138,7 +138,7 @@ def _coefficient_blocks(sample: Sample, estimates: EstimatesByFit) -> list[Block
     return [table, Text(answer, lead="Is the best model needed?")]
 
 
-def _proportion_cell(proportion: Proportion) -> Value:
+def _proportion_cell(proportion: ProportionEstimate) -> Value:
     if np.isnan(proportion.value):
         return DASH
     return Value(f"{proportion.value:.1%} [{proportion.ci_low:.1%}, {proportion.ci_high:.1%}]", proportion.value)

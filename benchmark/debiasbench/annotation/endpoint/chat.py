@@ -10,7 +10,7 @@ from debiasbench.annotation.answers import Reply
 from debiasbench.annotation.asking import LanguageModel, Receiver
 from debiasbench.annotation.cache import ReplyCache
 from debiasbench.annotation.endpoint.calls import Caller, RequestFields, request_fields
-from debiasbench.annotation.endpoint.client import OPENAI_HOST, connect
+from debiasbench.annotation.endpoint.client import OPENAI_HOST, open_client
 from debiasbench.annotation.endpoint.salvage import FORMER_LIMIT, salvage
 from debiasbench.annotation.endpoint.workers import call_all
 from debiasbench.annotation.options import Options
@@ -66,7 +66,7 @@ class Endpoint(LanguageModel):
         options = self.options
         key = self._read_key()
         stop = Event()
-        with connect(options.endpoint, key, options.timeout, options.retries, stop) as client:
+        with open_client(options.endpoint, key, options.timeout, options.retries, stop) as client:
             caller = Caller(self.instructions, options, client, key)
             first_fields = caller.fields
             call_all(caller.call, prompts, receive, options.concurrency, stop)

@@ -15,7 +15,7 @@ OPENAI_HOST = "api.openai.com"
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
-def connect(url: str, key: str, timeout: float, retries: int, stop: Event) -> "OpenAI":
+def open_client(url: str, key: str, timeout: float, retries: int, stop: Event) -> "OpenAI":
     """Return a client that sends nothing more, not even a retry, once `stop` is set."""
     require("openai")
     import openai

@@ -46,7 +46,7 @@ def _with_target_term(points: pd.DataFrame, cases: Sequence[CaseFacts]) -> pd.Da
     return points.assign(target=efficiencies, target_coverage=coverages)
 
 
-def _means(points: pd.DataFrame) -> pd.DataFrame:
+def _sampler_means(points: pd.DataFrame) -> pd.DataFrame:
     """Return the figures of each method and sampler that ran on every case, averaged as the ranking averages."""
     records = []
     for (method, design), rows in points.groupby(["method", "design"]):
@@ -60,7 +60,7 @@ def _means(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sampler_tables(points: pd.DataFrame, results: Results) -> list[Block]:
-    means = _means(points)
+    means = _sampler_means(points)
     designs = list(points["design"].unique())
     # Methods that ran with several samplers are shown, from the best on the target term down.
     by_method = means.groupby("method")["target"]
