@@ -1,4 +1,4 @@
-"""Only our own files are replaced, damage never reaches a number, and folders of version 0.1.0 still open."""
+"""Only our own files are replaced, damage never reaches a number, and folders of released versions still open."""
 
 import json
 import shutil
@@ -30,6 +30,11 @@ def quick_figures(monkeypatch):
 @pytest.fixture
 def old():
     return Path(shutil.copytree(RELEASED / "results", "old"))
+
+
+@pytest.fixture
+def format_2():
+    return Path(shutil.copytree(RELEASED / "results-format-2", "format-2"))
 
 
 def contents(folder):
@@ -163,6 +168,31 @@ def test_damage_to_released_metrics_is_refused_or_changes_no_number(old):
             assert_frame_equal(read.summary(), sound.summary(), rtol=1e-4)
             assert_frame_equal(read.coefficients(), sound.coefficients(), rtol=1e-4)
     assert refused > 10
+
+
+def test_a_folder_of_format_2_renders_the_same_tables_and_merges_with_a_new_run_on_its_draws(format_2):
+    before = contents(format_2)
+    debiasbench.leaderboard(format_2)
+    for name in "summary.csv", "coefficients.csv", "run.json":
+        assert (format_2 / name).read_bytes() == before[name]
+    assert not (format_2 / "earlier").exists()
+
+    table = pd.read_csv(RELEASED / "simulated.csv")
+    debiasbench.compare(table, methods=["ppi++"], intervals="published", out="new", **QUESTION, **QUICK)
+    merged = debiasbench.leaderboard(format_2, "new").summary
+    assert merged.groupby("intervals")["method"].agg(list).to_dict() == {
+        "guarded": ["expert-only", "ppi"],
+        "published": ["expert-only", "ppi", "ppi++"],
+    }
+    assert debiasbench.verify("results/merged", cells=0) == []
+
+
+def test_a_folder_of_format_2_verifies_but_for_its_guarded_intervals(format_2, capsys):
+    debiasbench.leaderboard(format_2)
+    problems = debiasbench.verify(format_2, cells=2, data=RELEASED / "simulated.csv")
+    assert "Computed 4 cell(s) again" in capsys.readouterr().err
+    assert len(problems) == 2
+    assert all("guarded intervals" in problem and "other values for coverage, width" in problem for problem in problems)
 
 
 def test_a_compare_folder_verifies_from_anywhere(monkeypatch, tmp_path, capsys):

@@ -12,6 +12,7 @@ from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import debiasbench
@@ -191,6 +192,14 @@ def test_other_numbers_for_the_same_fits_supersede_the_old_and_foreign_files_sta
     new, old = (curve.data.tags for curve in curves)
     assert old["debiasbench.superseded_by"] == new["mlflow.parentRunId"]
     assert "debiasbench.superseded_by" not in new
+
+
+def test_a_released_folder_of_format_2_is_logged_with_its_numbers(client):
+    folder = RELEASED / "results-format-2"
+    curves = client.search_runs([debiasbench.log(folder)], "params.method = 'ppi'")
+    logged = {curve.data.params["intervals"]: curve.data.metrics["width"] for curve in curves}
+    stored = pd.read_csv(folder / "summary.csv").query("method == 'ppi'").set_index("intervals")
+    assert logged == pytest.approx(stored["width"].to_dict(), rel=1e-4)
 
 
 def test_logging_works_in_a_folder_whose_name_means_something_in_a_url(tmp_path, monkeypatch):
