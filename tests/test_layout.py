@@ -61,6 +61,21 @@ def test_only_the_choice_of_solver_knows_of_the_kernels():
     assert {module for module in users if kernels not in module} == {"debiasbench.core.estimation.solving"}
 
 
+def test_the_benchmarks_folders_import_one_way():
+    may_import = {
+        "store": [],
+        "runner": ["store"],
+        "board": ["store"],
+        "tracking": ["store", "board"],
+        "conformance": ["runner"],
+        "validity": ["store", "runner"],
+    }
+    for folder, below in may_import.items():
+        imported = {name for path in (PACKAGE / "bench" / folder).glob("*.py") for name in imports(path)}
+        reached = {name.split(".")[2] for name in imported if name.startswith("debiasbench.bench.")}
+        assert reached <= {folder, *below}, folder
+
+
 def test_the_tests_mirror_the_folders():
     assert set(MAY_IMPORT) <= {path.parent.name for path in (ROOT / "tests").glob("*/test_*.py")}
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from debiasbench.bench.board.naming import MEASURES, describe_intervals, titles_by_dataset
 from debiasbench.bench.board.plateaus import describe_plateaus
-from debiasbench.bench.board.questions import BeatsExperts, MoreLLMLabels, Versus
 from debiasbench.bench.board.ranking import Board, Standing
 from debiasbench.bench.board.standings import held_out
+from debiasbench.bench.store.report_questions import BeatsExperts, MoreLLMLabels, Versus
 from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import YARDSTICK
 from debiasbench.core.notes import series

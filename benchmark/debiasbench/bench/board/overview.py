@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 
 from debiasbench.bench.board.findings import answer_questions
 from debiasbench.bench.board.naming import MEASURES, describe_intervals, track_title
-from debiasbench.bench.board.questions import Versus
 from debiasbench.bench.board.ranking import TRACKS, Board, Standing
+from debiasbench.bench.store.report_questions import Versus
 from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import UNCORRECTED, YARDSTICK
 from debiasbench.render.blocks import DASH, Link, Row, Section, Table, Value, number, percent, times

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from debiasbench.bench.board.questions import StandardErrors
 from debiasbench.bench.store.records import CaseFacts
+from debiasbench.bench.store.report_questions import StandardErrors
 from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import UNIFORM
 from debiasbench.render.blocks import DASH, Row, Section, Table, Value, number, p_value

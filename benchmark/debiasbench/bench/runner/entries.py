@@ -6,11 +6,11 @@ from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
-from debiasbench.bench.board.questions import QUESTIONS
 from debiasbench.bench.runner.config import MAX_ENTRIES, Config, read_plain_words
 from debiasbench.bench.runner.grids import EXPERIMENTS, Experiment
 from debiasbench.bench.runner.yaml_files import as_declared, is_null
 from debiasbench.bench.store.records import INTERVALS
+from debiasbench.bench.store.report_questions import QUESTIONS
 from debiasbench.core.adapters.adapter import Validated, brief
 from debiasbench.core.adapters.dataset import Dataset
 from debiasbench.core.adapters.method import Method

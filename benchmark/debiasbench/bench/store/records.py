@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, TypeAdapter
 
-from debiasbench.bench.board.questions import ReportQuestion
+from debiasbench.bench.store.report_questions import ReportQuestion
 from debiasbench.core.adapters.dataset import Provenance
 from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.diagnostics.agreement import Agreement
