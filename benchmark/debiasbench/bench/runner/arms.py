@@ -75,15 +75,13 @@ def make_arms(
         if reason:
             skipped.append(Skipped(None, title, reason))
             continue
-        like_a_draw = sample
-        if not sampler.has_equal_probabilities:
-            like_a_draw = replace(sample, unequal_probabilities=sample.probabilities)
         for method, _, kinds in methods:
+            # The uniform sampler is always there for expert-only, even if the config does not list it.
             is_only_yardstick = title not in listed and method.name == expert_only.name
             points = everywhere if is_only_yardstick else _points(method, sampler, schedules)
             if not points:
                 continue
-            views = method.views(like_a_draw)
+            views = method.views(_like_a_draw(sample, sampler))
             reasons = {annotator: method.obstacle(view) for annotator, view in views.items()}
             usable = [_arm(method, name, views[name], sampler, points, case_key) for name in views if not reasons[name]]
             for kind in kinds:
@@ -93,6 +91,11 @@ def make_arms(
                 skipped.append(Skipped(method.title, title, str(next(iter(reasons.values())))))
     others = [arm for arm in arms if arm.key != yardstick.key]
     return [yardstick, *sorted(others, key=lambda arm: arm.intervals != "published")], skipped
+
+
+def _like_a_draw(sample: Sample, sampler: Sampler) -> Sample:
+    """Return the sample with the features that the sampler's draws will have, for asking whether a method applies."""
+    return sample if sampler.has_equal_probabilities else replace(sample, unequal_probabilities=sample.probabilities)
 
 
 def _points(method: Method, sampler: Sampler, schedules: Sequence[Schedule]) -> frozenset[GridPoint]:

@@ -59,9 +59,9 @@ def resolve_datasets(config: Config, registry: Registry) -> list[DatasetEntry]:
             checked = Config.configure({"datasets": [listed], "designs": options.pop("designs")}, f"data set {name!r}")
             samplers = resolve_samplers(checked.designs, registry)
         for dataset, swept in _sweep(registry, Dataset, name, options):
-            entry = first = DatasetEntry(dataset, [swept] if swept else [], list(experiments), samplers)
-            if len(config.datasets) > 1:  # The key is slow for a large table.
-                first = by_options.setdefault((name, dataset.options_key), entry)
+            entry = DatasetEntry(dataset, [swept] if swept else [], list(experiments), samplers)
+            may_cross = len(config.datasets) > 1  # Only then is the key made, which is slow for a large table.
+            first = by_options.setdefault((name, dataset.options_key), entry) if may_cross else entry
             if first is entry or not swept:
                 entries.append(entry)
             else:  # Where two sweeps cross, the data set runs once.
@@ -140,9 +140,8 @@ def _check_count(entries: Iterable[Any], kind: type[Kind]) -> None:
 def _sweep_size(kind: str, name: str, options: dict[str, Any]) -> int:
     sweep = options.get("sweep", {})
     where = f"'sweep' in {kind} {name!r}"
-    if not isinstance(sweep, Mapping) or not all(
-        isinstance(values, list | tuple) and values for values in sweep.values()
-    ):
+    lists = sweep.values() if isinstance(sweep, Mapping) else [None]
+    if not all(isinstance(values, list | tuple) and values for values in lists):
         raise InputError(f"{where} must give a list for each option, as in 'key: [1, 2]'.")
     size = prod(map(len, sweep.values()))
     if size > MAX_SWEEP:

@@ -1,4 +1,4 @@
-"""The questions that a config asks its report to answer."""
+"""The questions that a config asks its report to answer. They are stored with the results."""
 
 from typing import Annotated, Literal
 

@@ -55,14 +55,14 @@ class CellSimulation:
         """The terms' values on the whole population."""
         table = whole_population(self.cell)
         by_class = self.find(table, as_sample(self.cell, table), [], self.methods[:1], "published")
-        return {
-            prefix + term: float(value)
-            for prefix, found in by_class.items()
-            for fit in [*found.fits, *found.tested]
-            if fit.estimate
-            for term, value in zip(fit.estimate.terms, fit.estimate.coefficients, strict=True)
-            if term in (*found.shown, *found.contrasts)
-        }
+        truth: dict[str, float] = {}
+        for prefix, found in by_class.items():
+            wanted = {*found.shown, *found.contrasts}
+            for fit in [*found.fits, *found.tested]:
+                if fit.estimate:
+                    values = zip(fit.estimate.terms, fit.estimate.coefficients.tolist(), strict=True)
+                    truth |= {prefix + term: value for term, value in values if term in wanted}
+        return truth
 
     @cached_property
     def hypotheses(self) -> list[str]:
