@@ -96,22 +96,15 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Subsections:
-    """Sections within a section."""
-
-    sections: Sequence["Section"]
-
-
-Block = Table | Text | Picture | Subsections
-
-
-@dataclass(frozen=True)
 class Section:
     """Blocks under a heading, which may be empty."""
 
     title: str
-    blocks: Sequence[Block] = ()
+    blocks: Sequence["Block"] = ()
     is_folded: bool = False  # A page shows only its title at first.
+
+
+Block = Table | Text | Picture | Section
 
 
 def number(value: float | None, digits: int = 3) -> Value:

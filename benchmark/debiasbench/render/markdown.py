@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from debiasbench.core.notes import printable
-from debiasbench.render.blocks import Picture, Section, Table, Text
+from debiasbench.render.blocks import Block, Picture, Section, Table, Text
 
 
 def to_markdown(sections: Sequence[Section], title: str = "", subtitle: str = "") -> str:
@@ -13,20 +13,20 @@ def to_markdown(sections: Sequence[Section], title: str = "", subtitle: str = ""
     return "\n\n".join([*head, *_paragraphs(sections, level=2)]) + "\n"
 
 
-def _paragraphs(sections: Sequence[Section], level: int) -> Iterator[str]:
-    for section in sections:
-        if section.title:
-            yield f"{'#' * level} {_escape(section.title)}"
-        for block in section.blocks:
-            if isinstance(block, Text):
-                lead = f"**{_escape(block.lead)}** " if block.lead else ""
-                yield lead + _escape(block.text)
-            elif isinstance(block, Picture):
-                yield f"![{_escape(block.description)}](figures/{block.name})"
-            elif isinstance(block, Table):
-                yield from _table_paragraphs(block)
-            else:
-                yield from _paragraphs(block.sections, level + 1)
+def _paragraphs(blocks: Sequence[Block], level: int) -> Iterator[str]:
+    """Yield the blocks' paragraphs. Sections among them get headings of this level."""
+    for block in blocks:
+        if isinstance(block, Text):
+            lead = f"**{_escape(block.lead)}** " if block.lead else ""
+            yield lead + _escape(block.text)
+        elif isinstance(block, Picture):
+            yield f"![{_escape(block.description)}](figures/{block.name})"
+        elif isinstance(block, Table):
+            yield from _table_paragraphs(block)
+        else:
+            if block.title:
+                yield f"{'#' * level} {_escape(block.title)}"
+            yield from _paragraphs(block.blocks, level + 1)
 
 
 def _table_paragraphs(table: Table) -> Iterator[str]:

@@ -17,7 +17,7 @@ from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.notes import series
 from debiasbench.questions.studies import study_of
 from debiasbench.render.agreement import agreement_tables, describe_coders, describe_dropped
-from debiasbench.render.blocks import Block, Picture, Row, Section, Subsections, Table, Text, number, percent, times
+from debiasbench.render.blocks import Block, Picture, Row, Section, Table, Text, number, percent, times
 from debiasbench.render.plotting import Palette
 
 
@@ -71,11 +71,13 @@ def case_description(case: CaseFacts, results: Results) -> list[Block]:
         "Source": case.citation,
         "Licence": provenance.licence,
     }
+    credits = " ".join(f"{name}: {source}." for name, source in sources.items() if source)
+    coders = [Text(describe_coders(reliability), lead="Coders:") for reliability in case.reliability]
     return [
         Text(case.summary, lead="Simulated data." if provenance.simulated else ""),
         Text(_describe_question(case), lead="Model:"),
-        Text(" ".join(f"{name}: {source}." for name, source in sources.items() if source), is_aside=True),
-        *(Text(describe_coders(reliability), lead="Coders:") for reliability in case.reliability),
+        Text(credits, is_aside=True),
+        *coders,
         *agreement_tables(case.agreement, case.rows),
         *failed_fits(results.rows(case, case.intervals[0])),
     ]
@@ -117,7 +119,7 @@ def case_results(case: CaseFacts, results: Results, colours: Palette, featured: 
             sections.append(Section(results.titled(name, intervals), [*curves, *_headline_tables(rows, case)]))
 
     caption = f"Means over the draws, with {intervals} 95% intervals. The dashed line is the reference."
-    return [_coefficient_picture(metrics, case, colours), Text(caption, is_aside=True), Subsections(sections)]
+    return [_coefficient_picture(metrics, case, colours), Text(caption, is_aside=True), *sections]
 
 
 def _coefficient_picture(metrics: pd.DataFrame, case: CaseFacts, colours: Palette) -> Picture:

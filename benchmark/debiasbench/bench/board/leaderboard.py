@@ -29,7 +29,7 @@ from debiasbench.bench.store.folder import OutputFolder
 from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import COLOURS, RECOMMENDED
 from debiasbench.core.notes import series
-from debiasbench.render.blocks import Block, Picture, Section, Subsections, Text
+from debiasbench.render.blocks import Block, Picture, Section, Text
 from debiasbench.render.formats import to_csv
 from debiasbench.render.markdown import to_markdown
 from debiasbench.render.pages import fill_template
@@ -180,13 +180,12 @@ class Leaderboard(Report):
     def _document(self) -> list[Section]:
         """All sections, in the order of leaderboard.md."""
         cases = [Section(case.title, case.description + case.results) for case in self._cases]
-        details = Section("Results by data set", [Subsections(cases)])
-        return [*self.conclusions, *self.results, details, *self._appendix]
+        return [*self.conclusions, *self.results, Section("Results by data set", cases), *self._appendix]
 
     @cached_property
     def _pictures(self) -> dict[str, Picture]:
         """Every figure, by its path in the folder."""
-        return {f"figures/{picture.name}": picture for picture in _pictures_in([Subsections(self._document)])}
+        return {f"figures/{picture.name}": picture for picture in _pictures_in(self._document)}
 
     def _texts(self, figures: Mapping[str, bytes]) -> dict[str, str]:
         """Return every file but the figures, some of which the page embeds."""
@@ -231,6 +230,5 @@ def _pictures_in(blocks: Iterable[Block]) -> Iterator[Picture]:
     for block in blocks:
         if isinstance(block, Picture):
             yield block
-        elif isinstance(block, Subsections):
-            for section in block.sections:
-                yield from _pictures_in(section.blocks)
+        elif isinstance(block, Section):
+            yield from _pictures_in(block.blocks)

@@ -14,7 +14,7 @@ from debiasbench.core.adapters.option_text import split_outside_brackets
 from debiasbench.core.defaults import UNIFORM
 from debiasbench.core.notes import spell
 from debiasbench.core.records.estimate import Intervals
-from debiasbench.render.blocks import Picture, Section, Subsections
+from debiasbench.render.blocks import Picture, Section
 from debiasbench.render.plotting import Palette, palette
 
 
@@ -24,7 +24,7 @@ def sweep_sections(results: Results, colours: Palette, featured: Sequence[str]) 
     for intervals in results.intervals:
         sweeps += _dataset_sweeps(results, intervals, colours, featured)
         sweeps += _method_sweeps(results, intervals)
-    return [Section("Results by option", [Subsections(sweeps)], is_folded=True)] if sweeps else []
+    return [Section("Results by option", sweeps, is_folded=True)] if sweeps else []
 
 
 def _dataset_sweeps(
