@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from debiasbench import Annotator, Method, Population, Provenance, Question, encode
 from debiasbench.annotation.answers import Reply
-from debiasbench.annotation.options import Options
+from debiasbench.annotation.options import AnnotatorOptions
 from debiasbench.annotation.pairs import draw_pairs, groups_by_rank
 from debiasbench.annotation.pairwise import Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Template
@@ -32,8 +32,8 @@ TRIAL = {"annotator": "instruct", "model": "simulated", "qualities": {"score": "
 def designs(table: pd.DataFrame, seed: int) -> dict[str, Comparisons]:
     """The two that `annotate` offers, and two from a single forest that it does not."""
     template = Template("{x1} {x2}")
-    default = plan_comparisons(table, template, Options.read(TRIAL | {"seed": seed}))
-    grouped = plan_comparisons(table, template, Options.read(TRIAL | {"seed": seed, "group_size": GROUP_SIZE}))
+    default = plan_comparisons(table, template, AnnotatorOptions.read(TRIAL | {"seed": seed}))
+    grouped = plan_comparisons(table, template, AnnotatorOptions.read(TRIAL | {"seed": seed, "group_size": GROUP_SIZE}))
     forest = RandomForestRegressor(min_samples_leaf=5, max_features=1 / 3, oob_score=True, random_state=seed)
     forest.fit(covariates := table[["x1", "x2"]], table["y"])
 

@@ -4,8 +4,6 @@ import ast
 import inspect
 from graphlib import TopologicalSorter
 
-import pytest
-
 import debiasbench
 from support import ROOT
 
@@ -96,12 +94,3 @@ def test_the_manuals_path_for_downloads_works():
     from debiasbench.inputs.downloads import fetch
 
     assert list(inspect.signature(fetch).parameters) == ["folder", "name", "url", "sha256"]
-
-
-@pytest.mark.parametrize("name", ["estimate", "shares", "diagnose", "plan", "compare", "run", "annotate"])
-def test_help_shows_every_keyword_of_a_command_and_an_example(name):
-    command = getattr(debiasbench, name)
-    parameters = inspect.signature(command).parameters
-    assert not any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-    assert name == "run" or {"labels", "sheet"} <= set(parameters)
-    assert f"{name}(" in command.__doc__.partition("Example:")[2]

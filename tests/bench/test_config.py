@@ -70,7 +70,7 @@ def test_a_word_in_yaml_arrives_as_typed(word):
     [table] = table_of(options.replace("W", word))
     assert (table.labels, table.scores) == ({word: (word,)}, (word,))
     assert table.recode == table.confidence == {word: word}
-    assert table.reference == table.cluster == table.sheet == word
+    assert (table.reference, table.cluster, table.sheet) == (word, (word,), word)
     assert table_of(f"reference: {{{word}: {word}}}")[0].reference == f"{word}={word}"
     assert [table.reference for table in table_of(f"sweep: {{reference: [{word}, b]}}")] == [word, "b"]
     Path("study.yaml").write_text(
@@ -83,7 +83,7 @@ def test_a_word_in_yaml_arrives_as_typed(word):
 def test_null_is_a_word_unless_the_option_can_be_left_out():
     [table] = table_of("labels: {null: [null]}, recode: {null: no, maybe: }, cluster: null, model: ~, sheet: 'null'")
     assert (table.labels, table.recode) == ({"null": ("null",)}, {"null": "no", "maybe": ""})
-    assert (table.cluster, table.model, table.sheet) == (None, None, "null")
+    assert (table.cluster, table.model, table.sheet) == ((), None, "null")
 
 
 def test_booleans_numbers_and_aliases_keep_their_meaning():

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import debiasbench
 from debiasbench import InputError, Model, Sampler
-from debiasbench.analysis.loading import find_methods
+from debiasbench.analysis.method_choice import find_methods
 from debiasbench.bench.runner.config import read_settings
 from debiasbench.bench.validity.cells import Estimand, Role, Structure, ValidityCell, clash
 from debiasbench.bench.validity.command import CellSimulation

@@ -13,9 +13,10 @@ from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
 import debiasbench
 from debiasbench import InputError
-from debiasbench.analysis.loading import load
 from debiasbench.core.diagnostics.agreement import agreements
-from support import flip, hide, sample_of, simulate
+from debiasbench.questions import studies
+from debiasbench.questions.table import UserTable
+from support import flip, hide, registry, sample_of, simulate
 
 NUMBERS = ["estimate", "std_error"]
 
@@ -259,6 +260,10 @@ def test_a_block_of_an_ordered_table_is_refused(block):
     with pytest.raises(InputError, match=r"block of the table.*drift.*--assume-random"):
         estimate(table)
     assert len(estimate(table, assume_random=True)) == 3
+
+
+def load(table, formula, options):
+    return studies.load(UserTable(path=table, formula=formula, **options), registry())
 
 
 def test_a_block_of_a_shuffled_table_and_a_random_sample_of_an_ordered_one_are_accepted():

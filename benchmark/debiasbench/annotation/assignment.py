@@ -13,7 +13,7 @@ from debiasbench.annotation.endpoint.chat import Endpoint
 from debiasbench.annotation.local.checkpoint import Checkpoint
 from debiasbench.annotation.local.encoders import Classifier, ZeroShot, embed
 from debiasbench.annotation.local.instruct import Instruct
-from debiasbench.annotation.options import Options
+from debiasbench.annotation.options import AnnotatorOptions
 from debiasbench.annotation.pairwise import QUESTION, SIDES, Comparisons, plan_comparisons
 from debiasbench.annotation.prompts import Instructions, Template
 from debiasbench.annotation.row_labels import RowLabels
@@ -31,7 +31,7 @@ class Assignment(NamedTuple):
     wording: dict[str, object]  # The prompt, labels and examples as the annotator gets them.
 
 
-def make_assignment(table: pd.DataFrame, template: Template, options: Options) -> Assignment:
+def make_assignment(table: pd.DataFrame, template: Template, options: AnnotatorOptions) -> Assignment:
     """Prepare the work, and refuse whatever can be refused before an annotator is asked."""
     template = template.spelt_as(list(table.columns))
     options = options.spelt_as(list(table.columns))
@@ -44,7 +44,7 @@ def make_assignment(table: pd.DataFrame, template: Template, options: Options) -
     return _assign_to_model(table, template, options)
 
 
-def _assign_to_model(table: pd.DataFrame, template: Template, options: Options) -> Assignment:
+def _assign_to_model(table: pd.DataFrame, template: Template, options: AnnotatorOptions) -> Assignment:
     labels = LabelSet(options.labels)
     if options.takes_instructions:
         template = template.asking_for(labels.names)
@@ -61,7 +61,7 @@ def _assign_to_model(table: pd.DataFrame, template: Template, options: Options) 
     return Assignment(job, model, {"prompt": template.text, "labels": labels.names, "examples": examples})
 
 
-def _assign_to_learner(table: pd.DataFrame, template: Template, options: Options) -> Assignment:
+def _assign_to_learner(table: pd.DataFrame, template: Template, options: AnnotatorOptions) -> Assignment:
     if options.gold in template.columns:
         raise InputError(f"The prompt holds the experts' labels, {options.gold!r}. Take that column out of it.")
     gold = Cells.read(table[options.gold])
@@ -85,7 +85,7 @@ def _worked_examples(table: pd.DataFrame, template: Template, labels: LabelSet) 
     return tuple(zip(template.fill(table), answers, strict=True))
 
 
-def _cached_model(instructions: Instructions, options: Options) -> CachedModel:
+def _cached_model(instructions: Instructions, options: AnnotatorOptions) -> CachedModel:
     model: LanguageModel
     match options.annotator:
         case "instruct":
@@ -99,5 +99,5 @@ def _cached_model(instructions: Instructions, options: Options) -> CachedModel:
     return CachedModel(model, options.cache, options.skip_failed)
 
 
-def _checkpoint(options: Options) -> Checkpoint:
+def _checkpoint(options: AnnotatorOptions) -> Checkpoint:
     return Checkpoint(options.model, options.batch_size, options.device)

@@ -1,142 +1,255 @@
-"""The options of `annotate`, and which annotator and job each belongs to."""
+"""The options of `annotate`, and which annotator each belongs to."""
 
-from collections.abc import Collection, Mapping
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from debiasbench.core.errors import InputError, find_name, listing, unknown
+from debiasbench.core.flag_texts import read_assignments
+from debiasbench.core.options import ColumnRole, Option, Options
+from debiasbench.inputs.options import Data, FileOptions
 
-_ASKED = {"model", "labels", "cache", "skip_failed"}
-_LOCAL = {"batch_size", "device"}
-_TRAINED = {"gold", "site", "folds"}
-_PAIRWISE = {"outcome", "treatment", "baseline_only", "strata", "group_size", "covariates", "pairs", "all_pairs"}
-_INSTRUCTED = _ASKED | _PAIRWISE | {"examples", "qualities"}
-_ENDPOINT = {"endpoint", "key_variable", "request", "concurrency", "timeout", "retries"}
-
-# Each annotator's options, and those among them that it cannot do without.
-_ANNOTATORS = {
-    "endpoint": (_INSTRUCTED | _ENDPOINT, ["endpoint", "model"]),
-    "instruct": (_INSTRUCTED | _LOCAL, ["model"]),
-    "classifier": (_ASKED | _LOCAL, ["model"]),
-    "zero-shot": (_ASKED | _LOCAL | {"hypothesis"}, ["model"]),
-    "naive-bayes": (_TRAINED, ["gold"]),
-    "svm": (_TRAINED, ["gold"]),
-    "knn": (_TRAINED, ["gold"]),
-    "bert": (_TRAINED | _LOCAL | {"model"}, ["gold"]),
-}
-_UNREPORTED = {"labels", "examples", "cache", "key_variable", "concurrency", "timeout", "retries", "batch_size"}
-_FLAGS = {"qualities": "--quality", "covariates": "--covariate"}
+# The panels in --help. An annotator takes all of the options in one of the last four, or none.
+_ANY = "Annotator"
+_ENDPOINT = "Endpoint"
+_LOCAL = "Local model"
+_TRAINED = "Classical baseline"
+_PAIRWISE = "Pairwise scores"
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+def _read_labels(texts: Sequence[str], option: Option) -> list[str]:
+    return [label.strip() for label in texts[0].split(",")]
 
-    annotator: str = "endpoint"
-    model: str = "google-bert/bert-base-uncased"  # only `bert` may leave it out
-    name: str = ""
-    labels: tuple[str, ...] = ()
-    examples: pd.DataFrame | Path | None = None
-    seed: NonNegativeInt = 0
-    cache: Path = Path("annotations.db")
-    skip_failed: bool = False
 
-    endpoint: str = ""
-    key_variable: str | None = None
-    request: dict[str, Any] = {}
-    concurrency: PositiveInt = 8
-    timeout: PositiveFloat = 300
-    retries: NonNegativeInt = 4
+def _read_request(texts: Sequence[str], option: Option) -> dict[str, Any]:
+    """Each value is JSON, or else text."""
+    fields: dict[str, Any] = read_assignments(texts, option)
+    for name, text in fields.items():
+        with suppress(ValueError):
+            fields[name] = json.loads(text)
+    return fields
 
-    batch_size: PositiveInt = 16
-    device: str = "cpu"
-    hypothesis: str = "This example is {label}."
 
-    gold: str = ""
-    site: str | None = None
-    folds: int = Field(10, ge=2)
+def _text_as_path(table: object) -> object:
+    return Path(table) if isinstance(table, str) else table
 
-    qualities: dict[str, str] = {}
-    outcome: str | None = None
-    treatment: str | None = None
-    baseline_only: bool = False
-    strata: str | None = None
-    group_size: int | None = Field(None, ge=2)
-    covariates: tuple[str, ...] = ()
-    pairs: PositiveInt = 5
-    all_pairs: bool = False
 
-    @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Self:
-        """Check the options that the user gave. One that would have no effect is refused."""
-        given = {key: value for key, value in given.items() if value is not None}
-        for key in given.keys() - cls.model_fields.keys():
-            raise unknown("option", key, cls.model_fields)
-        try:
-            options = cls(**given)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(f"{_flag(str(problem['loc'][0]))}: {problem['msg']}.") from None
-        options._check_annotator(set(given))
-        options._check_combination(set(given))
-        return options
+class AnnotatorOptions(Options):
+    """Who annotates, and how. An option that would have no effect is refused."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    annotator: Annotated[
+        str,
+        Option("endpoint (the default), instruct, classifier, zero-shot, naive-bayes, svm, knn or bert.", "KIND", _ANY),
+    ] = "endpoint"
+    model: Annotated[
+        str, Option("The endpoint's model, or a Hugging Face model or folder. Only bert has a default.", "NAME", _ANY)
+    ] = "google-bert/bert-base-uncased"
+    name: Annotated[str, Option("The new column. Default: the model's name.", "COL", _ANY)] = ""
+    labels: Annotated[
+        tuple[str, ...],
+        Option(
+            "The answers that are allowed.",
+            "A,B,…",
+            _ANY,
+            read=_read_labels,
+            python='["yes", "no"]',
+            is_repeatable=False,
+        ),
+    ] = ()
+    examples: Annotated[
+        Any,
+        BeforeValidator(_text_as_path),
+        Option("Worked examples: a table of the prompt's columns and 'answer'.", "FILE", _ANY),
+    ] = None
+    seed: Annotated[NonNegativeInt, Option("Seeds folds and pairs. Default: 0.", "N", _ANY)] = 0
+    cache: Annotated[Path, Option("Keeps every answer.", "FILE", _ANY)] = Path("annotations.db")
+    skip_failed: Annotated[bool, Option("Leave rows empty where calls fail.", panel=_ANY)] = False
+
+    endpoint: Annotated[str, Option("An OpenAI-compatible base URL. No default.", "URL", _ENDPOINT, is_secret=True)] = (
+        ""
+    )
+    key_variable: Annotated[
+        str | None,
+        Option(
+            "The environment variable with the key. Default: OPENAI_API_KEY, for OpenAI only.",
+            "NAME",
+            _ENDPOINT,
+            is_secret=True,
+        ),
+    ] = None
+    request: Annotated[
+        dict[str, Any],
+        Option(
+            "Set a request field; null leaves it out.",
+            "FIELD=JSON",
+            _ENDPOINT,
+            read=_read_request,
+            example="seed=1",
+            python='{"seed": 1}',
+        ),
+    ] = {}
+    concurrency: Annotated[PositiveInt, Option("Calls at a time.", "N", _ENDPOINT)] = 8
+    timeout: Annotated[PositiveFloat, Option("Seconds for each attempt.", "SECONDS", _ENDPOINT)] = 300
+    retries: Annotated[NonNegativeInt, Option("Further attempts for each call.", "N", _ENDPOINT)] = 4
+
+    batch_size: Annotated[PositiveInt, Option("Texts at a time.", "N", _LOCAL)] = 16
+    device: Annotated[str, Option("cpu (the default), cuda or mps.", "NAME", _LOCAL)] = "cpu"
+    hypothesis: Annotated[str, Option("What zero-shot tests for each label.", "TEXT", _ANY)] = (
+        "This example is {label}."
+    )
+
+    gold: Annotated[str, Option("The experts' labels to train on.", "COL", _TRAINED, role=ColumnRole.VALUES)] = ""
+    site: Annotated[
+        str | None, Option("Leave one site out, in place of folds.", "COL", _TRAINED, role=ColumnRole.VALUES)
+    ] = None
+    folds: Annotated[int, Field(ge=2), Option("Predict out of fold.", "N", _TRAINED)] = 10
+
+    qualities: Annotated[
+        dict[str, str],
+        Option(
+            "A new score, and the end of 'Which of these two …?'.",
+            "COL=TEXT",
+            _PAIRWISE,
+            flag="--quality",
+            read=read_assignments,
+            example="'cited=papers will be cited more'",
+            python='{"cited": "papers will be cited more"}',
+        ),
+    ] = {}
+    outcome: Annotated[
+        str | None, Option("The outcome, kept out of prompts.", "COL", _PAIRWISE, role=ColumnRole.VALUES)
+    ] = None
+    treatment: Annotated[
+        str | None, Option("The assignment, kept out too.", "COL", _PAIRWISE, role=ColumnRole.VALUES)
+    ] = None
+    baseline_only: Annotated[bool, Option("The table holds neither of those.", panel=_PAIRWISE)] = False
+    strata: Annotated[
+        str | None, Option("Pair units only within these strata.", "COL", _PAIRWISE, role=ColumnRole.VALUES)
+    ] = None
+    group_size: Annotated[
+        int | None, Field(ge=2), Option("Or within groups of N, by out-of-bag predicted outcome.", "N", _PAIRWISE)
+    ] = None
+    covariates: Annotated[
+        tuple[str, ...],
+        Option("Predict from this, not the prompt's columns.", "COL", _PAIRWISE, "--covariate", ColumnRole.VALUES),
+    ] = ()
+    pairs: Annotated[PositiveInt, Option("Pairs per unit, so that each meets 2N others.", "N", _PAIRWISE)] = 5
+    all_pairs: Annotated[bool, Option("Every pair in a stratum.", panel=_PAIRWISE)] = False
 
     @property
     def takes_instructions(self) -> bool:
-        return "examples" in _ANNOTATORS[self.annotator][0]
+        return "examples" in _KINDS[self.annotator].takes
 
     @property
     def column(self) -> str:
+        """The name of the new column."""
         return self.name or (self.annotator if self.gold else Path(self.model).name)
 
     @property
     def in_effect(self) -> dict[str, Any]:
-        """The options that shape the result, with their defaults. The plan knows the labels and examples best."""
-        names = (_ANNOTATORS[self.annotator][0] | {"annotator"}) - _UNREPORTED
+        """The options that shape the result, with their defaults. The job reports its own labels and examples."""
+        names = {"annotator", *_KINDS[self.annotator].takes} - _UNREPORTED
+        if self.qualities or self.gold:
+            names.add("seed")
         if not self.qualities:
-            names -= _PAIRWISE | {"qualities"}
-        names -= {name for name, rival in [("folds", self.site), ("pairs", self.all_pairs)] if rival}
-        return self.model_dump(include=names | ({"seed"} if self.qualities or self.gold else set()))
+            names -= _in_panel(_PAIRWISE)
+        if self.site:
+            names.discard("folds")
+        if self.all_pairs:
+            names.discard("pairs")
+        return self.model_dump(include=names)
+
+    def spelt_as(self, columns: Collection[str]) -> Self:
+        """These options, with every column's name in the case that the table has it in."""
+        return self.respelt(lambda name: find_name("column", name, columns))
+
+    def check_values(self) -> None:
+        given = self.model_fields_set & AnnotatorOptions.model_fields.keys()
+        self._check_annotator(given)
+        self._check_combination(given)
 
     def _check_annotator(self, given: set[str]) -> None:
         if not given & {"annotator", "endpoint"}:
             raise InputError(
                 "Say who annotates: --endpoint URL for an OpenAI-compatible server (there is no default), or "
-                f"--annotator with one of {listing(list(_ANNOTATORS)[1:])}."
+                f"--annotator with one of {listing(list(_KINDS)[1:])}."
             )
-        if self.annotator not in _ANNOTATORS:
-            raise unknown("annotator", self.annotator, _ANNOTATORS)
-        allowed, needed = _ANNOTATORS[self.annotator]
-        for key in sorted(given - allowed - {"annotator", "name", "seed"}):
-            raise InputError(f"The annotator {self.annotator!r} does not take {_flag(key)}. Leave it out.")
-        for key in needed:
-            if key not in given or not getattr(self, key):
-                raise InputError(f"The annotator {self.annotator!r} needs {_flag(key)}.")
+        if self.annotator not in _KINDS:
+            raise unknown("annotator", self.annotator, _KINDS)
+        kind = _KINDS[self.annotator]
+        needless = given - kind.takes - {"annotator", "name", "seed"}
+        if needless:
+            raise InputError(f"The annotator {self.annotator!r} does not take {_flag(min(needless))}. Leave it out.")
+        for name in kind.needs:
+            if name not in given or not getattr(self, name):
+                raise InputError(f"The annotator {self.annotator!r} needs {_flag(name)}.")
 
     def _check_combination(self, given: set[str]) -> None:
-        needs = dict.fromkeys(_PAIRWISE, "qualities") | {"covariates": "group_size", "group_size": "outcome"}
-        for key in sorted(given & needs.keys()):
-            if not getattr(self, needs[key]):
-                raise InputError(f"{_flag(key)} needs {_flag(needs[key])}.")
-        rivals = [("qualities", key) for key in ("labels", "examples", "name")]
-        for pair in [*rivals, ("strata", "group_size"), ("pairs", "all_pairs"), ("site", "folds")]:
-            if given.issuperset(pair):
-                raise InputError(f"Give {_flag(pair[0])} or {_flag(pair[1])}, not both.")
+        for name in sorted(given & _NEEDS.keys()):
+            if not getattr(self, _NEEDS[name]):
+                raise InputError(f"{_flag(name)} needs {_flag(_NEEDS[name])}.")
+        for first, second in _RIVALS:
+            if {first, second} <= given:
+                raise InputError(f"Give {_flag(first)} or {_flag(second)}, not both.")
         if self.qualities and not self.baseline_only and not (self.outcome and self.treatment):
             raise InputError(
                 "Name --outcome and --treatment, so that they are kept out of the prompts, "
                 "or say with --baseline-only that the table holds neither."
             )
 
-    def spelt_as(self, columns: Collection[str]) -> Self:
-        """These options, with every column's name in the case that the table has it in."""
-        keys = [key for key in ("gold", "site", "outcome", "treatment", "strata") if getattr(self, key)]
-        single = {key: find_name("column", getattr(self, key), columns) for key in keys}
-        covariates = tuple(find_name("column", name, columns) for name in self.covariates)
-        return self.model_copy(update={**single, "covariates": covariates})
+
+class AnnotateOptions(AnnotatorOptions, FileOptions):
+    data: Data
+    prompt: Annotated[str, Option("A template over a row's columns: 'Is this polite? {text}'.", "TEXT")]
+    out: Annotated[
+        Path | None, Option("The new table: .csv, .tsv or .parquet. The settings are written beside it.", "FILE")
+    ] = None
+    overwrite: Annotated[bool, Option("Replace that file if it holds something else.")] = False
+    dry_run: Annotated[bool, Option("Show a prompt and count calls and tokens; ask nothing.")] = False
 
 
-def _flag(key: str) -> str:
-    return _FLAGS.get(key, f"--{key.replace('_', '-')}")
+def _flag(name: str) -> str:
+    return AnnotatorOptions.declared()[name].flag
+
+
+def _in_panel(panel: str) -> set[str]:
+    return {name for name, option in AnnotatorOptions.declared().items() if option.panel == panel}
+
+
+class _AnnotatorKind(NamedTuple):
+    takes: set[str]
+    needs: list[str]  # The options that it cannot do without.
+
+
+_ASKED = {"model", "labels", "cache", "skip_failed"}
+_INSTRUCTED = _ASKED | {"examples"} | _in_panel(_PAIRWISE)
+_CLASSICAL = _AnnotatorKind(_in_panel(_TRAINED), ["gold"])
+_KINDS = {
+    "endpoint": _AnnotatorKind(_INSTRUCTED | _in_panel(_ENDPOINT), ["endpoint", "model"]),
+    "instruct": _AnnotatorKind(_INSTRUCTED | _in_panel(_LOCAL), ["model"]),
+    "classifier": _AnnotatorKind(_ASKED | _in_panel(_LOCAL), ["model"]),
+    "zero-shot": _AnnotatorKind(_ASKED | _in_panel(_LOCAL) | {"hypothesis"}, ["model"]),
+    "naive-bayes": _CLASSICAL,
+    "svm": _CLASSICAL,
+    "knn": _CLASSICAL,
+    "bert": _AnnotatorKind(_CLASSICAL.takes | _in_panel(_LOCAL) | {"model"}, ["gold"]),
+}
+_UNREPORTED = {"labels", "examples", "cache", "key_variable", "concurrency", "timeout", "retries", "batch_size"}
+
+# The option without which another has no effect, and the pairs that exclude each other.
+_NEEDS = dict.fromkeys(_in_panel(_PAIRWISE) - {"qualities"}, "qualities")
+_NEEDS |= {"covariates": "group_size", "group_size": "outcome"}
+_RIVALS = [
+    ("qualities", "labels"),
+    ("qualities", "examples"),
+    ("qualities", "name"),
+    ("strata", "group_size"),
+    ("pairs", "all_pairs"),
+    ("site", "folds"),
+]

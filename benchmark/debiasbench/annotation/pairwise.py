@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.annotation.answers import LabelSet, Reply
-from debiasbench.annotation.options import Options
+from debiasbench.annotation.options import AnnotatorOptions
 from debiasbench.annotation.pairs import draw_pairs, outcome_to_predict, predicted_strata
 from debiasbench.annotation.prompts import Template
 from debiasbench.core.errors import InputError
@@ -80,7 +80,7 @@ class Comparisons:
         return np.divide(won, met, out=np.full(n_units, 0.5), where=met > 0)
 
 
-def plan_comparisons(table: pd.DataFrame, template: Template, options: Options) -> Comparisons:
+def plan_comparisons(table: pd.DataFrame, template: Template, options: AnnotatorOptions) -> Comparisons:
     """Describe each unit by the template, and draw the pairs to compare."""
     descriptions = template.fill(table)
     for column in [*template.columns, *options.covariates, options.strata]:

@@ -40,22 +40,31 @@ def apply_value_labels(table: pd.DataFrame, column: str, labels: Mapping[float, 
         note(f"Column {column!r} is read as numbers, because only some of its values have labels: {shown}.")
 
 
-def match_codings(table: pd.DataFrame, labels: Mapping[str, Sequence[str]], quantities: Collection[str] = ()) -> None:
+def match_codings(
+    table: pd.DataFrame,
+    labels: Mapping[str, Sequence[str]],
+    quantities: Collection[str] = (),
+    possible: dict[str, pd.Series] | None = None,
+) -> None:
     """Put each expert column and its annotators' in one coding: words if they can be, else codes.
 
-    `quantities` are the columns that the model needs as numbers.
+    `quantities` are the columns that the model needs as numbers. While the experts' cells are too few to show their
+    coding, each label's `possible` values show it, and are recoded with them.
     """
+    possible = possible or {}
     for gold in dict.fromkeys([*labels, *quantities]):
         annotators = labels.get(gold, ())
         if not _codebook(table, gold, *annotators):
             continue
         columns = {name: Cells.read(table[name]) for name in (gold, *annotators)}
-        experts = columns[gold]
+        experts = Cells.read(possible[gold]) if gold in possible else columns[gold]
         has_scores = any((cells.numbers % 1 > 0).any() for cells in columns.values())
         if gold in quantities or has_scores or not experts.words.any():
             shared = _codebook(table, gold) or _codebook(table, *annotators)
             for name, cells in columns.items():
                 table[name] = _as_codes(cells, _codebook(table, name) | shared)
+            if gold in possible:
+                possible[gold] = _as_codes(experts, _codebook(table, gold) | shared)
         else:
             del columns[gold]
             for name, cells in columns.items():

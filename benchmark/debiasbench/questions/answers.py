@@ -18,9 +18,17 @@ _SHORT_NAME = 3  # A class's name has up to this many words, unless the experts'
 _RARE = 0.002  # An answer with a smaller share than this names no class.
 
 
-def tidy_answers(table: pd.DataFrame, labels: Mapping[str, Sequence[str]], recode: Mapping[str, str]) -> None:
-    """Replace the answers in each label's annotator columns by the labels that they stand for."""
-    golds = {name: Cells.read(table[name]) for name in labels}
+def tidy_answers(
+    table: pd.DataFrame,
+    labels: Mapping[str, Sequence[str]],
+    recode: Mapping[str, str],
+    possible: Mapping[str, pd.Series] | None = None,
+) -> None:
+    """Replace the answers in each label's annotator columns by the labels that they stand for.
+
+    The experts' cells show their coding. While those are too few, each label's `possible` values do.
+    """
+    golds = {name: Cells.read(possible[name] if possible else table[name]) for name in labels}
     _check_recode(recode, list(golds.values()))
     for name, gold in golds.items():
         known = {*gold.meanings, *map(meaning, recode)}

@@ -13,7 +13,7 @@ from debiasbench.core.records.arrays import Bools, Ints
 from debiasbench.core.records.ratings import Ratings
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import Cells
-from debiasbench.questions.formula.terms import parse_formula
+from debiasbench.questions.population import formula_of
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(u?u?id|item|doc|document|url|post|tweet)([\W_]?(id|no|number))?)|.*[a-z]I[dD]")
 
@@ -65,8 +65,7 @@ def _level_of_measurement(name: str, cells: Cells, population: Population, sampl
         return "nominal" if sample.labels[name].classes else "interval"
 
     # The sample has only a condition on this label, such as topic == 3.
-    formula = parse_formula(population.question.formula, list(population.table))
-    has_classes = cells.words.any() or len(cells.meanings) == 2 or name in formula.equated
+    has_classes = cells.words.any() or len(cells.meanings) == 2 or name in formula_of(population).equated
     return "nominal" if has_classes else "interval"
 
 

@@ -1,92 +1,77 @@
-"""From a table to a `Sample`. After this, neither pandas nor the formula is needed."""
+"""From a table to a `Sample`. After this, a method needs neither pandas nor the formula."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.model import Model
-from debiasbench.core.errors import InputError, find_name, listing, once_each, unknown
+from debiasbench.core.errors import InputError
 from debiasbench.core.limits import check_size
 from debiasbench.core.records.arrays import Floats, Ints
 from debiasbench.core.records.design import Outcome
 from debiasbench.core.records.expansion import Expansion
-from debiasbench.core.records.labels import Label
-from debiasbench.core.records.question import Annotator, Question
+from debiasbench.core.records.labels import Label, LabelValues
+from debiasbench.core.records.question import Annotator
 from debiasbench.core.records.sample import Annotation, Sample
-from debiasbench.inputs.cells import Cells, label_with_classes, meaning
+from debiasbench.inputs.cells import Cells, label_with_classes
 from debiasbench.questions.clustering import cluster_codes, group_codes, with_groups
-from debiasbench.questions.design import design_of, expansion_of
+from debiasbench.questions.coding import apply_references, coding_of
+from debiasbench.questions.design import FormulaSample, design_of, expansion_of
 from debiasbench.questions.documents import counted
 from debiasbench.questions.formula.matrices import Evaluator
-from debiasbench.questions.formula.reader import quote
-from debiasbench.questions.formula.terms import ParsedFormula, parse_formula
+from debiasbench.questions.formula.terms import ParsedFormula
 from debiasbench.questions.formula.thresholds import split_thresholds
 from debiasbench.questions.formula.unit_means import resolve_unit_means
-from debiasbench.questions.labels import has_ties, read_annotator, read_gold, with_reference, with_unseen_class
-from debiasbench.questions.refusals import check_covariates, check_roles, check_values
+from debiasbench.questions.labels import read_annotator, read_gold
+from debiasbench.questions.population import TablePopulation, formula_of
+from debiasbench.questions.refusals import check_covariates, check_roles, check_values, read_column
 
 
 def encode_table(population: Population, model: Model) -> Sample:
     """The rows on which the question's labels are filled in become the expert rows."""
-    table, question, annotators = population.table, population.question, population.annotators
-    formula = parse_formula(question.formula, list(map(str, table.columns)))
+    table = population.table
+    question = population.question
+    formula = formula_of(population)
     frame = table[[name for name in formula.columns if name not in question.labels]]
     if question.unit:
-        formula, frame = resolve_unit_means(
-            formula, frame, question.labels, cluster_codes(table, question.unit), question.unit
-        )
+        units = cluster_codes(table, question.unit)
+        formula, frame = resolve_unit_means(formula, frame, question.labels, units, question.unit)
         if formula.outcome and formula.outcome in frame:  # The unit's outcome is now on each of its documents.
             table = table.assign(**{formula.outcome: frame[formula.outcome]})
     check_covariates(frame)
     check_roles(question, formula)
 
-    def read(column: str) -> Cells:
-        if column not in table:
-            raise unknown("column", column, table.columns)
-        return Cells.read(table[column])
-
-    cells = {name: read(name) for name in (*question.labels, formula.outcome) if name}
-    answers = {name: [a.columns[name] for a in annotators if name in a.columns] for name in cells}
-
-    def coding(own: Cells) -> Label:
-        name = str(own.column.name)
-        if name in population.schemes:
-            return population.schemes[name]
-        if name in population.ratings and name in formula.equated and len(own.meanings) > 1:
-            return label_with_classes(own)  # the mean of the codes 1 and 3 is not the class 2
-        return _coding(own, model, formula, map(read, answers[name]))
-
-    ratings = {}
-    for name, own in population.ratings.items():  # a class that is always outvoted is no class of the gold
-        ratings[name] = counted(own, has_classes=bool(coding(Cells.read(counted(own).cells)).classes))
-    given = cells | {name: Cells.read(own.cells) for name, own in ratings.items()}
-    codings = {name: coding(own) for name, own in given.items()}
-    references = _with_references(question.reference, codings)
-    if model.outcome == "ordered" and formula.outcome in references:
-        raise InputError(
-            f"An outcome with ordered classes has no reference class. Leave {formula.outcome!r} out of it."
-        )
-    codings |= references
+    # The labels and the outcome are coded from the experts' cells, or from their possible values if those are too few.
+    cells = {name: read_column(table, name) for name in (*question.labels, formula.outcome) if name}
+    possible_values = population.possible_values if isinstance(population, TablePopulation) else {}
+    possible = {name: Cells.read(values.rename(name)) for name, values in possible_values.items()}
+    codings, gold = _code_variables(population, model, formula, cells, possible)
     labels = {name: codings[name] for name in question.labels}
     expert_rows = _expert_rows([cells[name] for name in labels], len(table))
-    held = sum(len(label.classes) for label in labels.values()) * (1 + len(annotators))
-    check_size(len(table), held, f"{held:,} classes over the experts and annotators")
-    gold = {name: read_gold(label, given[name]) for name, label in labels.items()}
-    gold |= {name: own.means(gold[name]) for name, own in ratings.items()}
-    annotations = [_annotation(annotator, labels, read) for annotator in annotators]
-    formula, labels, gold, annotations = split_thresholds(formula, frame, labels, gold, expert_rows, annotations)
-    # Any valid values will do to fix the matrices' columns, so the experts' are repeated over all rows.
-    values = {name: own[:, np.arange(len(table)) % len(expert_rows)] for name, own in gold.items()}
+    annotations = [_annotation(annotator, labels, table) for annotator in population.annotators]
+
+    # The matrices' columns are fixed with any valid value of each label on every row.
+    every_row = np.arange(len(table))
+    if possible:
+        valid = _cycled({name: read_gold(labels[name], possible[name]) for name in labels}, every_row)
+        for name, values in valid.items():
+            values[:, expert_rows] = gold[name]
+        formula, labels, valid, annotations = split_thresholds(formula, frame, labels, valid, every_row, annotations)
+        gold = {name: values[:, expert_rows] for name, values in valid.items()}
+    else:
+        formula, labels, gold, annotations = split_thresholds(formula, frame, labels, gold, expert_rows, annotations)
+        valid = _cycled(gold, every_row)
 
     if formula.outcome is None:
-        outcome = _transformed_outcome(model, expansion_of(*Evaluator.build(formula.left, frame, labels, values)))
+        outcome = _transformed_outcome(model, expansion_of(*Evaluator.build(formula.left, frame, labels, valid)))
     else:
-        outcome = _outcome(question, model, codings[formula.outcome], cells[formula.outcome])
-    evaluator, matrices = Evaluator.build(formula.right, frame, labels, values, model.predictors(outcome.classes))
+        outcome = _outcome(model, codings[formula.outcome], cells[formula.outcome], formula.outcome in question.labels)
+    evaluator, matrices = Evaluator.build(formula.right, frame, labels, valid, model.predictors(outcome.classes))
     regressors = expansion_of(evaluator, matrices)
-    del matrices  # where rows repeat, the expansion holds far less
-    sample = Sample(
+    del matrices  # Where rows repeat, the expansion holds far less.
+    sample: Sample = FormulaSample(
         question=question,
         design=design_of(model, outcome, regressors, evaluator, formula.right),
         labels=labels,
@@ -94,82 +79,73 @@ def encode_table(population: Population, model: Model) -> Sample:
         expert_rows=expert_rows,
         gold_values=gold,
         annotations=tuple(annotations),
-        recipe=(formula.right, evaluator.spec),
+        right_side=formula.right,
+        model_spec=evaluator.spec,
     )
     sample = with_groups(sample, table, formula)
-    check_values(sample)
-    probabilities = _probabilities(read(population.probability), expert_rows) if population.probability else None
+    check_values(sample, valid)
+
+    probabilities = None
+    if population.probability:
+        probabilities = _probabilities(read_column(table, population.probability), expert_rows, bool(possible))
     strata = group_codes(table, population.strata) if population.strata else None
     return sample.draw(None, expert_rows, probabilities, strata)
 
 
-def _coding(cells: Cells, model: Model, formula: ParsedFormula, answers: Iterable[Cells]) -> Label:
-    """Decide whether a variable is a quantity or has classes."""
-    name, words = str(cells.column.name), cells.words
-    if not cells.meanings:
-        raise InputError(f"Column {name!r} has no expert labels. Have experts label a random sample of rows.")
-    numbers = cells.filled & ~words
-    if words.any() and numbers.any() and name not in formula.categorical:
-        cells.refuse(
-            words if words.sum() <= numbers.sum() else numbers,
-            "The column mixes numbers and words. Correct or empty the cell, "
-            f"or write C({quote(name)}) if each value is a class.",
-        )
-    cells.refuse(np.isinf(cells.numbers), "Correct or empty the cell.")
-    kind = model.outcome if name == formula.outcome else None
-    if kind == "binary" and has_ties(cells):
-        return Label(name, (0.0, 1.0), ("0", "1"))
-    if kind == "count":
-        cells.refuse(words, f"A {model.name} model needs counts.")
-        return Label(name)
-    if len(cells.meanings) > 2 and (kind == "binary" or (kind == "number" and words.any())):
-        raise InputError(
-            f"A {model.name} model cannot take {len(cells.meanings):,} classes, but {name!r} has "
-            f"{listing(cells.names)}. Use --model multinomial{'' if words.any() else ' or linear'}."
-        )
-    if kind == "ordered" and len(cells.meanings) > 2 and words.any() and cells.column.dtype != "category":
-        raise InputError(
-            f"The classes {listing(cells.names)} of {name!r} have no order. Code them as numbers, or store the "
-            "column as a factor whose levels are in order."
-        )
-    if len(cells.meanings) == 1 and name == formula.outcome and (label := with_unseen_class(cells, answers)):
-        if kind != "number":
+def _code_variables(
+    population: Population,
+    model: Model,
+    formula: ParsedFormula,
+    columns: Mapping[str, Cells],
+    possible: Mapping[str, Cells],
+) -> tuple[dict[str, Label], dict[str, Floats]]:
+    """The coding of each label and of the outcome, and each label's values on the expert rows."""
+
+    def coding(name: str, cells: Cells) -> Label:
+        if name in population.schemes:
+            return population.schemes[name]
+        if name in population.ratings and name in formula.equated and len(cells.meanings) > 1:
+            return label_with_classes(cells)  # The mean of the codes 1 and 3 is not the class 2.
+        annotators = (annotator for annotator in population.annotators if name in annotator.columns)
+        answers = (read_column(population.table, annotator.columns[name]) for annotator in annotators)
+        return coding_of(cells, model, formula, answers)
+
+    given = dict(columns)
+    ratings = {}
+    for name, every_rating in population.ratings.items():  # A class that is always outvoted is no class of the gold.
+        has_classes = bool(coding(name, Cells.read(counted(every_rating).cells)).classes)
+        ratings[name] = counted(every_rating, has_classes)
+        given[name] = Cells.read(ratings[name].cells)
+    codings = {name: coding(name, cells) for name, cells in {**given, **possible}.items()}
+
+    question = population.question
+    if question.reference is not None:
+        references = apply_references(question.reference, codings)
+        if model.outcome == "ordered" and formula.outcome in references:
             raise InputError(
-                f"Column {name!r} has one class only ({listing(cells.names)}), so a {model.name} model has no "
-                "estimate. For its share, use --model linear."
+                f"An outcome with ordered classes has no reference class. Leave {formula.outcome!r} out of it."
             )
-        return label
-    is_binary = len(cells.meanings) == 2 or set(cells.meanings) <= {0.0, 1.0}
-    if is_binary or words.any() or name in formula.categorical or kind in ("binary", "classes", "ordered"):
-        return label_with_classes(cells)
-    return Label(name)
+        codings |= references
+
+    held = sum(len(codings[name].classes) for name in question.labels) * (1 + len(population.annotators))
+    check_size(len(population.table), held, f"{held:,} classes over the experts and annotators")
+    gold = {name: read_gold(codings[name], given[name]) for name in question.labels}
+    gold |= {name: ratings[name].means(gold[name]) for name in ratings}
+    return codings, gold
 
 
-def _with_references(text: str | None, codings: Mapping[str, Label]) -> dict[str, Label]:
-    """Apply `CLASS`, or `VARIABLE=CLASS[,VARIABLE=CLASS…]`."""
-    if text is None:
-        return {}
-    pairs = [[word.strip() for word in item.split("=", 1)] for item in text.split(",")]
-    if all(len(pair) == 2 and pair[0].casefold() in map(str.casefold, codings) for pair in pairs):
-        pairs = [[find_name("variable", name, codings), reference] for name, reference in pairs]
-    else:
-        pairs = [[name, text] for name, label in codings.items() if meaning(text) in label.classes]
-        if not pairs:
-            raise unknown("reference class", text, [name for label in codings.values() for name in label.class_names])
-        if len(pairs) > 1 and any(codings[name].classes[0] != meaning(text) for name, _ in pairs):
-            raise InputError(
-                f"{text!r} is a class of {listing(name for name, _ in pairs)}. "
-                f"Say which is meant, as in --reference {pairs[-1][0]}={text}."
-            )
-    chosen = once_each(((name, reference) for name, reference in pairs), "--reference")
-    return {name: with_reference(codings[name], reference) for name, reference in chosen.items()}
+def _cycled(values: LabelValues, rows: Ints) -> dict[str, Floats]:
+    """Each label's values, repeated until they fill these rows."""
+    return {name: array[:, rows % array.shape[1]] for name, array in values.items()}
 
 
-def _expert_rows(labels: list[Cells], rows: int) -> Ints:
-    labelled = np.logical_or.reduce([cells.filled for cells in labels]) if labels else np.ones(rows, bool)
+def _expert_rows(labels: Sequence[Cells], n_rows: int) -> Ints:
+    if not labels:
+        return np.arange(n_rows)
+    has_any = np.logical_or.reduce([cells.filled for cells in labels])
     for cells in labels:
-        cells.refuse(labelled & ~cells.filled, "An expert row needs every label: fill it, or empty the others.")
-    return np.flatnonzero(labelled)
+        cells.refuse(has_any & ~cells.filled, "An expert row needs every label: fill it, or empty the others.")
+    return np.flatnonzero(has_any)
 
 
 def _transformed_outcome(model: Model, expression: Expansion) -> Outcome:
@@ -178,42 +154,44 @@ def _transformed_outcome(model: Model, expression: Expansion) -> Outcome:
     return Outcome(expression.in_basis(np.eye(1)))
 
 
-def _outcome(question: Question, model: Model, label: Label, column: Cells) -> Outcome:
-    if label.name not in question.labels:
-        column.refuse(~column.filled, "Fill it in, or drop the row.")
-    source = label.name if label.name in question.labels else read_gold(label, column)
-    if not label.classes:
-        return Outcome(source)
-    if model.outcome == "number" and label.is_number:
-        return Outcome(source, coding=np.array([label.classes], dtype=float))
-    return Outcome(source, label.class_names)
+def _outcome(model: Model, coding: Label, cells: Cells, is_label: bool) -> Outcome:
+    source: str | Floats = coding.name
+    if not is_label:
+        cells.refuse(~cells.filled, "Fill it in, or drop the row.")
+        source = read_gold(coding, cells)
+    if coding.classes and coding.is_number and model.outcome == "number":
+        return Outcome(source, coding=np.array([coding.classes], dtype=float))
+    return Outcome(source, coding.class_names)
 
 
-def _annotation(annotator: Annotator, labels: Mapping[str, Label], read: Callable[[str], Cells]) -> Annotation:
+def _annotation(annotator: Annotator, labels: Mapping[str, Label], table: pd.DataFrame) -> Annotation:
     def numbers(columns: Sequence[str] | None) -> Floats | None:
-        return np.array([_filled_with_mean(read(column)) for column in columns]) if columns else None
+        return np.array([_filled_with_mean(table, column) for column in columns]) if columns else None
 
     if annotator.name in ("all", "none"):
         raise InputError(f"Results use {annotator.name!r} for methods without one annotator. Rename that column.")
-    return Annotation(
-        annotator.name,
-        {name: read_annotator(labels[name], read(column)) for name, column in annotator.columns.items()},
-        _filled_with_mean(read(annotator.confidence)) if annotator.confidence else None,
-        numbers(annotator.scores),
-        numbers(annotator.by_arm),
-    )
+    answers = {
+        name: read_annotator(labels[name], read_column(table, column)) for name, column in annotator.columns.items()
+    }
+    confidence = _filled_with_mean(table, annotator.confidence) if annotator.confidence else None
+    return Annotation(annotator.name, answers, confidence, numbers(annotator.scores), numbers(annotator.by_arm))
 
 
-def _filled_with_mean(cells: Cells) -> Floats:
+def _filled_with_mean(table: pd.DataFrame, column: str) -> Floats:
+    """A column's numbers, with their mean in its empty cells."""
+    cells = read_column(table, column)
     numbers = cells.numbers
     cells.refuse(cells.filled & ~np.isfinite(numbers), "It must be a number.")
     if not cells.filled.any():
-        raise InputError(f"Column {cells.column.name!r} is empty.")
+        raise InputError(f"Column {column!r} is empty.")
     return np.where(cells.filled, numbers, numbers[cells.filled].mean())
 
 
-def _probabilities(cells: Cells, expert_rows: Ints) -> Floats | None:
-    """Each row's π, or None where they all equal n/N."""
+def _probabilities(cells: Cells, expert_rows: Ints, is_small_pilot: bool) -> Floats | None:
+    """Each row's π, or None where they all equal n/N. Those of a pilot too small to code the labels stay as given."""
     values = cells.numbers
     cells.refuse(~((values > 0) & (values <= 1)), "A labelling probability must lie in (0, 1], on every row.")
-    return None if np.allclose(values, len(expert_rows) / len(values), rtol=1e-6, atol=0) else values
+    are_equal = np.allclose(values, len(expert_rows) / len(values), rtol=1e-6, atol=0)
+    if not len(expert_rows) or (are_equal and not is_small_pilot):
+        return None
+    return values

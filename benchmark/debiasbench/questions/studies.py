@@ -29,15 +29,18 @@ def encode(population: Population, columns: Sequence[str] = ()) -> Sample:
     Example:
         sample = encode(dataset.load())
     """
-    table, model = population.table, builtin_registry().resolve(Model, population.question.model)
+    table = population.table
+    model = builtin_registry().resolve(Model, population.question.model)
     sample = study_of(population.question).encode(population, model)
-    if not columns or sample.n_total < len(table):  # where rows were averaged within clusters, no column is left
+    if not columns or sample.n_total < len(table):  # Where rows were averaged within clusters, no column is left.
         return sample
-    return replace(sample, groups={c: group_codes(table, find_name("column", c, table.columns)) for c in columns})
+    return replace(
+        sample, groups={name: group_codes(table, find_name("column", name, table.columns)) for name in columns}
+    )
 
 
 def load(dataset: Dataset, registry: Registry, columns: Sequence[str] = ()) -> tuple[Population, Sample]:
-    """A data set's population, with its model resolved, and its checked sample."""
+    """A data set's population, with its model resolved, and its checked sample. A sampler will read the `columns`."""
     population = dataset.load(registry, columns) if isinstance(dataset, UserTable) else dataset.load()
     question = replace(population.question, model=registry.resolve(Model, population.question.model))
     population = replace(population, question=question)

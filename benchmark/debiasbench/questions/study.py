@@ -15,6 +15,7 @@ from debiasbench.questions.encoding import encode_table
 class Study:
     """A regression on a table of texts. Shared code asks a study, so that it needs no branch for trials."""
 
+    # What reports call the table's rows, and what some of them have.
     unit = "rows"
     gold = "an expert label"
 
@@ -26,12 +27,14 @@ class Study:
 
     def track(self, sample: Sample) -> str:
         """The part of the leaderboard in which the sample is ranked."""
-        outcome, label = sample.design.model.outcome, next(iter(sample.labels.values()), None)
+        outcome = sample.design.model.outcome
         if outcome == "classes":
             return "multi-class"
         if Feature.LABELLED_REGRESSOR in sample.features:
             return "regressor"
-        if outcome == "ordered" or not (outcome == "binary" or (label and label.classes)):
+        label = next(iter(sample.labels.values()), None)
+        is_binary = outcome == "binary" or (outcome != "ordered" and label and label.classes)
+        if not is_binary:
             return "numeric"
         return "shares" if len(sample.design.terms) == 1 else "binary"
 

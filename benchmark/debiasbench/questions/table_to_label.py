@@ -1,6 +1,10 @@
-"""A user's table from which rows are to be drawn for labelling. It need not have any expert label yet."""
+"""A user's table from which rows are to be drawn for labelling. It need not have any expert label yet.
 
-from collections.abc import Sequence
+How a label is coded, and which model suits it, usually follows from the experts' cells. Until those show two values,
+it follows from what coders will choose from.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,59 +13,59 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from debiasbench.core.adapters.dataset import Population
-from debiasbench.core.adapters.registry import Registry
+from debiasbench.core.adapters.registry import Registry, builtin_registry
 from debiasbench.core.errors import InputError, find_name, listing
 from debiasbench.core.limits import MAX_CLASSES
 from debiasbench.core.notes import spell
-from debiasbench.core.records.arrays import Bools, Ints
 from debiasbench.core.records.labels import Label
 from debiasbench.inputs.cells import Cells, label_with_classes, meaning
 from debiasbench.inputs.formats.numerals import TEXT, Notation, read_columns
 from debiasbench.inputs.reader import Chooser, read_table
-from debiasbench.questions.answers import likely_classes
+from debiasbench.inputs.value_labels import match_codings
+from debiasbench.questions.answers import likely_classes, tidy_answers
+from debiasbench.questions.columns import Resolution
 from debiasbench.questions.expert_labels import Documents
 from debiasbench.questions.labelling.folder import LabellingFolder
+from debiasbench.questions.options import EVERY_LABEL
+from debiasbench.questions.population import TablePopulation
+from debiasbench.questions.preparation import (
+    check_regressor,
+    checked_population,
+    complete_population,
+    with_suitable_model,
+)
 from debiasbench.questions.table import UserTable
 
-_MOST_POINTS = 20  # of a scale that coders choose from
+_MOST_POINTS = 20  # Coders choose from the points of a scale that has no more.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unlabelled(Population):
+class Unlabelled(TablePopulation):
     """A population with what a round needs to know of its table."""
 
     documents: Documents
-    kept: Bools  # the documents that are rows of the population
-    used: list[str]  # the columns that the analysis reads
+    used: list[str]  # The columns that the analysis reads.
     id: str | None
     folder: LabellingFolder | None
-    earlier: list[str]
-    choices: dict[str, Label]  # what coders choose from
-    ordered: list[str]  # the labels whose classes have an order of their own
-    true_rows: Ints | None  # if gold is made up, so that the formula can be encoded: the rows on which it is not
+    earlier: list[str]  # The columns that say how the labels so far were drawn.
+    choices: dict[str, Label]  # What coders choose from.
+    ordered: list[str]  # The labels whose classes were given in an order.
 
 
 class TableToLabel(UserTable):
-    classes: dict[str, tuple[Any, ...]] = {}  # by label; by default, those that annotators and experts have given
+    is_to_be_labelled = True
 
-    @property
-    def _may_lack_labels(self) -> bool:
-        return True
-
-    def _check_first_round(self, folder: LabellingFolder) -> None:
-        if any(path.stem.startswith("round-") for path in folder.sheets):
-            super()._check_first_round(folder)
+    classes: dict[str, tuple[Any, ...]] = {}  # By label. By default, those that annotators and experts have given.
 
     @cached_property
     def whole(self) -> pd.DataFrame:
         """The table as it stands, to be written out again with the drawn rows marked."""
         return read_table(self.path, sheet=self.sheet, split=self.split, encoding=self.encoding)
 
-    def _table(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
-        """Without a labelling folder, the whole table is needed anyway, and is read only once."""
+    def _read_main(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
+        """Without a labelling folder, the whole file is needed anyway, so it is read only once."""
         if self.labelling or not isinstance(self.path, str | Path):
-            return super()._table(choose, codes)
+            return super()._read_main(choose, codes)
         table = read_table(self.whole, choose)
         texts = [column for _, column in table.items() if column.dtype == TEXT]
         for column in read_columns(texts, Notation.of(texts, point_is_usual=True), codes(list(table))):
@@ -69,84 +73,123 @@ class TableToLabel(UserTable):
         return table
 
     def load(self, registry: Registry | None = None, keep: Sequence[str] = ()) -> Unlabelled:
-        own, documents = self._read(registry, keep)
-        if not own.labels:
+        resolution, documents = self._read_documents(registry or builtin_registry(), keep)
+        options = resolution.options
+        if not options.labels:
             raise InputError("plan needs an annotator's predictions. Name them with --label.")
         table = documents.table.copy(deep=False)
-        gold = {n: Cells.read(table[n] if n in table else pd.Series(np.nan, table.index, name=n)) for n in own.labels}
-        choices = {name: own._choices(cells, table) for name, cells in gold.items()}
-        orders = {name: order for name, cells in gold.items() if (order := own._order(cells, table, choices[name]))}
-        choices |= {name: label_of(name, order) for name, order in orders.items()}
-        is_labelled = np.logical_and.reduce([cells.filled for cells in gold.values()])
-        if is_made_up := any(len(cells.meanings) < 2 for cells in gold.values()):
-            for name, cells in gold.items():
-                table[name] = cells.column.astype(object).where(is_labelled, _made_up(choices[name], table, own.labels))
-                if name in orders:
-                    spelt = {meaning(word): word for word in orders[name]}
-                    table[name] = pd.Categorical(
-                        table[name].map(lambda cell, to=spelt: to.get(meaning(cell))), orders[name]
-                    )
-            own = own.model_copy(update=dict.fromkeys(["assume_clean", "assume_perfect", "assume_random"], True))
-        population, kept = own._population(
-            replace(documents, table=table, ratings={}) if is_made_up else documents, is_labelled
-        )
+        for name in options.labels.keys() - set(table):
+            table[name] = np.nan
+        gold = {name: Cells.read(table[name]) for name in options.labels}
+
+        declared = self._declared_classes(options.labels)
+        choices = {}
+        ordered = []
+        for name, columns in options.labels.items():
+            answers = [table[column] for column in columns]
+            choices[name] = _choices(gold[name], answers, declared.get(name), resolution)
+            order = _order(choices[name], declared.get(name, []), [table[name], *answers])
+            if order:
+                choices[name] = label_of(name, order)
+                ordered.append(name)
+
+        if all(len(cells.meanings) > 1 for cells in gold.values()):
+            population = checked_population(resolution, documents, self.folder, self.needs_every_class)
+        else:
+            is_labelled = np.logical_and.reduce([cells.filled for cells in gold.values()])
+            for name in options.labels:  # A row is an expert row only once it has every label.
+                table[name] = table[name].astype(object).where(is_labelled)
+            population = complete_population(resolution, replace(documents, table=table), self.folder)
+            population = _with_choices_read(population, resolution, choices, ordered)
         return Unlabelled(
             **vars(population),
             documents=documents,
-            kept=kept,
-            used=own._used(list(table)),
-            id=own.id,
-            folder=self._folder,
-            earlier=own._earlier,
+            used=resolution.used,
+            id=options.id,
+            folder=self.folder,
+            earlier=options.draw_columns,
             choices=choices,
-            ordered=list(orders),
-            true_rows=np.flatnonzero(is_labelled[kept]) if is_made_up else None,
+            ordered=ordered,
         )
 
-    def _order(self, gold: Cells, table: pd.DataFrame, choices: Label) -> list[str]:
-        """Worded classes in the order of --classes, or of a factor that holds them all. Otherwise none."""
-        name = str(gold.column.name)
-        columns = gold.column, *(table[column] for column in self.labels[name])
-        orders = [list(map(spell, own)) for key, own in self.classes.items() if key.casefold() == name.casefold()]
-        orders += [list(map(spell, own.cat.categories)) for own in columns if own.dtype == "category"]
-        for order in orders if any(isinstance(value, str) for value in choices.classes) else ():
-            if len(kept := [word for word in order if meaning(word) in choices.classes]) == len(choices.classes):
-                return kept
-        return []
-
-    def _choices(self, gold: Cells, table: pd.DataFrame) -> Label:
-        """A label's classes, or the points of its scale. Any other quantity has none."""
-        name = str(gold.column.name)
-        given = {find_name("label in --classes:", key, self.labels): own for key, own in self.classes.items()}
-        kind = self._outcome_kind if name == self._formula(table).outcome else None
-        if name in given:
-            return label_with_classes(Cells.read(pd.Series(list(map(spell, given[name])), name=name)))
-        answers = [table[column] for column in self.labels[name]]
-        numbers = np.concatenate([Cells.read(own).numbers for own in answers])
-        if len(numbers := numbers[np.isfinite(numbers)]) > len(table) / 2 and not self.recode:
-            is_chance = ((numbers >= 0) & (numbers <= 1)).all() and kind in (None, "binary")
-            if is_chance and len(gold.meanings) <= 2:
-                return label_with_classes(gold) if len(gold.meanings) == 2 else Label(name, (0.0, 1.0), ("0", "1"))
-            most = MAX_CLASSES if kind == "classes" or name in self._formula(table).categorical else _MOST_POINTS
-            if kind == "count" or (numbers % 1).any() or len(np.unique(numbers)) > most:
-                return Label(name)
-        names = [*gold.names, *likely_classes(answers, self.recode)]
-        if len((cells := Cells.read(pd.Series(names, name=name, dtype=object))).meanings) < 2:
-            raise InputError(
-                f"The annotators' answers do not show the classes of {name!r}: they give "
-                f"{listing(cells.names) or 'none'}. Name them with --classes."
-            )
-        return label_with_classes(cells)
+    def _declared_classes(self, labels: Mapping[str, object]) -> dict[str, list[str]]:
+        classes = dict.fromkeys(labels, self.classes[EVERY_LABEL]) if EVERY_LABEL in self.classes else self.classes
+        return {find_name("label in --classes:", name, labels): list(map(spell, classes[name])) for name in classes}
 
 
 def label_of(name: str, classes: Sequence[str]) -> Label:
-    """With these classes, in this order."""
-    return Label(name, tuple(value for own in classes if (value := meaning(own)) is not None), tuple(classes))
+    """The label with these classes, in this order."""
+    return Label(name, tuple(value for value in map(meaning, classes) if value is not None), tuple(classes))
 
 
-def _made_up(label: Label, table: pd.DataFrame, annotators: dict[str, tuple[str, ...]]) -> Any:
-    """Valid values on every row: each class in turn, or the first annotator's numbers."""
-    if label.classes:
-        return np.resize(np.array(label.classes if label.is_number else label.class_names, dtype=object), len(table))
-    numbers = Cells.read(table[annotators[label.name][0]]).numbers
-    return np.where(np.isfinite(numbers), numbers, np.nanmedian(numbers))
+def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str] | None, resolution: Resolution) -> Label:
+    """A label's classes, or the points of its scale. Any other quantity has none."""
+    name = str(gold.column.name)
+    recode = resolution.options.recode
+    if declared is not None:
+        return label_with_classes(Cells.read(pd.Series(declared, name=name)))
+
+    numbers = np.concatenate([Cells.read(column).numbers for column in answers])
+    numbers = numbers[np.isfinite(numbers)]
+    if len(numbers) > len(gold.column) / 2 and not recode:
+        kind = resolution.outcome_kind(name)
+        are_probabilities = numbers.min() >= 0 and numbers.max() <= 1 and kind in (None, "binary")
+        if are_probabilities and len(gold.meanings) <= 2:
+            return label_with_classes(gold) if len(gold.meanings) == 2 else label_of(name, ["0", "1"])
+        has_classes = kind == "classes" or name in resolution.formula.categorical
+        most = MAX_CLASSES if has_classes else _MOST_POINTS
+        if kind == "count" or (numbers % 1).any() or len(np.unique(numbers)) > most:
+            return Label(name)
+
+    cells = Cells.read(pd.Series([*gold.names, *likely_classes(answers, recode)], name=name, dtype=object))
+    if len(cells.meanings) < 2:
+        raise InputError(
+            f"The annotators' answers do not show the classes of {name!r}: they give "
+            f"{listing(cells.names) or 'none'}. Name them with --classes."
+        )
+    return label_with_classes(cells)
+
+
+def _order(choices: Label, declared: list[str], columns: Sequence[pd.Series]) -> list[str]:
+    """Worded classes in the declared order, or in that of a factor that holds them all. Otherwise none."""
+    if not any(isinstance(value, str) for value in choices.classes):
+        return []
+    factors = [map(spell, column.cat.categories) for column in columns if column.dtype == "category"]
+    for words in (declared, *factors):
+        order = [word for word in words if meaning(word) in choices.classes]
+        if len(order) == len(choices.classes):
+            return order
+    return []
+
+
+def _with_choices_read(
+    population: TablePopulation, resolution: Resolution, choices: Mapping[str, Label], ordered: Sequence[str]
+) -> TablePopulation:
+    """Bring the answers into the coding of the coders' choices, and choose a model if none was asked for."""
+    table = population.table
+    options = resolution.options
+    possible = {}
+    for name, label in choices.items():
+        possible[name] = _possible_values(label, table[name], table[options.labels[name][0]], name in ordered)
+    tidy_answers(table, options.labels, options.recode, possible)
+    match_codings(table, options.labels, resolution.quantities, possible)
+
+    # Only the experts' labels could show that many whole numbers are a quantity, so these are set beside themselves.
+    evidence = {}
+    for name, column in possible.items():
+        values = Cells.read(column)
+        evidence[name] = values, [] if choices[name].classes else [values]
+        check_regressor(*evidence[name], resolution)
+    return with_suitable_model(replace(population, possible_values=possible), resolution, evidence)
+
+
+def _possible_values(choices: Label, gold: pd.Series, answers: pd.Series, is_ordered: bool) -> pd.Series:
+    """A label's classes, or for a quantity an annotator's numbers, and any other value that an expert has given."""
+    given = Cells.read(gold)
+    others = [name for value, name in zip(given.meanings, given.names, strict=True) if value not in choices.classes]
+    if choices.classes:
+        values = [*choices.class_names, *others]
+    else:
+        numbers = Cells.read(answers).numbers
+        values = np.where(np.isfinite(numbers), numbers, np.nanmedian(numbers)).tolist() + others
+    return pd.Series(values, name=choices.name, dtype=pd.CategoricalDtype(values) if is_ordered else None)

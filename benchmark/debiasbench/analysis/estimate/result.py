@@ -11,7 +11,7 @@ from debiasbench.analysis.facts import describe_model
 from debiasbench.analysis.layout import as_block, term_rows
 from debiasbench.core.errors import find_name
 from debiasbench.core.fitting import Fit
-from debiasbench.questions.formula.terms import parse_formula
+from debiasbench.questions.population import formula_of
 from debiasbench.questions.quantities.findings import JOINT_TEST, Quantity
 from debiasbench.questions.quantities.names import effects_by_variable
 from debiasbench.render.blocks import BLANK, Row, Section, Table, Value, describe_level, p_value
@@ -76,7 +76,7 @@ class Estimates(Corrected):
     @cached_property
     def fixed_effects(self) -> dict[str, list[str]]:
         """The terms that tables and figures fold away, by their factor. An absorbed factor has none."""
-        absorbed = parse_formula(self.sample.question.formula, list(self.population.table)).absorbed
+        absorbed = formula_of(self.population).absorbed
         folded: dict[str, list[str]] = {name: [] for name in absorbed}
         if self.has_chosen_terms or self.quantity == "predictions":
             return folded

@@ -17,10 +17,11 @@ from debiasbench.core.estimation.within_between import regrouped
 from debiasbench.core.records.arrays import Floats, Ints, take
 from debiasbench.core.records.estimate import Estimate
 from debiasbench.core.records.sample import Sample
+from debiasbench.questions.design import FormulaSample
 
 
 @dataclass(frozen=True, kw_only=True)
-class _CopiedTable(Sample):
+class _CopiedTable(FormulaSample):
     sources: Ints  # the expert row that each row is a copy of
 
 

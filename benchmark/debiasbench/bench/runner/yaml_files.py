@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from debiasbench.core.errors import InputError
+from debiasbench.core.options import Options
 
 MAX_BYTES = 1_000_000
 MAX_REPEATED = 100_000  # characters that aliases may add
@@ -108,6 +109,8 @@ def as_declared(options: Mapping[str, Any], model: type[BaseModel]) -> dict[str,
 
 
 def _read_option(key: str, value: Any, model: type[BaseModel]) -> Any:
+    if is_null(value) and issubclass(model, Options):  # There, None stands for any option's default.
+        return None
     declared: Any = model.model_fields[key].annotation if key in model.model_fields else Any
     if key == "path" and declared is Any:  # It stands for a file or a DataFrame.
         declared = str | None

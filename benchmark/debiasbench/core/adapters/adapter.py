@@ -14,7 +14,8 @@ from debiasbench.core.errors import InputError, unknown
 def brief(value: object) -> str:
     """A value for a message, however large or nested it is."""
     short = reprlib.Repr()
-    short.maxlevel, short.maxstring, short.maxother = 3, 80, 80
+    short.maxlevel = 3
+    short.maxstring = short.maxother = 80
     return short.repr(value)[:300]
 
 
@@ -22,10 +23,11 @@ class Validated(BaseModel):
     """Typed settings, with messages written for people."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True)
-    unsplit: ClassVar[tuple[str, ...]] = ()  # the lists whose items may hold a plus sign
+    splits_lists: ClassVar[bool] = True  # Whether one value, or the text a+b, may stand for any field's list.
 
     @classmethod
     def configure(cls, settings: object, where: str) -> Self:
+        """Validate a mapping of settings. `where` says in messages whose they are, as in "method 'dsl'"."""
         if not isinstance(settings, Mapping):
             raise InputError(f"Expected 'key: value' pairs in {where}, not {brief(settings)}.")
         values = dict(settings)
@@ -34,23 +36,25 @@ class Validated(BaseModel):
                 raise unknown(f"key in {where}:", key, cls.model_fields)
             field = cls.model_fields[key]
             is_list = isinstance(field.default, tuple) or get_origin(field.annotation) in (tuple, list)
-            if is_list and isinstance(value, str | int | float):
-                is_split = isinstance(value, str) and key not in cls.unsplit
-                values[key] = split_outside_brackets(str(value), "+") if is_split else [value]  # a list, written as a+b
-        with contained(f"Setting up {where}"):  # a plug-in may have validators
-            return cls._validate(values, where)
+            if cls.splits_lists and is_list and isinstance(value, str | int | float):
+                values[key] = split_outside_brackets(value, "+") if isinstance(value, str) else [value]
+        with contained(f"Setting up {where}"):  # A plug-in may have validators of its own.
+            try:
+                return cls.model_validate(values)
+            except ValidationError as error:
+                raise _first_problem(error, where) from None
 
-    @classmethod
-    def _validate(cls, values: Mapping[str, Any], where: str) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            key = f"{problem['loc'][0]!r} in {where}" if problem["loc"] else where
-            reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-            if problem["loc"] and problem["type"] not in ("missing", "value_error"):
-                reason += f" (got {brief(problem['input'])})"
-            raise InputError(f"Invalid {key}: {reason}{'' if reason.endswith('?') else '.'}") from None
+
+def _first_problem(error: ValidationError, where: str) -> InputError:
+    problem = error.errors()[0]
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["loc"]:
+        where = f"{problem['loc'][0]!r} in {where}"
+        if problem["type"] not in ("missing", "value_error"):
+            reason += f" (got {brief(problem['input'])})"
+    if not reason.endswith("?"):
+        reason += "."
+    return InputError(f"Invalid {where}: {reason}")
 
 
 class Adapter(Validated):
@@ -62,21 +66,23 @@ class Adapter(Validated):
 
     @classmethod
     def summary(cls) -> str:
-        return (vars(cls).get("__doc__") or "").strip().partition("\n")[0]
+        return (cls.__doc__ or "").strip().partition("\n")[0]
 
     @property
     def changed_options(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        fields = type(self).model_fields
-        defaults = {key: f.get_default(call_default_factory=True) for key, f in fields.items() if not f.is_required()}
-        return {key: value for key, value in self if key not in defaults or value != defaults[key]}
+        """The options that differ from their defaults, or have none."""
+        return {
+            key: getattr(self, key)
+            for key, field in type(self).model_fields.items()
+            if field.is_required() or getattr(self, key) != field.get_default(call_default_factory=True)
+        }
 
     @property
     def options_key(self) -> str:
-        """Equal for equal options, also where those are objects such as learners or tables."""
-        from joblib import hash as deep_hash
+        """A hash that is equal for equal options, also where those are objects such as learners or tables."""
+        import joblib
 
-        return deep_hash(self.changed_options)
+        return joblib.hash(self.changed_options)
 
     @property
     def title(self) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
+from debiasbench.core.options import Intervals as Intervals
 from debiasbench.core.records.arrays import Bools, Floats
 
-Intervals = Literal["guarded", "published"]  # ours, which allow for unseen errors, or the method's own
 Ends = Callable[[float], tuple[Floats, Floats]]  # from alpha to the intervals' lower and upper ends
 
 ERROR = "error"  # the kind of failure that is no `FitError`, but a fault in the code

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,6 @@ class Sample:
     second_clusters: Ints | None = None  # allowed for after a method's fit, from its influences
     fixed_effects: Ints | None = None  # (effects, rows); they are absorbed before a method sees the sample
     units: Ints | None = None  # if a label's mean over each unit's documents is a regressor
-    recipe: Any = None  # the formula's right side and its coding, to compute it again for other values
 
     @property
     def clusterings(self) -> list[Ints]:

@@ -12,7 +12,7 @@ from debiasbench.core.records.expansion import Expansion
 from debiasbench.core.records.labels import each_class
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import meaning
-from debiasbench.questions.design import expansion_of
+from debiasbench.questions.design import as_formula_sample, expansion_of
 from debiasbench.questions.formula.expressions import CONSTANT, Expression
 from debiasbench.questions.formula.functions import CONDITIONS, FACTORS, STATISTICS
 from debiasbench.questions.formula.matrices import Evaluator
@@ -32,7 +32,7 @@ class Counterfactuals:
 
     @classmethod
     def of(cls, sample: Sample, table: pd.DataFrame) -> "Counterfactuals":
-        side: Side = sample.recipe[0]
+        side = as_formula_sample(sample).right_side
         columns = {name: column_value(table[name]) for name in side.columns if name not in sample.labels}
         fixed = side.substituted(lambda part: _fixed(part, columns))
         for name, values in columns.items():
@@ -99,7 +99,8 @@ class Counterfactuals:
     def regressors(self, covariates: Mapping[str, FormulaValue]) -> Expansion:
         """In the formula's own units, with these covariates changed."""
         used = self.sample.design.regressors.labels
-        evaluator = Evaluator(self.side, {**self.columns, **covariates}, self.index, used, self.sample.recipe[1])
+        spec = as_formula_sample(self.sample).model_spec
+        evaluator = Evaluator(self.side, {**self.columns, **covariates}, self.index, used, spec)
         return expansion_of(evaluator, list(evaluator.matrices(self.sample.cycled_gold if used else {})))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,13 @@ from debiasbench.core.fitting import Fit, failures, fit_all
 from debiasbench.core.quantities.joint_test import joint_p_value
 from debiasbench.core.records.estimate import Intervals
 from debiasbench.core.records.sample import Sample
+from debiasbench.questions.options import Quantity as Quantity
 from debiasbench.questions.quantities.breakdown import Groups, columns_of
 from debiasbench.questions.quantities.counterfactuals import Counterfactuals
 from debiasbench.questions.quantities.effects import averages
 from debiasbench.questions.quantities.hypotheses import Contrasts
 from debiasbench.questions.quantities.names import effects_by_variable
 from debiasbench.questions.quantities.shares import by_group, of_class
-
-Quantity = Literal["coefficients", "ratios", "effects", "predictions"]
 
 JOINT_TEST = "joint test"
 

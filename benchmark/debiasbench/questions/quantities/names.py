@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from debiasbench.core.records.design import Design
 from debiasbench.core.records.sample import Sample
+from debiasbench.questions.design import as_formula_sample
 
 
 def class_prefixes(design: Design) -> list[str]:
@@ -19,7 +20,7 @@ def effects_by_variable(sample: Sample, names: Iterable[str]) -> dict[str, list[
     prefixes = class_prefixes(sample.design)
     names = list(names)
     effects = {}
-    for variable in sample.recipe[0].columns:
+    for variable in as_formula_sample(sample).right_side.columns:
         whole = {prefix + variable for prefix in prefixes}
         starts = tuple(start + separator for start in whole for separator in (": ", " | "))
         effects[variable] = [name for name in names if name in whole or name.startswith(starts)]

@@ -9,7 +9,7 @@ import pandas as pd
 from debiasbench.core import defaults
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.model import Model
-from debiasbench.core.errors import InputError, unknown
+from debiasbench.core.errors import InputError
 from debiasbench.core.models.linear import Linear
 from debiasbench.core.records.arrays import Bools, Floats
 from debiasbench.core.records.question import Question
@@ -17,8 +17,9 @@ from debiasbench.core.records.sample import Sample, Trial
 from debiasbench.inputs.cells import Cells
 from debiasbench.questions.formula.matrices import Evaluator
 from debiasbench.questions.formula.reader import quote
-from debiasbench.questions.formula.terms import ParsedFormula, Side, parse_formula
-from debiasbench.questions.refusals import check_covariates, check_roles
+from debiasbench.questions.formula.terms import ParsedFormula, Side
+from debiasbench.questions.population import formula_of
+from debiasbench.questions.refusals import check_covariates, check_roles, read_column
 from debiasbench.questions.study import Study
 from debiasbench.questions.trials.loop import score_test
 from debiasbench.questions.trials.units import as_units, fits_assignment, observed_effect, outcomes, reassigned
@@ -31,26 +32,27 @@ class TrialStudy(Study):
     gold = "a measured outcome"
 
     def encode(self, population: Population, model: Model) -> Sample:
-        table, question = population.table, population.question
-        treatment, probability = str(question.treatment), question.treatment_probability
-        assert probability
-        formula = parse_formula(question.formula, list(map(str, table.columns)))
+        question = population.question
+        treatment = question.treatment
+        assert treatment
+        assert question.treatment_probability
+        formula = formula_of(population)
         check_roles(question, formula)
         _check_question(question, formula, model)
-        if treatment not in table:
-            raise unknown("column", treatment, table.columns)
-        treated = _treated(Cells.read(table[treatment]))
-        trial = Trial(treated, probability, _baseline(formula.right, table, treatment))
-        effect = replace(question, formula=f"{quote(question.labels[0])} ~ {quote(treatment)}")
-        coded = table.copy(deep=False)
-        coded[treatment] = treated.astype(float)
-        sample = super().encode(replace(population, table=coded, question=effect), model)
+        table = population.table.copy(deep=False)
+        treated = _treated(read_column(table, treatment))
+        trial = Trial(treated, question.treatment_probability, _baseline(formula.right, table, treatment))
+
+        table[treatment] = treated.astype(float)
+        on_treatment = replace(question, formula=f"{quote(question.labels[0])} ~ {quote(treatment)}")
+        sample = super().encode(replace(population, table=table, question=on_treatment), model)
         design = replace(sample.design, targets=sample.design.terms[1:])
         return as_units(replace(sample, question=question, design=design, covariates=trial.baseline, trial=trial))
 
     def check(self, sample: Sample) -> None:
         assert sample.trial
-        treated, p = sample.trial.treated, sample.trial.probability
+        treated = sample.trial.treated
+        p = sample.trial.probability
         if sample.clusters is None and not fits_assignment(treated, p):
             raise InputError(
                 f"{treated.sum():,} of {len(treated):,} units are treated, which does not fit --treatment-probability "
@@ -61,8 +63,10 @@ class TrialStudy(Study):
         return "experiment"
 
     def default_methods(self, sample: Sample) -> list[str]:
-        has_scores = any(annotation.scores is not None for annotation in sample.annotations)
-        return [*super().default_methods(sample), defaults.WITH_BASELINE, *[defaults.WITH_SCORES] * has_scores]
+        methods = [*super().default_methods(sample), defaults.WITH_BASELINE]
+        if any(annotation.scores is not None for annotation in sample.annotations):
+            methods.append(defaults.WITH_SCORES)
+        return methods
 
     def truth(self, sample: Sample) -> Mapping[str, float]:
         assert sample.trial
@@ -76,12 +80,17 @@ class TrialStudy(Study):
         return f"; the average effect of {question.treatment!r}, assigned with p = {question.treatment_probability:.3g}"
 
     def score_tests(self, sample: Sample) -> dict[str, float | None]:
-        return {a.name: score_test(sample, a.scores) for a in sample.annotations if a.scores is not None}
+        return {
+            annotation.name: score_test(sample, annotation.scores)
+            for annotation in sample.annotations
+            if annotation.scores is not None
+        }
 
 
 def _check_question(question: Question, formula: ParsedFormula, model: Model) -> None:
     for term in formula.right.terms:
-        if question.treatment in (columns := formula.right.term_columns(term)) and len(columns) > 1:
+        columns = formula.right.term_columns(term)
+        if question.treatment in columns and len(columns) > 1:
             raise InputError(
                 f"With --treatment, only the average effect is estimated, so {':'.join(term)!r} cannot be honoured. "
                 "Drop the term, or leave out --treatment to fit the formula as a regression."
@@ -106,9 +115,11 @@ def _treated(cells: Cells) -> Bools:
 
 
 def _baseline(side: Side, table: pd.DataFrame, treatment: str) -> Floats:
-    """The formula's columns, but for the intercept and the treatment's own."""
-    terms = tuple(term for term in side.terms if treatment not in side.term_columns(term)) or ((),)
-    side = Side(terms, {name: side.factors[name] for term in terms for name in term})
-    check_covariates(frame := table[list(side.columns)])
+    """The formula's columns but for the intercept and the treatment, with the shape (covariates, rows)."""
+    terms = tuple(term for term in side.terms if treatment not in side.term_columns(term))
+    factors = {name: side.factors[name] for term in terms for name in term}
+    side = Side(terms or ((),), factors)  # The empty term is the intercept.
+    frame = table[list(side.columns)]
+    check_covariates(frame)
     evaluator, [matrix] = Evaluator.build(side, frame, {}, {})
     return matrix[[name != "Intercept" for name in evaluator.names]]

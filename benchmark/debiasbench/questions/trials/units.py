@@ -1,4 +1,4 @@
-"""Randomised experiments: clusters as units, and the same units under another assignment."""
+"""A trial's units: clusters as units, and the same units under another assignment."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,57 +14,64 @@ from debiasbench.core.records.sample import Annotation, Sample, Trial
 
 
 def outcomes(sample: Sample) -> Floats:
-    """The measured outcomes."""
+    """The measured outcomes, with the shape (expert rows,)."""
     return sample.design.outcome.values(sample.gold_values)[0]
 
 
 def observed_effect(values: Floats, treated: Bools) -> float:
+    """The difference in means between the treated units and the controls."""
     return float(values[treated].mean() - values[~treated].mean())
 
 
 def fits_assignment(treated: Bools, p: float) -> bool:
-    """Whether the number of treated units is within five standard errors of what p implies."""
-    return bool(abs(treated.sum() - p * len(treated)) <= 5 * np.sqrt(len(treated) * p * (1 - p)) + 1)
+    """Whether the number of treated units is within five binomial standard errors, √(n p (1 − p)), of n p."""
+    n = len(treated)
+    return bool(abs(treated.sum() - p * n) <= 5 * np.sqrt(n * p * (1 - p)) + 1)
 
 
 def as_units(sample: Sample) -> Sample:
-    """Where whole clusters were randomised, one row per cluster, holding its means.
+    """Where whole clusters were randomised, the sample with one row for each cluster, which holds its means.
 
     Where an annotator stands in for the experts within clusters, the rows stay, with clustered errors.
     """
-    clusters, trial = sample.clusters, sample.trial
+    clusters = sample.clusters
+    trial = sample.trial
     if trial is None or clusters is None:
         return sample
-
-    def means(values: Floats, groups: Ints = clusters) -> Floats:
-        return group_sums(values, groups) / np.bincount(groups)
-
-    treated_share = means(trial.treated[None].astype(float))[0]
-    if (treated_share % 1).any() or (not sample.labels_whole_clusters and sample.annotation_with_answers):
+    treated_share = _group_means(trial.treated.astype(float), clusters)
+    has_mixed_clusters = (treated_share % 1).any()
+    if has_mixed_clusters or (sample.annotation_with_answers and not sample.labels_whole_clusters):
         return sample
     if sample.unequal_probabilities is not None:
         raise InputError("--probability cannot be honoured where whole clusters were randomised.")
-    measured, positions = np.unique(clusters[sample.expert_rows], return_inverse=True)
-    annotations = [
-        Annotation(
-            a.name,
-            _as_answers(sample, a, means(_predictions(sample, a)[None])[0]) if a.answers else {},
-            None if a.confidence is None else means(a.confidence[None])[0],
-            None if a.scores is None else means(a.scores),
-            None if a.by_arm is None else means(a.by_arm),
+
+    def means(values: Floats | None) -> Floats | None:
+        return None if values is None else _group_means(values, clusters)
+
+    annotations = []
+    for given in sample.annotations:
+        answers = _as_answers(given, _group_means(_predictions(sample, given), clusters)) if given.answers else {}
+        annotations.append(
+            Annotation(given.name, answers, means(given.confidence), means(given.scores), means(given.by_arm))
         )
-        for a in sample.annotations
-    ]
-    baseline = means(trial.baseline)
+    measured, positions = np.unique(clusters[sample.expert_rows], return_inverse=True)
     units = replace(sample, expert_rows=measured, clusters=None)
-    y = means(outcomes(sample)[None], positions)[0]
-    return _assigned(units, Trial(treated_share == 1, trial.probability, baseline), y, annotations)
+    assignment = Trial(treated_share == 1, trial.probability, _group_means(trial.baseline, clusters))
+    return _assigned(units, assignment, _group_means(outcomes(sample), positions), annotations)
+
+
+def _group_means(values: Floats, groups: Ints) -> Floats:
+    """From the shape (rows,) to (groups,), or from (variables, rows) to (variables, groups)."""
+    means = group_sums(np.atleast_2d(values), groups) / np.bincount(groups)
+    return means[0] if values.ndim == 1 else means
 
 
 def reassigned(sample: Sample, treated: Bools) -> Sample:
-    """A fully measured trial under another assignment, if its observed effect holds for every unit.
+    """A fully measured trial under another assignment, if its observed effect τ̂ holds for every unit.
 
-    An annotator that did not predict both arms has its observed effect taken as constant too.
+        y′ = y + τ̂ · (new assignment − observed assignment)
+
+    An annotator that did not predict both arms has its predictions moved in the same way, by their own effect.
     """
     assert sample.trial
     observed = sample.trial.treated
@@ -72,14 +79,15 @@ def reassigned(sample: Sample, treated: Bools) -> Sample:
     def moved(values: Floats) -> Floats:
         return values + observed_effect(values, observed) * (treated.astype(float) - observed)
 
-    def predictions(annotation: Annotation) -> Floats:
-        if annotation.by_arm is None:
-            return moved(_predictions(sample, annotation))
-        return np.where(treated, annotation.by_arm[1], annotation.by_arm[0])
-
-    annotations = [
-        replace(a, answers=_as_answers(sample, a, predictions(a))) if a.answers else a for a in sample.annotations
-    ]
+    annotations = []
+    for annotation in sample.annotations:
+        if annotation.answers:
+            if annotation.by_arm is None:
+                predictions = moved(_predictions(sample, annotation))
+            else:
+                predictions = np.where(treated, annotation.by_arm[1], annotation.by_arm[0])
+            annotation = replace(annotation, answers=_as_answers(annotation, predictions))
+        annotations.append(annotation)
     return _assigned(sample, replace(sample.trial, treated=treated), moved(outcomes(sample)), annotations)
 
 
@@ -87,18 +95,19 @@ def _predictions(sample: Sample, annotation: Annotation) -> Floats:
     return sample.design.outcome.values(annotation.values)[0]
 
 
-def _as_answers(sample: Sample, annotation: Annotation, values: Floats) -> dict[str, Answers]:
+def _as_answers(annotation: Annotation, values: Floats) -> dict[str, Answers]:
     return {name: Answers(values[None], np.ones(len(values), dtype=bool), None) for name in annotation.answers}
 
 
 def _assigned(sample: Sample, trial: Trial, y: Floats, annotations: Sequence[Annotation]) -> Sample:
     """The sample with this assignment, and with its outcome as a plain quantity."""
-    [name], regressors = sample.labels, sample.design.regressors
-    matrix = Matrix(regressors.basis.T @ [[1, 1], [0, 1]], trial.treated.astype(np.intp))
-    design = replace(sample.design, outcome=Outcome(name), regressors=replace(regressors, matrices=(matrix,)))
+    [name] = sample.labels
+    regressors = sample.design.regressors
+    arms = regressors.basis.T @ [[1, 1], [0, 1]]  # The intercept and the treatment, for a control and a treated unit.
+    regressors = replace(regressors, matrices=(Matrix(arms, trial.treated.astype(np.intp)),))
     return replace(
         sample,
-        design=design,
+        design=replace(sample.design, outcome=Outcome(name), regressors=regressors),
         labels={name: Label(name)},
         n_total=len(trial.treated),
         gold_values={name: y[None]},

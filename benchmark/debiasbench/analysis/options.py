@@ -1,0 +1,206 @@
+"""The options of `estimate`, `shares`, `diagnose`, `plan` and `example`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator
+
+from debiasbench.core.defaults import CORRECTIONS
+from debiasbench.core.errors import InputError, listing, once_each
+from debiasbench.core.flag_texts import misuse, read_lists
+from debiasbench.core.options import ADAPTER, AdapterSpec, Intervals, Methods, Option, Options, Plugins, Texts, one_of
+from debiasbench.inputs.options import Data
+from debiasbench.questions.options import EVERY_LABEL, Quantity, TableOptions
+
+# The panels in --help.
+_PROJECTION = "Projection"
+_ROUND = "Next round"
+
+By = Annotated[Texts, Option("Group by a column, or by date:month and such.", "COL[:PERIOD]")]
+Hypotheses = Annotated[Texts, Option("A contrast of terms or groups, as in 'a - b = 0'.", "TEXT", flag="--hypothesis")]
+
+
+class AnalysisOptions(TableOptions):
+    """What every analysis of a table takes. `diagnose` takes nothing else."""
+
+    data: Data
+    intervals: Annotated[
+        Intervals,
+        one_of("kind of intervals", Intervals),
+        Option("Allow for errors that the expert rows lack, or give each method's own intervals.", "guarded|published"),
+    ] = "guarded"
+    alpha: Annotated[float, Option("Intervals have level 1 − alpha.", "P")] = 0.05
+    seed: Annotated[int, Option("Seeds the cross-fitting, and any draw of rows. Default: 0.", "N")] = 0
+    plugins: Plugins = ()
+
+    def check_values(self) -> None:
+        if not 0 < self.alpha < 1:
+            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha:g}.")
+
+
+class EstimateOptions(AnalysisOptions):
+    methods: Methods = ()
+    quantity: Annotated[
+        Quantity,
+        one_of("quantity", Quantity),
+        Option("Odds or rate ratios, marginal effects or predictions.", "ratios|effects|predictions"),
+    ] = "coefficients"
+    by: By = ()
+    at: Annotated[
+        dict[str, Any],
+        Option(
+            "Set a variable to each of these values.",
+            "COL=V,V…",
+            read=read_lists,
+            example="age=30,60",
+            python='{"age": [30, 60]}',
+        ),
+    ] = {}
+    hypotheses: Hypotheses = ()
+    terms: Annotated[Texts, Option("Show this term or variable. Default: all.", "NAME", flag="--term")] = ()
+
+    def check_values(self) -> None:
+        super().check_values()
+        if (self.by or self.at) and self.quantity not in ("effects", "predictions"):
+            raise InputError("--by and --at need --quantity effects or --quantity predictions.")
+        if self.hypotheses and self.quantity == "ratios":
+            raise InputError("A hypothesis is about coefficients, effects or predictions. Leave out --quantity ratios.")
+
+
+class SharesOptions(AnalysisOptions):
+    omitted = ("formula", "model", "unit", "treatment", "treatment_probability", "scores")
+
+    formula: str = ""
+    by: By = ()
+    differences: Annotated[bool, Option("Add each group's difference from the first.")] = False
+    hypotheses: Hypotheses = ()
+    methods: Methods = ()
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> Self:
+        of_regressions = [name for name in cls.omitted if given.get(name)]
+        if of_regressions:
+            raise InputError(f"shares takes no {listing(of_regressions)}. For a regression, use estimate.")
+        return super().read({name: value for name, value in given.items() if name not in cls.omitted})
+
+    def check_values(self) -> None:
+        super().check_values()
+        if len(self.labels) != 1:
+            raise InputError("shares takes one label with its annotators, as in --label topic=gpt4.")
+
+
+def _read_effects(texts: Sequence[str], option: Option) -> dict[str, float]:
+    sizes = []
+    for text in texts:
+        term, _, size = text.rpartition("=")
+        try:
+            sizes.append((term, float(size)))
+        except ValueError:
+            raise misuse(option, " ".join(texts)) from None
+    return once_each(sizes, option.flag)
+
+
+def _read_classes(texts: Sequence[str], option: Option) -> dict[str, list[str]]:
+    pairs = [text.rpartition("=")[::2] for text in texts]
+    return {label: list(map(str.strip, text.split(","))) for label, text in once_each(pairs, option.flag).items()}
+
+
+def _by_label(classes: object) -> object:
+    if isinstance(classes, Mapping):
+        return classes
+    return {EVERY_LABEL: classes} if classes else {}
+
+
+class PlanOptions(AnalysisOptions):
+    method: Annotated[
+        AdapterSpec,
+        Option("The method to project: dsl, ppi++, stacked, expert-only or a plug-in.", ADAPTER, _PROJECTION),
+    ] = CORRECTIONS[0]
+    terms: Annotated[
+        Texts, Option("Plan for this term, and aim the next labels at it. Default: all.", "NAME", _PROJECTION, "--term")
+    ] = ()
+    effects: Annotated[
+        dict[str, float],
+        Option(
+            "The effect to detect. Default: the pilot's estimate.",
+            "TERM=SIZE",
+            _PROJECTION,
+            flag="--effect",
+            read=_read_effects,
+            example="age=0.2",
+            python='{"age": 0.2}',
+        ),
+    ] = {}
+    power: Annotated[float, Option("The power to reach.", "P", _PROJECTION)] = 0.8
+    target_se: Annotated[float | None, Option("A standard error to reach instead.", "SE", _PROJECTION)] = None
+    budget: Annotated[float | None, Option("What you can spend on more labels.", "AMOUNT", _PROJECTION)] = None
+    expert_price: Annotated[float | None, Option("The price of an expert label.", "AMOUNT", _PROJECTION)] = None
+    llm_price: Annotated[float | None, Option("The price of an LLM label.", "AMOUNT", _PROJECTION)] = None
+    max_rows: Annotated[int | None, Option("How many texts there are in all.", "N", _PROJECTION)] = None
+
+    select: Annotated[int | None, Option("Draw about this many rows to label next.", "K", _ROUND)] = None
+    design: Annotated[
+        AdapterSpec | None,
+        Option("Their sampler: optimal (the default), stratified, uniform or active.", ADAPTER, _ROUND),
+    ] = None
+    show: Annotated[Texts, Option("A column that coders see in their sheet.", "COL", _ROUND)] = ()
+    classes: Annotated[
+        dict[str, tuple[Any, ...]],
+        BeforeValidator(_by_label),
+        Option(
+            "What coders choose from. Default: the answers given.",
+            "[GOLD=]CLASS,…",
+            _ROUND,
+            read=_read_classes,
+            python='["no", "yes"], or by label',
+        ),
+    ] = {}
+    out: Annotated[
+        Path | None,
+        Option(
+            "Without a labelling folder, the table with the drawn rows marked. Default in a shell: DATA-next.csv.",
+            "FILE",
+            _ROUND,
+        ),
+    ] = None
+
+    def check_values(self) -> None:
+        super().check_values()
+        self._check_targets()
+        if self.select is None:
+            if self.design or self.show or self.classes or self.out:
+                raise InputError("--design, --show, --classes and --out are for drawing rows. Add --select K.")
+        elif (self.labelling and self.out) or (self.show and not self.labelling):
+            raise InputError(
+                "--select writes either a sheet, with --labelling and --show, or the whole table, with --out."
+            )
+        elif self.seed < 0:
+            raise InputError(f"--seed cannot be negative, but is {self.seed}.")
+
+    def _check_targets(self) -> None:
+        if not self.alpha < self.power < 1:
+            raise InputError(f"--power must lie between alpha and 1, not {self.power:g}.")
+        if [self.budget, self.expert_price, self.llm_price].count(None) not in (0, 3):
+            raise InputError("Splitting a budget takes all of --budget, --expert-price and --llm-price.")
+        for name in ("target_se", "budget", "expert_price", "llm_price"):
+            amount = getattr(self, name)
+            is_free_llm = name == "llm_price" and amount == 0
+            if amount is not None and not (0 < amount < math.inf or is_free_llm):
+                raise InputError(f"{self.declared()[name].flag} must be positive, not {amount:g}.")
+
+
+class ExampleOptions(Options):
+    path: Annotated[
+        Path | None,
+        Option("The CSV file to write. Default in a shell: simulated.csv, or NAME.csv.", is_positional=True),
+    ] = None
+    dataset: Annotated[
+        AdapterSpec | None,
+        Option("A data set from `list`, with gold on every row. Default: a simulated table.", ADAPTER),
+    ] = None
+
+    def check_values(self) -> None:
+        if self.path and self.path.suffix != ".csv":
+            raise InputError(f"The example is a CSV file, so its name must end in .csv, not {self.path.name!r}.")

@@ -1,0 +1,123 @@
+"""From a table's header and its options to the columns to read. Names are resolved, and the formula parsed, here."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from debiasbench.core.adapters.model import Model
+from debiasbench.core.errors import InputError, find_name
+from debiasbench.core.options import ColumnRole
+from debiasbench.questions.documents import likely_ids
+from debiasbench.questions.formula.terms import ParsedFormula, parse_formula
+from debiasbench.questions.formula.unit_means import MEANS
+from debiasbench.questions.options import TableOptions
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """A question whose every name is spelt as in the table."""
+
+    options: TableOptions
+    formula: ParsedFormula
+    used: list[str]  # The columns that the analysis reads, apart from the experts' labels.
+    to_read: list[str]
+
+    @property
+    def model(self) -> Model | None:
+        """The model, if one was asked for."""
+        return self.options.model if isinstance(self.options.model, Model) else None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The variables that need an expert. In a trial without annotators, that is the outcome."""
+        return tuple(self.options.labels) or self.formula.left.columns
+
+    @property
+    def covariates(self) -> list[str]:
+        """The formula's columns that are known on every row."""
+        return [name for name in self.formula.columns if name not in self.labels]
+
+    def outcome_kind(self, column: str | None) -> str | None:
+        """What the model takes a column for, such as "count" or "classes", if it is the outcome."""
+        return self.model.outcome if self.model and column == self.formula.outcome else None
+
+    @property
+    def codes(self) -> list[str]:
+        """The columns whose digits are ids, class codes or mere text, which the reader must leave as typed."""
+        values = {*self.used, *self.options.labels, *self.options.coder_columns}
+        values -= {*self.formula.coded, *self.options.columns_named([ColumnRole.CODES])}
+        return [name for name in self.to_read if name not in values or self.outcome_kind(name) == "classes"]
+
+    @property
+    def quantities(self) -> list[str]:
+        """The columns whose codes are needed, where a file gives both codes and value labels."""
+        formula = self.formula
+        outcomes = []
+        if self.options.treatment or not formula.outcome or self.outcome_kind(formula.outcome) in ("number", "count"):
+            outcomes = [name for name in formula.left.columns if name not in formula.worded]
+        averaged = formula.right.arguments_of(MEANS) - formula.worded
+        return [
+            *outcomes,
+            *formula.right.arguments_of({"I"}),
+            *self.options.columns_named([ColumnRole.NUMBERS]),
+            *averaged,
+        ]
+
+
+def resolve(
+    options: TableOptions, header: Sequence[str], extra: Sequence[str], optional: Sequence[str], may_lack_labels: bool
+) -> Resolution:
+    """Resolve the options against a header. The `extra` columns are read too, and so is any `optional` one it has."""
+    options = _spelt_as(options, header, may_lack_labels)
+    formula = parse_formula(options.formula, list(dict.fromkeys([*header, *options.labels])))
+    used = [name for name in dict.fromkeys([*formula.columns, *options.columns_named()]) if name not in options.labels]
+
+    wanted = [*used, options.id] if options.id else [*used]
+    wanted += [find_name("column", name, header) for name in extra]
+    wanted += [*options.labels, *options.coder_columns, *optional]
+    if not (options.id or options.assume_random or options.labelling):
+        wanted += likely_ids(header)  # They show whether the expert rows are copies of one document.
+    to_read = [name for name in dict.fromkeys(wanted) if name in header]
+    for name in to_read:
+        if header.count(name) > 1:
+            raise InputError(f"The table has {header.count(name)} columns called {name!r}. Rename them.")
+    return Resolution(options, formula, used, to_read)
+
+
+def _spelt_as(options: TableOptions, header: Sequence[str], may_lack_labels: bool) -> TableOptions:
+    """The same options, with every column's name in the case that the table has it in."""
+    present = set(map(str.casefold, header))
+    made_by_coders = set(map(str.casefold, options.coders))
+
+    def find(name: str, may_lack: bool = False) -> str:
+        if may_lack and name.casefold() not in present:
+            return name
+        return find_name("column", name, header)
+
+    golds = [find(name, may_lack_labels or name.casefold() in made_by_coders) for name in options.labels]
+    options = options.respelt(find)
+    labels: dict[str, tuple[str, ...]] = {}
+    for gold, annotators in zip(golds, options.labels.values(), strict=True):
+        labels[gold] = labels.get(gold, ()) + annotators
+
+    coders = {}
+    for name, columns in options.coders.items():
+        label = find_name("label in --coders:", name, labels or [name])
+        coders[label] = tuple(find(column, bool(options.labelling)) for column in columns)  # It may be in a sheet.
+
+    update = {
+        "labels": labels,
+        "coders": coders,
+        "confidence": {find(annotator): column for annotator, column in options.confidence.items()},
+        "id": options.id and find(options.id),
+    }
+    return options.model_copy(update=update)
+
+
+def columns_to_join(options: TableOptions, header: Sequence[str], extra: Sequence[str]) -> list[str]:
+    """The ids of a file to join, and any column that the question may mean, since the other files are not known yet."""
+    names = [options.formula, *options.labels, *options.coder_columns, *options.columns_named(), *extra]
+    text = unicodedata.normalize("NFC", "\n".join(names)).casefold()
+    mentioned = [name for name in header if re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text)]
+    return list(dict.fromkeys([find_name("column", str(options.id), header), *mentioned]))
