@@ -7,7 +7,7 @@ from debiasbench.annotation.answers import FailedCall, Reply, make_origin
 from debiasbench.annotation.endpoint.completions import read_choice
 from debiasbench.annotation.endpoint.faults import BAD_REQUEST, Rejected
 from debiasbench.annotation.endpoint.truncation import TruncationCheck
-from debiasbench.annotation.options import Options
+from debiasbench.annotation.options import AnnotatorOptions
 from debiasbench.annotation.prompts import Instructions, Messages
 from debiasbench.annotation.provenance import without_secrets
 
@@ -35,7 +35,7 @@ def request_fields(chosen: RequestFields) -> RequestFields:
 class Caller:
     """Makes a run's calls, from any thread. `fields` are those that the endpoint was last seen to accept."""
 
-    def __init__(self, instructions: Instructions, options: Options, client: "OpenAI", key: str) -> None:
+    def __init__(self, instructions: Instructions, options: AnnotatorOptions, client: "OpenAI", key: str) -> None:
         self._instructions = instructions
         self._options = options
         self._client = client

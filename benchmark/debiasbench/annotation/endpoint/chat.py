@@ -13,7 +13,7 @@ from debiasbench.annotation.endpoint.calls import Caller, RequestFields, request
 from debiasbench.annotation.endpoint.client import OPENAI_HOST, open_client
 from debiasbench.annotation.endpoint.salvage import FORMER_LIMIT, salvage
 from debiasbench.annotation.endpoint.workers import call_all
-from debiasbench.annotation.options import Options
+from debiasbench.annotation.options import AnnotatorOptions
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note
 
@@ -28,7 +28,7 @@ _REFUSALS = {
 class Endpoint(LanguageModel):
     """The model that the options name, at their endpoint."""
 
-    options: Options
+    options: AnnotatorOptions
 
     def __post_init__(self) -> None:
         if not _is_base_url(self.options.endpoint):
