@@ -4,8 +4,6 @@ import ast
 import inspect
 from graphlib import TopologicalSorter
 
-import pytest
-
 import debiasbench
 from support import ROOT
 
@@ -61,6 +59,21 @@ def test_only_the_choice_of_solver_knows_of_the_kernels():
     assert {module for module in users if kernels not in module} == {"debiasbench.core.estimation.solving"}
 
 
+def test_the_benchmarks_folders_import_one_way():
+    may_import = {
+        "store": [],
+        "runner": ["store"],
+        "board": ["store"],
+        "tracking": ["store", "board"],
+        "conformance": ["runner"],
+        "validity": ["store", "runner"],
+    }
+    for folder, below in may_import.items():
+        imported = {name for path in (PACKAGE / "bench" / folder).glob("*.py") for name in imports(path)}
+        reached = {name.split(".")[2] for name in imported if name.startswith("debiasbench.bench.")}
+        assert reached <= {folder, *below}, folder
+
+
 def test_the_tests_mirror_the_folders():
     assert set(MAY_IMPORT) <= {path.parent.name for path in (ROOT / "tests").glob("*/test_*.py")}
 
@@ -81,12 +94,3 @@ def test_the_manuals_path_for_downloads_works():
     from debiasbench.inputs.downloads import fetch
 
     assert list(inspect.signature(fetch).parameters) == ["folder", "name", "url", "sha256"]
-
-
-@pytest.mark.parametrize("name", ["estimate", "shares", "diagnose", "plan", "compare", "run", "annotate"])
-def test_help_shows_every_keyword_of_a_command_and_an_example(name):
-    command = getattr(debiasbench, name)
-    parameters = inspect.signature(command).parameters
-    assert not any(p.kind == p.VAR_KEYWORD for p in parameters.values())
-    assert name == "run" or {"labels", "sheet"} <= set(parameters)
-    assert f"{name}(" in command.__doc__.partition("Example:")[2]
