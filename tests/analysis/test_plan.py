@@ -92,3 +92,10 @@ def test_a_method_from_a_plug_in_can_be_planned_for():
         "    def fit(self, sample, rng): return solve(sample.labelled.gold.mean())\n"
     )
     assert plan(method="own", plugins=["own.py"]).to_frame().equals(plan(method="expert-only").to_frame())
+
+
+@pytest.mark.parametrize("size", [0, -3, 1301])
+def test_a_round_has_between_one_row_and_all_that_are_left(size):
+    table = hide(simulate(), ["logit"], 200)
+    with pytest.raises(InputError, match=f"between 1 and the 1,300 unlabelled rows, not {size:,}"):
+        debiasbench.plan(table, "logit ~ x", labels={"logit": "logit_llm"}, select=size)

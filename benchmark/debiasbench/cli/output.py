@@ -2,9 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal, TextIO, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO, get_args
 
 from debiasbench.core.options import Option, Options, one_of
+
+if TYPE_CHECKING:
+    from debiasbench.render.blocks import Section
 
 OutputFormat = Literal["table", "csv", "json", "latex", "markdown", "html"]
 
@@ -42,21 +45,18 @@ class Plotted(Printed):
     plot: Annotated[Path | None, Option("Also write the plot, as .png, .pdf or .svg.", "FILE")] = None
 
     def show(self, result: Any) -> None:
-        self._write_files(result)  # They come first, so that a command that fails prints no result.
-        super().show(result)
-
-    def _write_files(self, result: Any) -> None:
-        if self.plot:
+        if self.plot:  # Files come first, so that a command that fails prints no result.
             result.plot(self.plot)
+        super().show(result)
 
 
 class Paged(Plotted):
     report: Annotated[Path | None, Option("Also write one page to hand to a co-author.", "FILE.html")] = None
 
-    def _write_files(self, result: Any) -> None:
-        super()._write_files(result)
+    def show(self, result: Any) -> None:
         if self.report:
             result.report(self.report)
+        super().show(result)
 
 
 class PrintedChecks(Printed):
@@ -71,7 +71,7 @@ class PrintedProblems(Output):
         sys.exit(1 if result else 0)
 
 
-def _print_sections(sections: Any, stream: TextIO) -> None:
+def _print_sections(sections: "list[Section]", stream: TextIO) -> None:
     from rich.console import Console
 
     from debiasbench.render.terminal import to_terminal

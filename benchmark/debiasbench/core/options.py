@@ -23,7 +23,7 @@ from debiasbench.core.adapters.option_text import split_outside_brackets
 from debiasbench.core.errors import InputError, unknown
 from debiasbench.core.notes import spell
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Documented = TypeVar("Documented", bound=Callable[..., Any])
 Intervals = Literal["guarded", "published"]  # Ours, which allow for unseen errors, or the method's own.
 
 
@@ -137,10 +137,10 @@ def _respelt(value: Any, find: Callable[[str], str]) -> Any:
     return value and find(value)
 
 
-def documented(options: type[Options]) -> Callable[[Function], Function]:
+def documented(options: type[Options]) -> Callable[[Documented], Documented]:
     """Add every option's help to the docstring of the command that takes them."""
 
-    def add_help(command: Function) -> Function:
+    def add_help(command: Documented) -> Documented:
         lines = [inspect.cleandoc(command.__doc__ or ""), "", "Args:"]
         for name, option in options.declared().items():
             entry = f"{name}: {option.help}"

@@ -1,7 +1,5 @@
 """From a table's header and its options to the columns to read. Names are resolved, and the formula parsed, here."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -53,16 +51,13 @@ class Resolution:
     def quantities(self) -> list[str]:
         """The columns whose codes are needed, where a file gives both codes and value labels."""
         formula = self.formula
-        outcomes = []
+        quantities = []
         if self.options.treatment or not formula.outcome or self.outcome_kind(formula.outcome) in ("number", "count"):
-            outcomes = [name for name in formula.left.columns if name not in formula.worded]
-        averaged = formula.right.arguments_of(MEANS) - formula.worded
-        return [
-            *outcomes,
-            *formula.right.arguments_of({"I"}),
-            *self.options.columns_named([ColumnRole.NUMBERS]),
-            *averaged,
-        ]
+            quantities += [name for name in formula.left.columns if name not in formula.worded]
+        quantities += formula.right.arguments_of({"I"})
+        quantities += self.options.columns_named([ColumnRole.NUMBERS])
+        quantities += formula.right.arguments_of(MEANS) - formula.worded
+        return quantities
 
 
 def resolve(
@@ -113,11 +108,3 @@ def _spelt_as(options: TableOptions, header: Sequence[str], may_lack_labels: boo
         "id": options.id and find(options.id),
     }
     return options.model_copy(update=update)
-
-
-def columns_to_join(options: TableOptions, header: Sequence[str], extra: Sequence[str]) -> list[str]:
-    """The ids of a file to join, and any column that the question may mean, since the other files are not known yet."""
-    names = [options.formula, *options.labels, *options.coder_columns, *options.columns_named(), *extra]
-    text = unicodedata.normalize("NFC", "\n".join(names)).casefold()
-    mentioned = [name for name in header if re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", text)]
-    return list(dict.fromkeys([find_name("column", str(options.id), header), *mentioned]))

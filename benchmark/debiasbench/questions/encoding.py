@@ -87,7 +87,9 @@ def encode_table(population: Population, model: Model) -> Sample:
 
     probabilities = None
     if population.probability:
-        probabilities = _probabilities(read_column(table, population.probability), expert_rows, bool(possible))
+        probabilities = _labelling_probabilities(
+            read_column(table, population.probability), expert_rows, bool(possible)
+        )
     strata = group_codes(table, population.strata) if population.strata else None
     return sample.draw(None, expert_rows, probabilities, strata)
 
@@ -187,7 +189,7 @@ def _filled_with_mean(table: pd.DataFrame, column: str) -> Floats:
     return np.where(cells.filled, numbers, numbers[cells.filled].mean())
 
 
-def _probabilities(cells: Cells, expert_rows: Ints, is_small_pilot: bool) -> Floats | None:
+def _labelling_probabilities(cells: Cells, expert_rows: Ints, is_small_pilot: bool) -> Floats | None:
     """Each row's π, or None where they all equal n/N. Those of a pilot too small to code the labels stay as given."""
     values = cells.numbers
     cells.refuse(~((values > 0) & (values <= 1)), "A labelling probability must lie in (0, 1], on every row.")

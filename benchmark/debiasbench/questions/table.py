@@ -1,7 +1,7 @@
 """A user's own table as a data set: its files are read, and become a checked population."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,11 +13,10 @@ from debiasbench.core.adapters.registry import Registry, builtin_registry
 from debiasbench.core.errors import InputError
 from debiasbench.core.progress import step
 from debiasbench.core.records.sample import Sample
-from debiasbench.inputs.cells import Cells
-from debiasbench.inputs.formats.numerals import TEXT, to_numbers
 from debiasbench.inputs.reader import Chooser, Source, read_table
-from debiasbench.questions.columns import Resolution, columns_to_join, resolve
+from debiasbench.questions.columns import Resolution, resolve
 from debiasbench.questions.expert_labels import Documents
+from debiasbench.questions.joined_tables import check_join_order, header_of_all, needed_part, read_joined
 from debiasbench.questions.labelling.folder import LabellingFolder
 from debiasbench.questions.labelling.record import RoundRecord
 from debiasbench.questions.option_rules import as_recorded, check_options
@@ -86,13 +85,12 @@ class UserTable(TableOptions, Dataset):
         if options.model:
             options = options.model_copy(update={"model": registry.resolve(Model, options.model)})
 
-        others = self._read_others(partial(columns_to_join, options, extra=[*keep, *recorded]))
-        joined = [name for other in others.values() for name in other.columns[1:]]
+        others = read_joined(options, self.path, [*keep, *recorded])
         may_lack_labels = self.is_to_be_labelled or bool(self.labelling)
         resolutions: list[Resolution] = []  # A reader may try several rows as the header. The last one holds.
 
         def choose(header: list[str]) -> list[str]:
-            resolutions.append(resolve(options, _with_new_names(header, joined), keep, recorded, may_lack_labels))
+            resolutions.append(resolve(options, header_of_all(header, others), keep, recorded, may_lack_labels))
             return [name for name in resolutions[-1].to_read if name in header]
 
         table = self._read_main(choose, lambda chosen: [name for name in resolutions[-1].codes if name in chosen])
@@ -101,26 +99,15 @@ class UserTable(TableOptions, Dataset):
         check_header_rows(table)
         step("Checking the table")
         resolution = resolutions[-1]
-        columns = _with_new_names(list(table), joined)
-        others = {file: _needed_part(other, columns, resolution) for file, other in others.items()}
+        columns = header_of_all(list(table), others)
+        others = {file: needed_part(other, columns, resolution) for file, other in others.items()}
         options = resolution.options
-        _check_join_order(table, others, options)
+        check_join_order(table, others, options)
         coders = {name: options.coders.get(name, (name,)) for name in resolution.labels}
         return resolution, Documents.gather(table.copy(deep=False), others, coders, options.id, self.folder)
 
     def _read_main(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
         return read_table(self.path, choose, codes=codes, sheet=self.sheet, split=self.split, encoding=self.encoding)
-
-    def _read_others(self, choose: Chooser) -> dict[str, pd.DataFrame]:
-        """The tables to join, by name and as text. The main file's encoding holds for those of its format."""
-        others = {}
-        for number, source in enumerate(self.join, 1):
-            name = source if isinstance(source, str) else f"joined table {number}"
-            is_alike = isinstance(self.path, str | Path) and Path(name).suffix == Path(self.path).suffix
-            others[name] = read_table(source, choose, codes=list, encoding=self.encoding if is_alike else None)
-            if others[name].columns.has_duplicates:
-                raise InputError(f"{name} has two columns of a name that is needed. Rename one.")
-        return others
 
     def check(self, sample: Sample) -> None:
         """Refuse expert rows that do not fit the declared design."""
@@ -147,34 +134,3 @@ class UserTable(TableOptions, Dataset):
             f"Not checked, because of --assume-{key}: {text}" if getattr(self, f"assume_{key}") else text
             for key, text in checks.items()
         ]
-
-
-def _with_new_names(header: list[str], others: Sequence[str]) -> list[str]:
-    """The header, followed by those other names that differ from all before them by more than their case."""
-    names = list(header)
-    for name in others:
-        if name.casefold() not in map(str.casefold, names):
-            names.append(name)
-    return names
-
-
-def _needed_part(other: pd.DataFrame, columns: Sequence[str], resolution: Resolution) -> pd.DataFrame:
-    """The needed columns of a table to join, spelt as in `columns`, and with numbers wherever they are no codes."""
-    spellings = {name.casefold(): name for name in columns}
-    other = other.rename(columns=lambda name: spellings[name.casefold()])
-    other = other[[name for name in other if name in resolution.to_read]]
-    numeric = set(other.select_dtypes("string")) - set(resolution.codes)
-    return other.assign(**{name: to_numbers(other[name].astype(TEXT)) for name in numeric})
-
-
-def _check_join_order(table: pd.DataFrame, others: Mapping[str, pd.DataFrame], options: TableOptions) -> None:
-    """With the experts' file as the table, every document without gold would be left out."""
-    answers_elsewhere = set(options.annotator_columns) - set(table)
-    for name, other in others.items():
-        if answers_elsewhere.isdisjoint(other) or other[options.id].nunique() <= table[options.id].nunique():
-            continue
-        if all(label in table and Cells.read(table[label]).filled.all() for label in options.labels):
-            raise InputError(
-                f"The table has expert rows only, and {name} has more documents. Give the file with all documents "
-                "first, and the experts' file to --join."
-            )

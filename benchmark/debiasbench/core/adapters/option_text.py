@@ -78,16 +78,16 @@ def write_options(options: Mapping[str, object]) -> str:
 
 def _write_value(value: object) -> str:
     """Plain text if that reads back as the value, and otherwise JSON."""
-    text = _plain(value)
+    text = _without_quotes(value)
     if not _reads_back(text, value):
         with suppress(TypeError):
             return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return text
 
 
-def _plain(value: object) -> str:
+def _without_quotes(value: object) -> str:
     if isinstance(value, tuple | list):
-        return "+".join(map(_plain, value))
+        return "+".join(map(_without_quotes, value))
     return " ".join(spell(value).split())
 
 

@@ -129,11 +129,11 @@ def source_checksum(adapter: Adapter) -> str:
     digest = hashlib.sha256()
     for base in type(adapter).__mro__:
         if issubclass(base, Adapter) and not base.__module__.startswith("debiasbench."):
-            digest.update(_source(base))
+            digest.update(_code_of(base))
     return digest.hexdigest()
 
 
-def _source(adapter: type[Adapter]) -> bytes:
+def _code_of(adapter: type[Adapter]) -> bytes:
     """The plug-in or the script that defines a class, or the class's pickle if it was typed into a notebook."""
     try:
         return _SOURCES.get(adapter.__module__) or Path(inspect.getfile(adapter)).read_bytes()
