@@ -33,7 +33,8 @@ def run(config: Config, keep: Any = lambda case, arm: True) -> tuple[pd.DataFram
     study = prepare(config)
     for case in study.cases:
         case.arms[1:] = [arm for arm in case.arms[1:] if keep(case, arm)]
-    with claim(folder := Path("results") / config.name):
+    folder = Path("results") / config.name
+    with claim(folder):
         metrics = execute(study, folder, cpu_count()).metrics
     columns = [*CELL, "repetition", "term", "ci_low", "ci_high", "reference", "reference_se"]
     return metrics, pd.read_parquet(folder / "estimates.parquet", columns=columns, dtype_backend="pyarrow")
@@ -53,7 +54,8 @@ def hard(draws: int) -> None:
     config = read_config("hard-cases", repetitions=draws, intervals=["guarded", "published"])
     arms = [*((name, "guarded") for name in METHODS), ("dsl", "published")]
     _, fits = run(config, lambda case, arm: (arm.method.name, arm.intervals) in arms)
-    low, high = ends(fits := fits[fits["method"].isin(METHODS)])
+    fits = fits[fits["method"].isin(METHODS)]
+    low, high = ends(fits)
     failed = np.isnan(low)
     fits = fits.assign(worst=np.where(failed, np.nan, (low <= 0) & (high >= 0)), failed=failed)
     by_term = fits.assign(open=np.isinf(high - low)).groupby([*CELL, "term"])[["worst", "failed", "open"]].mean()
@@ -77,7 +79,8 @@ def real(draws: int) -> None:
         return is_first(case, arm) and (arm.method.name, arm.intervals) != ("stacked", "published")
 
     metrics, fits = run(config("intervals-real", [100, 300], draws), is_needed)
-    low, high = ends(fits := fits[fits["ci_low"].notna()])
+    fits = fits[fits["ci_low"].notna()]
+    low, high = ends(fits)
     by_term = fits.assign(covered=ndtr(high) - ndtr(low)).groupby([*CELL, "term"])["covered"].agg(["mean", "sem"])
     by_term["low"] = by_term["mean"] + 2 * by_term["sem"] < 0.9
     table = by_term.groupby(CELL).agg(coverage=("mean", "mean"), worst=("mean", "min"), clearly_low=("low", "sum"))

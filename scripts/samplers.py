@@ -42,11 +42,12 @@ def measure(name: str, draws: int, is_useless: bool) -> list[dict[str, Any]]:
     rivals = metrics.loc[[(rival, "uniform") for rival in (["stacked"] if is_useless else ["dsl", "ppi++"])]]
     records = []
     for title, design in designs.items():
-        own = metrics.loc["stacked", design]
+        row = metrics.loc["stacked", design]
         for scope, kept in ("term", is_target), ("all", np.ones(len(terms), dtype=bool)):
             best = min(np.nansum(scores[kept]) for scores in rivals["term_interval_score"])
-            gain, covered = (best / np.nansum(own["term_interval_score"][kept])) ** 2, own["term_coverage"][kept]
-            measures = {"gain": gain, "coverage": covered.mean(), "worst": covered.min(), "failed": own["failure_rate"]}
+            gain = (best / np.nansum(row["term_interval_score"][kept])) ** 2
+            covered = row["term_coverage"][kept]
+            measures = {"gain": gain, "coverage": covered.mean(), "worst": covered.min(), "failed": row["failure_rate"]}
             records.append({"data": name, "design": title, "scored": scope, **measures})
     return records
 

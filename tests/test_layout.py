@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from collections import Counter
 from graphlib import TopologicalSorter
 
 import debiasbench
@@ -72,6 +73,12 @@ def test_the_benchmarks_folders_import_one_way():
         imported = {name for path in (PACKAGE / "bench" / folder).glob("*.py") for name in imports(path)}
         reached = {name.split(".")[2] for name in imported if name.startswith("debiasbench.bench.")}
         assert reached <= {folder, *below}, folder
+
+
+def test_no_two_types_have_one_name():
+    trees = [ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")]
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_tests_mirror_the_folders():

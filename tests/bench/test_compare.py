@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import debiasbench
-from debiasbench.bench.runner.resampling import Resampled
+from debiasbench.bench.runner.resampling import ResampledSource
 from debiasbench.bench.store.records import GridPoint
 from support import fit, hide, sample_of, sampler, simulate
 
@@ -38,7 +38,7 @@ def test_a_flexible_learner_gains_nothing_from_repeated_rows():
 
     # The same learner does gain once copies of a row may fall into different folds.
     source, rng = (
-        Resampled.of(
+        ResampledSource.of(
             sample_of(
                 hide(table.assign(linear_llm=table["noise"]), ["linear"], 300), "linear ~ 1", "linear", ["linear"]
             )
@@ -61,7 +61,7 @@ def test_resampling_respects_probabilities():
     table = simulate(6000).assign(p=lambda t: np.where(t["logit_llm"], 0.3, 0.05))
     table["logit"] = table["logit"].where(np.random.default_rng(0).random(6000) < table["p"])
     source, rng = (
-        Resampled.of(sample_of(table, "logit ~ x", "logit", ["logit"], probability="p")),
+        ResampledSource.of(sample_of(table, "logit ~ x", "logit", ["logit"], probability="p")),
         np.random.default_rng(0),
     )
     sample = source.draw(source.table(rng), GridPoint(table["logit"].count(), 6000), sampler("uniform"), rng)
@@ -80,7 +80,7 @@ def test_resampling_respects_clusters(cluster_effect, in_whole_clusters):
     full = pd.DataFrame({"site": site, "y": y, "y_llm": y + rng.normal(size=12_000)})
     partly = full.assign(y=full["y"].where(site % 5 == 0)) if in_whole_clusters else hide(full, ["y"], 2400)
     real, pilot = (sample_of(t, "y ~ 1", "linear", ["y"], cluster="site") for t in (full, partly))
-    source = Resampled.of(pilot)
+    source = ResampledSource.of(pilot)
     table = source.table(rng)
     assert fit("expert-only", table).std_errors == pytest.approx(fit("expert-only", real).std_errors, rel=0.2)
     drawn = source.draw(table, GridPoint(2400, 12_000), sampler("uniform"), rng)

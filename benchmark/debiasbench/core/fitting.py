@@ -32,12 +32,12 @@ class Fit:
     annotator: str
     estimate: Estimate | None = None
     failure: Failure | None = None  # why there is no estimate, although the method applies
-    obstacle: str | None = None  # why the method does not apply
+    inapplicable: str | None = None  # why the method does not apply
 
     @property
     def problem(self) -> str:
-        if self.obstacle:
-            return f"is not applicable: it {self.obstacle}"
+        if self.inapplicable:
+            return f"is not applicable: it {self.inapplicable}"
         return f"has no estimate ({self.failure})" if self.failure else ""
 
     @property
@@ -101,9 +101,9 @@ def fit_all(sample: Sample, methods: Iterable[Method], seed: int, intervals: Int
     for method in methods:
         for annotator, view in method.views(sample).items():
             step(f"Fitting {Fit(method, annotator).title}")
-            reason = method.obstacle(view)
+            reason = method.why_inapplicable(view)
             if reason:
-                fits.append(Fit(method, annotator, obstacle=reason))
+                fits.append(Fit(method, annotator, inapplicable=reason))
                 continue
             result = attempt(method, view, generator(seed, method.name), intervals)
             if isinstance(result, Failure):

@@ -82,7 +82,7 @@ def make_arms(
             if not points:
                 continue
             views = method.views(_like_a_draw(sample, sampler))
-            reasons = {annotator: method.obstacle(view) for annotator, view in views.items()}
+            reasons = {annotator: method.why_inapplicable(view) for annotator, view in views.items()}
             usable = [_arm(method, name, views[name], sampler, points, case_key) for name in views if not reasons[name]]
             for kind in kinds:
                 arms += [replace(arm, intervals=kind) for arm in usable]

@@ -57,7 +57,7 @@ class Method(Adapter):
             return "needs an annotator's prediction of the label"
         return self.lacking_support(sample)
 
-    def obstacle(self, sample: Sample) -> str | None:
+    def why_inapplicable(self, sample: Sample) -> str | None:
         """What `unsupported` says. A plug-in that raises or exits there is named."""
         with contained(f"Asking whether the method {self.name!r} applies"):
             return self.unsupported(sample)

@@ -159,8 +159,8 @@ def _averaged(
         if fit.estimate and _has_full_covariance(fit, sample):
             results.append(replace(fit, estimate=fit.estimate.derived(found.pop(0))))
         else:
-            lacks = "gives no covariance of all the model's terms" if fit.estimate else fit.obstacle
-            results.append(replace(fit, estimate=None, obstacle=lacks))
+            lacks = "gives no covariance of all the model's terms" if fit.estimate else fit.inapplicable
+            results.append(replace(fit, estimate=None, inapplicable=lacks))
     shown = [name for term in terms for name in _matching(term, names, sample)]
     return results, list(dict.fromkeys(shown)) or names
 
