@@ -28,11 +28,11 @@ CLUSTERED = ["hanna", "qa-correctness", "pandalm", "mqm-zh-en", "trec-relevance"
 CELL = ["dataset", "variant", "design", "n_expert", "method", "intervals"]
 
 
-def run(config: Config, keep: Any = lambda case, arm: True) -> tuple[pd.DataFrame, pd.DataFrame]:
+def run(config: Config, keep: Any = lambda case, contender: True) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The metrics, and every fit and term."""
     study = prepare(config)
     for case in study.cases:
-        case.arms[1:] = [arm for arm in case.arms[1:] if keep(case, arm)]
+        case.contenders[1:] = [contender for contender in case.contenders[1:] if keep(case, contender)]
     folder = Path("results") / config.name
     with claim(folder):
         metrics = execute(study, folder, cpu_count()).metrics
@@ -52,8 +52,8 @@ def geometric_mean(ratios: pd.Series) -> float:
 
 def hard(draws: int) -> None:
     config = read_config("hard-cases", repetitions=draws, intervals=["guarded", "published"])
-    arms = [*((name, "guarded") for name in METHODS), ("dsl", "published")]
-    _, fits = run(config, lambda case, arm: (arm.method.name, arm.intervals) in arms)
+    contenders = [*((name, "guarded") for name in METHODS), ("dsl", "published")]
+    _, fits = run(config, lambda case, contender: (contender.method.name, contender.intervals) in contenders)
     fits = fits[fits["method"].isin(METHODS)]
     low, high = ends(fits)
     failed = np.isnan(low)
@@ -72,11 +72,11 @@ def real(draws: int) -> None:
         experiments = [{"expert-share": {"experts": experts}}]
         return Config(name=name, repetitions=repetitions, methods=METHODS, experiments=experiments, **settings)
 
-    def is_first(case: Any, arm: Any) -> bool:
-        return arm.annotator in ("all", case.about.annotators[0])
+    def is_first(case: Any, contender: Any) -> bool:
+        return contender.annotator in ("all", case.about.annotators[0])
 
-    def is_needed(case: Any, arm: Any) -> bool:
-        return is_first(case, arm) and (arm.method.name, arm.intervals) != ("stacked", "published")
+    def is_needed(case: Any, contender: Any) -> bool:
+        return is_first(case, contender) and (contender.method.name, contender.intervals) != ("stacked", "published")
 
     metrics, fits = run(config("intervals-real", [100, 300], draws), is_needed)
     fits = fits[fits["ci_low"].notna()]
@@ -124,7 +124,12 @@ def clusters(draws: int) -> None:
         intervals=["guarded", "published"],
         experiments=[{"expert-share": {"experts": [100, 300]}}],
     )
-    fits = run(config, lambda case, arm: arm.sampler.title == design and kinds[arm.method.name] == arm.intervals)[1]
+    fits = run(
+        config,
+        lambda case, contender: (
+            contender.sampler.title == design and kinds[contender.method.name] == contender.intervals
+        ),
+    )[1]
     fits = fits[fits["design"] == design]
     low, high = ends(fits)
     fits = fits.assign(score=interval_score(low, high, is_truth=False), covered=ndtr(high) - ndtr(low))

@@ -28,12 +28,13 @@ def measure(name: str, draws: int, is_useless: bool) -> list[dict[str, Any]]:
         experiments=[{"expert-share": {"experts": [300]}}],
     )
 
-    def is_needed(case: Any, arm: Any) -> bool:
+    def is_needed(case: Any, contender: Any) -> bool:
         terms[:] = case.about.terms
-        if arm.method.name == "stacked":
-            return bool(arm.intervals == "guarded")
+        if contender.method.name == "stacked":
+            return bool(contender.intervals == "guarded")
         return bool(
-            (arm.sampler.title, arm.intervals, arm.annotator) == ("uniform", "published", case.about.annotators[0])
+            (contender.sampler.title, contender.intervals, contender.annotator)
+            == ("uniform", "published", case.about.annotators[0])
         )
 
     terms: list[str] = []

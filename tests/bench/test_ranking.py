@@ -152,10 +152,10 @@ def test_like_for_like_gives_what_each_method_gives_on_its_own():
     config = small_config(datasets=[own_table(["logit_llm", "other"])], repetitions=3)
     both = config | {"like_for_like": True, "intervals": ["guarded", "published"]}
     fits = estimates(run(both, methods=["dsl", "stacked", "llm-only"]))
-    arms = fits.groupby("intervals")["method"].agg(set)
+    contenders = fits.groupby("intervals")["method"].agg(set)
     shared = {"llm-only", "stacked", "stacked:one_annotator=True"}
-    assert arms["published"] == shared | {"expert-only", "dsl"}
-    assert arms["guarded"] == shared | {"expert-only:bias_step=True", "dsl:bias_step=True"}
+    assert contenders["published"] == shared | {"expert-only", "dsl"}
+    assert contenders["guarded"] == shared | {"expert-only:bias_step=True", "dsl:bias_step=True"}
     for title in "dsl:bias_step=True", "stacked:one_annotator=True":
         alone = estimates(run(config, methods=[title], out="alone")).query("method == @title")
         together = fits.query("method == @title and intervals == 'guarded'")

@@ -88,7 +88,7 @@ def test_a_change_is_never_answered_from_old_results_which_are_kept(computed, mo
     assert fits(own | {"formula": "logit ~ x + d"}) == 4
     assert fits(method="dsl:splits=2") == 1
     assert fits(action="rng.random()") == 1
-    monkeypatch.setattr("debiasbench.bench.runner.arms.solver_checksum", lambda: "another solver")
+    monkeypatch.setattr("debiasbench.bench.runner.contenders.solver_checksum", lambda: "another solver")
     assert fits() == 4
 
 

@@ -15,9 +15,9 @@ import debiasbench
 from debiasbench import InputError, Model, Sampler
 from debiasbench.analysis.method_choice import find_methods
 from debiasbench.bench.runner.config import read_settings
-from debiasbench.bench.validity.cells import Estimand, Role, Structure, ValidityCell, clash
-from debiasbench.bench.validity.command import CellSimulation
-from debiasbench.bench.validity.config import NamedCell, ValidityConfig
+from debiasbench.bench.validity.command import SetupSimulation
+from debiasbench.bench.validity.config import NamedSetup, ValidityConfig
+from debiasbench.bench.validity.setups import Estimand, Role, Structure, ValiditySetup, clash
 from debiasbench.bench.validity.tables import as_sample, fully_labelled, whole_population
 from debiasbench.bench.validity.tally import TARGET, measure
 from debiasbench.core.adapters.registry import Registry
@@ -51,20 +51,20 @@ class Unsure(Sampler):
 
 
 def study(**choices):
-    return CellSimulation(
-        NamedCell(**choices).resolve(registry()), find_methods(["stacked", "dsl", "ppi++"], registry()), seed=0
+    return SetupSimulation(
+        NamedSetup(**choices).resolve(registry()), find_methods(["stacked", "dsl", "ppi++"], registry()), seed=0
     )
 
 
-def run(cells, **options):
-    return debiasbench.run({"validity": {"pairs": False, "cells": cells}}, jobs=1, **options)
+def run(setups, **options):
+    return debiasbench.run({"validity": {"pairs": False, "setups": setups}}, jobs=1, **options)
 
 
 def test_every_pair_of_choices_meets_and_plug_ins_join_without_an_edit(mirror):
     Path("mine.py").write_text(PLUG_INS)
     with_plug_ins = Registry(["mine.py"])
-    cells = ValidityConfig.configure(*read_settings("validity")).cells(with_plug_ins)
-    met = {frozenset(pair) for cell in cells for pair in cell.pairs()}
+    setups = ValidityConfig.configure(*read_settings("validity")).setups(with_plug_ins)
+    met = {frozenset(pair) for setup in setups for pair in setup.pairs()}
     choices = {
         "model": list(with_plug_ins.all(Model)),
         "sampler": list(with_plug_ins.all(Sampler)),
@@ -98,25 +98,25 @@ def test_every_pair_of_choices_meets_and_plug_ins_join_without_an_edit(mirror):
         ("linear", "outcome", "units", "effects"),
     ],
 )
-def test_a_cell_that_is_left_out_is_one_that_the_commands_refuse(model, role, design, quantity):
-    cell = ValidityCell(
+def test_a_setup_that_is_left_out_is_one_that_the_commands_refuse(model, role, design, quantity):
+    setup = ValiditySetup(
         "predictable", registry().resolve(Model, model), role, sampler("uniform"), design, quantity, 100
     )
-    assert clash(cell)
+    assert clash(setup)
     table, left_out = (
-        fully_labelled(cell, np.random.default_rng(0)),
-        CellSimulation(cell, find_methods([], registry()), 0),
+        fully_labelled(setup, np.random.default_rng(0)),
+        SetupSimulation(setup, find_methods([], registry()), 0),
     )
     with pytest.raises(InputError, match=r"unit|absorbed|fixed effects|formula"):
-        left_out.find(table, as_sample(cell, table), [], left_out.methods, "guarded")
+        left_out.find(table, as_sample(setup, table), [], left_out.methods, "guarded")
 
 
 def test_the_truth_is_statsmodels_fit_and_every_design_draws_from_it():
     plain = study(shape="floor", terms="x + g")
-    expected = smf.ols("y ~ x + g", whole_population(plain.cell)).fit().params
+    expected = smf.ols("y ~ x + g", whole_population(plain.setup)).fit().params
     assert_allclose(pd.Series(plain.truth)[expected.index], expected, atol=1e-9)
     for design in "weights", "clusters", "two-way":
-        table = fully_labelled(study(shape="floor", design=design).cell, np.random.default_rng(0), 100_000)
+        table = fully_labelled(study(shape="floor", design=design).setup, np.random.default_rng(0), 100_000)
         weights = table["weight"] if design == "weights" else 1
         assert_allclose(smf.wls("y ~ x + g", table, weights=weights).fit().params, expected, atol=0.025)
 
@@ -136,8 +136,8 @@ def test_its_intervals_are_those_that_the_commands_print(choices, keywords):
     table = table.assign(y=table["y"].where(sample.is_labelled), chance=sample.probabilities)
     keywords |= {"labels": {"y": "llm"}, "probability": "chance"}
     keywords |= {"confidence": {"llm": "confidence"}} if "confidence" in table else {}
-    if one.cell.model:
-        printed = debiasbench.estimate(table, "y ~ x + g", model=one.cell.model, hypotheses=one.hypotheses, **keywords)
+    if one.setup.model:
+        printed = debiasbench.estimate(table, "y ~ x + g", model=one.setup.model, hypotheses=one.hypotheses, **keywords)
     else:
         printed = debiasbench.shares(table, **keywords)
     by_class = one.find(table, sample, one.hypotheses, one.methods, "guarded")
@@ -165,7 +165,7 @@ def test_it_finds_the_faults_of_published_intervals():
 
 
 def test_the_command_writes_every_figure_and_keeps_an_earlier_run():
-    Path("few.yaml").write_text("validity: {pairs: false, cells: [{shape: lognormal, terms: 1}, {shape: floor}]}")
+    Path("few.yaml").write_text("validity: {pairs: false, setups: [{shape: lognormal, terms: 1}, {shape: floor}]}")
     first = cli("run", "few.yaml", "--repetitions", "3", "--method", "dsl", "--jobs", "2")
     assert first.returncode == 0, first.stderr
     assert "heavy tail" in first.stdout
@@ -174,7 +174,7 @@ def test_the_command_writes_every_figure_and_keeps_an_earlier_run():
     assert set(pd.read_csv("results/few/validity.csv")["draws"]) == {2}
 
 
-def test_an_error_in_one_cell_ends_the_command_at_once():
+def test_an_error_in_one_setup_ends_the_command_at_once():
     Path("mine.py").write_text(
         "import time\n"
         "from debiasbench import Sampler\n"
@@ -187,8 +187,8 @@ def test_an_error_in_one_cell_ends_the_command_at_once():
         "    def weights(self, sample):\n"
         "        time.sleep(1000)\n"
     )
-    cells = [{"shape": "floor", "sampler": name} for name in ["endless", "broken", *["endless"] * 8]]
-    Path("few.yaml").write_text(json.dumps({"plugins": ["mine.py"], "validity": {"pairs": False, "cells": cells}}))
+    setups = [{"shape": "floor", "sampler": name} for name in ["endless", "broken", *["endless"] * 8]]
+    Path("few.yaml").write_text(json.dumps({"plugins": ["mine.py"], "validity": {"pairs": False, "setups": setups}}))
     result = cli("run", "few.yaml", "--jobs", "2")
     assert result.returncode == 2
     assert "RuntimeError: no weights" in " ".join(result.stderr.split())
@@ -196,21 +196,21 @@ def test_an_error_in_one_cell_ends_the_command_at_once():
 
 
 @pytest.mark.parametrize(
-    ("cell", "message"),
+    ("setup", "message"),
     [({"shape": "flor"}, "Did you mean 'floor'"), ({"shape": "floor", "model": "logit"}, "cannot take this shape")],
 )
-def test_a_wrong_cell_is_refused(cell, message):
+def test_a_wrong_setup_is_refused(setup, message):
     with pytest.raises(InputError, match=message):
-        run([cell])
+        run([setup])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("half", [0, 1])
-def test_every_cell_answers_and_together_they_cover(mirror, half):
+def test_every_setup_answers_and_together_they_cover(mirror, half):
     config, frames = ValidityConfig.configure(*read_settings("validity")), []
-    for cell in config.cells(registry())[half::2]:
-        frames.append(CellSimulation(cell, find_methods(config.methods, registry()), seed=2).to_frame(8))
-        assert frames[-1]["answered"].any(), cell.title
+    for setup in config.setups(registry())[half::2]:
+        frames.append(SetupSimulation(setup, find_methods(config.methods, registry()), seed=2).to_frame(8))
+        assert frames[-1]["answered"].any(), setup.title
     figures = pd.concat(frames).dropna(subset="coverage")
     for kind in "model", "role", "sampler", "design", "quantity":
         for choice, chosen in figures.groupby(kind):
@@ -219,7 +219,7 @@ def test_every_cell_answers_and_together_they_cover(mirror, half):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "cell",
+    "setup",
     [
         {"shape": "lognormal", "model": "quantile:q=0.1", "terms": "g", "experts": 200},
         {"shape": "skewed", "model": "quantile:q=0.75", "terms": "g"},
@@ -231,15 +231,15 @@ def test_every_cell_answers_and_together_they_cover(mirror, half):
     ],
     ids=str,
 )
-def test_no_figure_of_a_hard_cell_is_clearly_under_the_target(mirror, cell):
-    figures = run([cell], methods=["stacked"], repetitions=250).to_frame()
+def test_no_figure_of_a_hard_setup_is_clearly_under_the_target(mirror, setup):
+    figures = run([setup], methods=["stacked"], repetitions=250).to_frame()
     assert figures["answered"].min() > 240
     assert figures["coverage"].min() > TARGET - 2 * np.sqrt(TARGET * (1 - TARGET) / 250)
 
 
-def test_a_run_resumes_from_its_finished_cells_unless_a_setting_changed(monkeypatch):
+def test_a_run_resumes_from_its_finished_setups_unless_a_setting_changed(monkeypatch):
     first = run([{"shape": "floor"}], repetitions=2).to_frame()
-    monkeypatch.setattr(CellSimulation, "to_frame", None)
+    monkeypatch.setattr(SetupSimulation, "to_frame", None)
     pd.testing.assert_frame_equal(run([{"shape": "floor"}], repetitions=2).to_frame(), first)
     with pytest.raises(TypeError, match="not callable"):
         run([{"shape": "floor"}], repetitions=2, seed=5)

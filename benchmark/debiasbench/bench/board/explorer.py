@@ -15,7 +15,7 @@ from debiasbench.bench.board.details import grid_lines, reference_name, without_
 from debiasbench.bench.board.naming import describe_intervals, track_title
 from debiasbench.bench.board.ranking import MIN_COVERAGE
 from debiasbench.bench.store.records import CaseFacts
-from debiasbench.bench.store.results import ARM, GRID_POINT, Results
+from debiasbench.bench.store.results import CONTENDER, GRID_POINT, Results
 
 _METRICS = ["interval_efficiency", "coverage", "worst_coverage", "efficiency", "srmse", "bias", "width", "failure_rate"]
 
@@ -35,7 +35,7 @@ def without_library(page: str) -> str:
 def explorer_data(results: Results, colours: Mapping[str, str], featured: Sequence[str]) -> dict[str, Any]:
     """Return the data that templates/leaderboard.js reads."""
     metrics = without_silent_methods(results.shown)
-    names = list(dict.fromkeys(metrics[ARM].to_numpy().ravel()))
+    names = list(dict.fromkeys(metrics[CONTENDER].to_numpy().ravel()))
     by_case = metrics.groupby("case")
     cases = [
         {
@@ -54,7 +54,7 @@ def explorer_data(results: Results, colours: Mapping[str, str], featured: Sequen
     ]
     return {
         "names": names,
-        "columns": [*ARM, *GRID_POINT, *_METRICS, "terms"],
+        "columns": [*CONTENDER, *GRID_POINT, *_METRICS, "terms"],
         "cases": cases,
         "intervals": [[kind, describe_intervals(kind, results)] for kind in results.intervals],
         "colours": colours,
@@ -64,12 +64,12 @@ def explorer_data(results: Results, colours: Mapping[str, str], featured: Sequen
 
 
 def _packed_rows(metrics: pd.DataFrame, case: CaseFacts, names: list[str]) -> list[list[Any]]:
-    """Write each row as a list: its arm by places in `names`, its sizes, its metrics, and last each term's sRMSE."""
+    """Write each row as a list: its contender by places in `names`, its sizes, its metrics and each term's sRMSE."""
     sizes = np.abs(np.where(case.reference, case.reference, np.nan))  # A coefficient of zero has no sRMSE.
-    parts = [metrics[columns].to_numpy().tolist() for columns in (ARM, GRID_POINT, _METRICS)]
+    parts = [metrics[columns].to_numpy().tolist() for columns in (CONTENDER, GRID_POINT, _METRICS)]
     return [
-        [*map(names.index, arm), *point, *_three_digits(values), _three_digits(rmse / sizes)]
-        for arm, point, values, rmse in zip(*parts, metrics["term_rmse"], strict=True)
+        [*map(names.index, contender), *point, *_three_digits(values), _three_digits(rmse / sizes)]
+        for contender, point, values, rmse in zip(*parts, metrics["term_rmse"], strict=True)
     ]
 
 

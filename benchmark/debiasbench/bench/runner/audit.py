@@ -11,7 +11,7 @@ import pandas as pd
 from debiasbench.bench.runner.config import Config
 from debiasbench.bench.runner.runner import execute, prepare
 from debiasbench.bench.store.records import CaseFacts, CaseName
-from debiasbench.bench.store.results import ARM, CASE, INTERVAL_METRICS, Results, is_yardstick
+from debiasbench.bench.store.results import CASE, CONTENDER, INTERVAL_METRICS, Results, is_yardstick
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry
 from debiasbench.core.errors import InputError, listing
@@ -81,7 +81,7 @@ def _table_meant(data: Source, cases: Sequence[CaseFacts]) -> str:
 
 
 def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence[str | Path]) -> pd.Series | None:
-    """Run the row's arm and the yardstick at its grid point. Return None if there is no such arm any more."""
+    """Run the row's contender and the yardstick at its grid point. Return None if it no longer applies."""
     method = results.methods[row["method"]]
     config = Config(
         seed=results.manifest.seed,
@@ -95,13 +95,17 @@ def _recompute(row: pd.Series, dataset: Any, results: Results, plugins: Sequence
     )
     run = prepare(config)
     [case] = run.cases
-    case.arms[1:] = [arm for arm in case.arms[1:] if all(arm.columns[name] == row[name] for name in ARM)]
-    if len(case.arms) == 1 and not is_yardstick(row):
+    case.contenders[1:] = [
+        contender
+        for contender in case.contenders[1:]
+        if all(contender.columns[name] == row[name] for name in CONTENDER)
+    ]
+    if len(case.contenders) == 1 and not is_yardstick(row):
         return None
     with TemporaryDirectory() as folder:
         return execute(run, Path(folder), jobs=1, quiet=True).metrics.iloc[-1]
 
 
 def _describe(row: pd.Series) -> str:
-    arm = f"{row['annotator']}, {row['design']}, {row['intervals']} intervals"
-    return f"{row['method']} on {CaseName(*row[CASE])} ({arm}, n = {row['n_expert']}, N = {row['n_total']})"
+    contender = f"{row['annotator']}, {row['design']}, {row['intervals']} intervals"
+    return f"{row['method']} on {CaseName(*row[CASE])} ({contender}, n = {row['n_expert']}, N = {row['n_total']})"

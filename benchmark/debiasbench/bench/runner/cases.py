@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from debiasbench.bench.runner.arms import Arm, Schedule, make_arms
 from debiasbench.bench.runner.config import Config
+from debiasbench.bench.runner.contenders import Contender, Schedule, make_contenders
 from debiasbench.bench.runner.draws import SimulatedSource, TableSource
 from debiasbench.bench.runner.entries import DatasetEntry, MethodEntry, resolve_samplers
 from debiasbench.bench.runner.grids import Experiment, ExpertShare, LLMSize
@@ -41,17 +41,19 @@ class Case:
     source: TableSource
     reference: Reference
     grid: list[GridPoint]  # of all its experiments
-    arms: list[Arm]  # The first is the yardstick: expert-only, on a uniform sample, with published intervals.
+    contenders: list[
+        Contender
+    ]  # The first is the yardstick: expert-only, on a uniform sample, with published intervals.
     about: CaseFacts  # what reports say about it
 
     @property
     def planned(self) -> Bools:
-        """(arm, grid point): which arm runs where."""
-        return np.array([[point in arm.points for point in self.grid] for arm in self.arms])
+        """(contender, grid point): which contender runs where."""
+        return np.array([[point in contender.points for point in self.grid] for contender in self.contenders])
 
     @property
     def fits_per_repetition(self) -> int:
-        return sum(len(arm.points) for arm in self.arms)
+        return sum(len(contender.points) for contender in self.contenders)
 
 
 def prepare_case(entry: DatasetEntry, methods: Sequence[MethodEntry], config: Config, registry: Registry) -> Case:
@@ -79,7 +81,7 @@ def prepare_case(entry: DatasetEntry, methods: Sequence[MethodEntry], config: Co
 
     data_checksum = _data_checksum(population)
     key = _case_key(config.seed, dataset, population, data_checksum)
-    arms, not_applicable = make_arms(methods, schedules, sample, key)
+    contenders, not_applicable = make_contenders(methods, schedules, sample, key)
     study = study_of(population.question)
     options = _stored_options(dataset)
     path = options.pop("path", None)
@@ -118,7 +120,7 @@ def prepare_case(entry: DatasetEntry, methods: Sequence[MethodEntry], config: Co
         unranked=[point for point in grid if point not in ranked],
         not_applicable=not_applicable,
     )
-    return Case((config.seed, dataset.name), source, reference, grid, arms, about)
+    return Case((config.seed, dataset.name), source, reference, grid, contenders, about)
 
 
 def _load(entry: DatasetEntry, registry: Registry) -> tuple[Population, Sample]:

@@ -40,7 +40,7 @@ class FitStore:
     def load(self, case: Case, repetitions: range) -> Fits:
         """Return every stored fit of these repetitions that can be trusted, whichever run in this folder made it."""
         wanted = [
-            ("key", "in", [arm.key for arm in case.arms]),
+            ("key", "in", [contender.key for contender in case.contenders]),
             ("repetition", ">=", repetitions.start),
             ("repetition", "<", repetitions.stop),
         ]

@@ -17,13 +17,13 @@ VALUES = "estimate", "std_error", "ci_low", "ci_high"
 @dataclass(frozen=True)
 class Fits:
     repetitions: range
-    values: Floats  # (VALUES, arm, grid point, repetition, term); NaN for a failure
-    seconds: Floats  # (arm, grid point, repetition); NaN where the fit has not been made
-    failures: NDArray[np.object_]  # (arm, grid point, repetition); the reason, or None
+    values: Floats  # (VALUES, contender, grid point, repetition, term); NaN for a failure
+    seconds: Floats  # (contender, grid point, repetition); NaN where the fit has not been made
+    failures: NDArray[np.object_]  # (contender, grid point, repetition); the reason, or None
 
     @classmethod
     def empty(cls, case: Case, repetitions: range) -> "Fits":
-        shape = len(case.arms), len(case.grid), len(repetitions)
+        shape = len(case.contenders), len(case.grid), len(repetitions)
         values = np.full((len(VALUES), *shape, len(case.reference.terms)), np.nan)
         return cls(repetitions, values, np.full(shape, np.nan), np.full(shape, None))
 
@@ -44,16 +44,16 @@ class Fits:
         reference = case.reference
         is_stored = self.is_made & case.planned[..., None]
         index = np.nonzero(np.broadcast_to(is_stored[..., None], self.values.shape[1:]))
-        arm, point, repetition, term = index
+        contender, point, repetition, term = index
         sizes = np.array(case.grid)[point]
-        of_arm = pa.Table.from_pylist([each.columns for each in case.arms]).take(arm)
+        of_contender = pa.Table.from_pylist([each.columns for each in case.contenders]).take(contender)
         return pa.table(
             {
-                "dataset": pa.repeat(case.about.dataset, len(arm)),
-                "variant": pa.repeat(case.about.variant, len(arm)),
-                "design": of_arm["design"],
-                "annotator": of_arm["annotator"],
-                "method": of_arm["method"],
+                "dataset": pa.repeat(case.about.dataset, len(contender)),
+                "variant": pa.repeat(case.about.variant, len(contender)),
+                "design": of_contender["design"],
+                "annotator": of_contender["annotator"],
+                "method": of_contender["method"],
                 "n_expert": sizes[:, 0],
                 "n_total": sizes[:, 1],
                 "repetition": repetition + self.repetitions.start,
@@ -61,10 +61,10 @@ class Fits:
                 **{name: values[index] for name, values in zip(VALUES, self.values, strict=True)},
                 "reference": reference.values[term],
                 "reference_se": reference.std_errors[term],
-                "failure": pa.array(self.failures[arm, point, repetition], pa.string()),
-                "seconds": self.seconds[arm, point, repetition],
-                "key": of_arm["key"],
-                "intervals": of_arm["intervals"],
+                "failure": pa.array(self.failures[contender, point, repetition], pa.string()),
+                "seconds": self.seconds[contender, point, repetition],
+                "key": of_contender["key"],
+                "intervals": of_contender["intervals"],
             }
         )
 
@@ -75,18 +75,18 @@ class Fits:
         sizes = pc.add(pc.shift_left(table["n_expert"], 32), table["n_total"])  # one number for each grid point
         index = np.array(
             [
-                _positions(table["key"], [arm.key for arm in case.arms]),
+                _positions(table["key"], [contender.key for contender in case.contenders]),
                 _positions(sizes, [(n_expert << 32) + n_total for n_expert, n_total in case.grid]),
                 _positions(table["repetition"], list(self.repetitions)),
                 _positions(table["term"], case.reference.terms),
             ]
         )
         belongs = (index >= 0).all(axis=0)
-        arm, point, repetition, term = index[:, belongs]
+        contender, point, repetition, term = index[:, belongs]
         for name, values in zip(VALUES, self.values, strict=True):
-            values[arm, point, repetition, term] = table[name].to_numpy()[belongs]
-        self.seconds[arm, point, repetition] = table["seconds"].to_numpy()[belongs]
-        self.failures[arm, point, repetition] = table["failure"].to_numpy()[belongs]
+            values[contender, point, repetition, term] = table[name].to_numpy()[belongs]
+        self.seconds[contender, point, repetition] = table["seconds"].to_numpy()[belongs]
+        self.failures[contender, point, repetition] = table["failure"].to_numpy()[belongs]
 
 
 def _positions(column: pa.ChunkedArray, among: object) -> Ints:

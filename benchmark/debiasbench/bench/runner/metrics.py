@@ -1,6 +1,6 @@
 """The metrics of docs/metrics.md, added up in batches of repetitions so that memory does not grow with their number.
 
-Arrays are indexed by arm and grid point, and then by repetition, term or block. Arm 0 is the yardstick.
+Arrays are indexed by contender and grid point, and then by repetition, term or block. Contender 0 is the yardstick.
 """
 
 import json
@@ -83,38 +83,38 @@ class MetricSums:
         self._add("loss", np.where(np.isnan(loss), 0, loss) @ in_block)
         self._add("score", np.nansum(score, axis=-1) @ in_block)
 
-        for arm, point, repetition in np.argwhere(~succeeded & fits.is_made).tolist():
-            reason = fits.failures[arm, point, repetition][:_LONGEST_REASON]
-            self.failures[arm, point][reason] += 1
+        for contender, point, repetition in np.argwhere(~succeeded & fits.is_made).tolist():
+            reason = fits.failures[contender, point, repetition][:_LONGEST_REASON]
+            self.failures[contender, point][reason] += 1
         self.repetitions += len(fits.repetitions)
 
     def _add(self, name: str, values: Floats) -> None:
         self.sums[name] = self.sums[name] + values
 
     def to_frame(self) -> pd.DataFrame:
-        """Return one row for each arm and grid point. Columns named term_* hold one value for each term."""
+        """Return one row for each contender and grid point. Columns named term_* hold one value for each term."""
         case = self.case
         with np.errstate(all="ignore"):
             metrics = self._metrics()
         return pd.DataFrame(
             {
                 **case.about.case._asdict(),
-                **case.arms[arm].columns,
+                **case.contenders[contender].columns,
                 **case.grid[point]._asdict(),
                 "repetitions": self.repetitions,
-                **{name: values[arm, point] for name, values in metrics.items()},
-                **_failure_columns(self.failures[arm, point]),
+                **{name: values[contender, point] for name, values in metrics.items()},
+                **_failure_columns(self.failures[contender, point]),
             }
-            for arm, point in np.argwhere(case.planned).tolist()
+            for contender, point in np.argwhere(case.planned).tolist()
         )
 
     def _metrics(self) -> dict[str, Floats]:
-        """Return each metric by arm and grid point.
+        """Return each metric by contender and grid point.
 
         sRMSE = √(mean relative loss), with its standard error by the delta method
         bias = √(mean over the terms of the squared mean error)
-        efficiency = the yardstick's total loss / the arm's
-        interval efficiency = (the yardstick's total interval score / the arm's)²
+        efficiency = the yardstick's total loss / the contender's
+        interval efficiency = (the yardstick's total interval score / the contender's)²
         """
         sums, reference = self.sums, self.case.reference
         means = {name: sums[name] / count for name, count in self.counts.items()}

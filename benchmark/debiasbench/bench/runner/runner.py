@@ -70,7 +70,7 @@ def prepare(config: Config) -> Run:
     facts = [case.about for case in cases]
 
     if "methods" not in config.model_fields_set:  # Of the default methods, only those that apply are meant.
-        running = {arm.method.title for case in cases for arm in case.arms}
+        running = {contender.method.title for case in cases for contender in case.contenders}
         methods = [entry for entry in methods if entry.method.title in running]
         for about in facts:
             about.not_applicable[:] = [skip for skip in about.not_applicable if skip.method in {None, *running}]
@@ -143,7 +143,7 @@ def _method_facts(entry: MethodEntry) -> MethodFacts:
 def execute(run: Run, folder: Path, jobs: int, scheduler: str | None = None, quiet: bool = False) -> Results:
     """Make the fits that are not stored yet, and store the results. The caller has claimed the folder."""
     repetitions = run.manifest.repetitions
-    planned = [([arm.key for arm in case.arms], case.grid) for case in run.cases]
+    planned = [([contender.key for contender in case.contenders], case.grid) for case in run.cases]
     store = FitStore(folder, checksum(planned, repetitions))
     tasks = [task for case in run.cases for task in _missing_tasks(case, repetitions, store)]
     total = repetitions * sum(case.fits_per_repetition for case in run.cases)
@@ -170,14 +170,16 @@ def execute(run: Run, folder: Path, jobs: int, scheduler: str | None = None, qui
 
 def _stored_batches(case: Case, repetitions: int, store: FitStore) -> Iterator[Fits]:
     """Yield a case's stored fits, in as many repetitions at a time as memory allows."""
-    size = max(1, _VALUES_PER_BATCH // (len(case.arms) * len(case.grid) * len(case.reference.terms)))
+    size = max(1, _VALUES_PER_BATCH // (len(case.contenders) * len(case.grid) * len(case.reference.terms)))
     for start in range(0, repetitions, size):
         yield store.load(case, range(start, min(start + size, repetitions)))
 
 
 def _missing_tasks(case: Case, repetitions: int, store: FitStore) -> Iterator[FitTask]:
     """Yield the fits that are still to be made, in tasks of about a second."""
-    rows_per_repetition = sum(point.n_total + _ROWS_PER_FIT for arm in case.arms for point in arm.points)
+    rows_per_repetition = sum(
+        point.n_total + _ROWS_PER_FIT for contender in case.contenders for point in contender.points
+    )
     size = max(1, _ROWS_PER_TASK // rows_per_repetition)
     for stored in _stored_batches(case, repetitions, store):
         is_missing = ~stored.is_final & case.planned[..., None]

@@ -30,7 +30,7 @@ class FitTask(NamedTuple):
 
     case: Case
     repetitions: range
-    wanted: Bools  # (arm, grid point, repetition)
+    wanted: Bools  # (contender, grid point, repetition)
 
 
 class _TimedFit(NamedTuple):
@@ -45,49 +45,49 @@ def make_fits(case: Case, repetitions: range, wanted: Bools) -> Fits:
             with contained(f"Making a table of the data set {case.about.dataset!r}"):
                 table = case.source.table(generator(*case.seed, repetition))
             for place, point in enumerate(case.grid):
-                by_arm = _fit_arms(case, table, point, repetition, np.flatnonzero(wanted[:, place, offset]))
+                by_contender = _fit_contenders(case, table, point, repetition, np.flatnonzero(wanted[:, place, offset]))
                 if repetition == 0:
-                    by_arm |= _unrepeatable(case, table, point, by_arm)
-                for arm, (values, seconds) in by_arm.items():
-                    fits.seconds[arm, place, offset] = seconds
+                    by_contender |= _unrepeatable(case, table, point, by_contender)
+                for contender, (values, seconds) in by_contender.items():
+                    fits.seconds[contender, place, offset] = seconds
                     if isinstance(values, Failure):
-                        fits.failures[arm, place, offset] = str(values)
+                        fits.failures[contender, place, offset] = str(values)
                     else:
-                        fits.values[:, arm, place, offset] = values
+                        fits.values[:, contender, place, offset] = values
     return fits
 
 
-def _fit_arms(
-    case: Case, table: Sample, point: GridPoint, repetition: int, arms: Iterable[int]
+def _fit_contenders(
+    case: Case, table: Sample, point: GridPoint, repetition: int, contenders: Iterable[int]
 ) -> dict[int, _TimedFit]:
-    """Fit the arms with these numbers. All arms of one sampler see the same sample."""
+    """Fit the contenders with these numbers. All contenders of one sampler see the same sample."""
 
     def fit_group(number: int) -> str:
-        return case.arms[number].fit_group
+        return case.contenders[number].fit_group
 
     seed = *case.seed, point.n_total, point.n_expert, repetition
     samples: dict[str, Sample] = {}
-    by_arm = {}
-    for _, numbers in groupby(sorted(arms, key=fit_group), fit_group):
+    by_contender = {}
+    for _, numbers in groupby(sorted(contenders, key=fit_group), fit_group):
         shared_fit = _SharedFit()
         for number in numbers:
-            arm = case.arms[number]
-            sampler_title = arm.sampler.title
+            contender = case.contenders[number]
+            sampler_title = contender.sampler.title
             if sampler_title not in samples:
                 with contained(f"One draw of the sampler {sampler_title!r}"):
-                    samples[sampler_title] = case.source.draw(table, point, arm.sampler, generator(*seed))
-            view = arm.method.view(samples[sampler_title], arm.annotator)
-            rng = generator(*seed, arm.method.name)
-            start = perf_counter() - shared_fit.seconds  # An arm is charged for the fit that it reuses.
-            result = attempt(arm.method, view, rng, arm.intervals, shared_fit)
+                    samples[sampler_title] = case.source.draw(table, point, contender.sampler, generator(*seed))
+            view = contender.method.view(samples[sampler_title], contender.annotator)
+            rng = generator(*seed, contender.method.name)
+            start = perf_counter() - shared_fit.seconds  # A contender is charged for the fit that it reuses.
+            result = attempt(contender.method, view, rng, contender.intervals, shared_fit)
             seconds = perf_counter() - start
-            by_arm[number] = _TimedFit(_scored_values(result, case.reference.terms), seconds)
-    return by_arm
+            by_contender[number] = _TimedFit(_scored_values(result, case.reference.terms), seconds)
+    return by_contender
 
 
 @dataclass
 class _SharedFit:
-    """A method's `fit`, made once for the arms that differ only in what follows it."""
+    """A method's `fit`, made once for the contenders that differ only in what follows it."""
 
     estimate: Estimate | None = None
     seconds: float = 0
@@ -112,20 +112,22 @@ def _scored_values(result: Estimate | Failure, terms: tuple[str, ...]) -> Floats
     return values[:, [result.terms.index(term) for term in terms]]
 
 
-def _unrepeatable(case: Case, table: Sample, point: GridPoint, by_arm: dict[int, _TimedFit]) -> dict[int, _TimedFit]:
+def _unrepeatable(
+    case: Case, table: Sample, point: GridPoint, by_contender: dict[int, _TimedFit]
+) -> dict[int, _TimedFit]:
     """Return a failure for each plug-in whose first fit comes out otherwise after a fit on another sample.
 
     A plug-in may have skipped `check`. It could then top the ranking by remembering its earlier fits.
     """
     first = {
         number: values
-        for number, (values, _) in by_arm.items()
-        if case.arms[number].is_plugin and not isinstance(values, Failure)
+        for number, (values, _) in by_contender.items()
+        if case.contenders[number].is_plugin and not isinstance(values, Failure)
     }
-    _fit_arms(case, table, point, 1, first)
+    _fit_contenders(case, table, point, 1, first)
     failure = Failure(UNREPEATABLE, "the same sample and generator gave another answer after other fits")
     return {
-        number: _TimedFit(failure, by_arm[number].seconds)
-        for number, (again, _) in _fit_arms(case, table, point, 0, first).items()
+        number: _TimedFit(failure, by_contender[number].seconds)
+        for number, (again, _) in _fit_contenders(case, table, point, 0, first).items()
         if not isinstance(again, Failure) and not np.allclose(again, first[number], rtol=1e-4, atol=1e-12)
     }

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from debiasbench.bench.store.records import CaseFacts, CaseName, MethodFacts
-from debiasbench.bench.store.results import ARM, CASE, GRID_POINT, Results, intervals_of
+from debiasbench.bench.store.results import CASE, CONTENDER, GRID_POINT, Results, intervals_of
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note
 
@@ -26,7 +26,7 @@ def merge(runs: Sequence[Results]) -> Results:
         )
     methods = _merge_methods(runs)
     places = {title: place for place, title in enumerate(methods)}
-    metrics = metrics.drop_duplicates(CASE + ARM + GRID_POINT, keep="last")
+    metrics = metrics.drop_duplicates(CASE + CONTENDER + GRID_POINT, keep="last")
     metrics = metrics.sort_values("method", key=lambda titles: titles.map(places), kind="stable", ignore_index=True)
 
     questions = {repr(question): question for run in runs for question in run.manifest.questions}

@@ -23,7 +23,7 @@ from debiasbench.core.records.estimate import Intervals
 CASE = ["dataset", "variant"]
 GRID_POINT = ["n_expert", "n_total"]
 _ESTIMATOR = ["design", "annotator", "method"]
-ARM = [*_ESTIMATOR, "intervals"]
+CONTENDER = [*_ESTIMATOR, "intervals"]
 
 # The columns that hold its numbers. Each of the last has one for every term, and is stored as `term_NAME`.
 _MAIN_METRICS = ["srmse", "srmse_se", "bias", "efficiency", "coverage", "width", "failure_rate", "seconds"]
@@ -35,7 +35,7 @@ TERM_METRICS = ["estimate", "rmse", "std_error", "ci_low", "ci_high", "coverage"
 @dataclass(frozen=True)
 class Results:
     manifest: Manifest
-    metrics: pd.DataFrame  # one row per case, arm and grid point, with the yardstick's among them
+    metrics: pd.DataFrame  # one row per case, contender and grid point, with the yardstick's among them
 
     @property
     def name(self) -> str:
@@ -104,7 +104,7 @@ class Results:
         return bool((both["repetitions_here"] >= both["repetitions"]).all())
 
     def summary(self) -> pd.DataFrame:
-        """Return summary.csv: one row per experiment, case, arm and grid point."""
+        """Return summary.csv: one row per experiment, case, contender and grid point."""
         points = []
         for about in self.cases:
             for experiment, grid in about.experiments.items():
@@ -118,13 +118,13 @@ class Results:
         return summary[[*places, *_ESTIMATOR, *sizes, *_MAIN_METRICS, "intervals", *INTERVAL_METRICS]]
 
     def coefficients(self) -> pd.DataFrame:
-        """Return coefficients.csv: one row per case, arm, grid point and term, over the fits that succeeded."""
+        """Return coefficients.csv: one row per case, contender, grid point and term, over the fits that succeeded."""
         references = pd.DataFrame(
             [(*about.case, about.terms, about.reference, about.reference_se) for about in self.cases],
             columns=[*CASE, "term", "reference", "reference_se"],
         )
         numbers = ["reference", "reference_se", *(f"term_{name}" for name in TERM_METRICS)]
-        rows = self.shown.merge(references, on=CASE)[[*CASE, *ARM, *GRID_POINT, "term", *numbers]]
+        rows = self.shown.merge(references, on=CASE)[[*CASE, *CONTENDER, *GRID_POINT, "term", *numbers]]
         rows = rows.explode(["term", *numbers], ignore_index=True).astype(dict.fromkeys(numbers, float))
         rows.insert(len(rows.columns) - 2, "intervals", rows.pop("intervals"))  # It stands before the interval score.
         return rows.rename(columns=lambda name: name.removeprefix("term_"))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from debiasbench.bench.store.folder import METRICS_FILE
 from debiasbench.bench.store.records import INTERVALS, Manifest, Skipped
-from debiasbench.bench.store.results import ARM, INTERVAL_METRICS, Results
+from debiasbench.bench.store.results import CONTENDER, INTERVAL_METRICS, Results
 from debiasbench.bench.store.sealing import UNREADABLE, DamageError, read_stamp
 from debiasbench.core.adapters.registry import split_entry
 from debiasbench.core.defaults import QUESTIONS, UNIFORM
@@ -96,7 +96,7 @@ def _check_consistency(results: Results) -> None:
     names = {*results.methods, *INTERVALS, UNIFORM, "all", "none"}
     for about in results.cases:
         names.update(about.annotators, about.designs)
-    if "key" not in metrics or len(results.inconsistent()) or not metrics[ARM].isin(names).all(axis=None):
+    if "key" not in metrics or len(results.inconsistent()) or not metrics[CONTENDER].isin(names).all(axis=None):
         raise ValueError("the results contradict themselves")
 
 

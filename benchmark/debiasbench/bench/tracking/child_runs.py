@@ -1,4 +1,4 @@
-"""Results as MLflow's child runs: one for each curve, which is an arm along one experiment."""
+"""Results as MLflow's child runs: one for each curve, which is a contender along one experiment."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import pandas as pd
 from debiasbench.bench.board.naming import with_short_names
 from debiasbench.bench.board.ranking import Board, Standing, ranked_points
 from debiasbench.bench.store.records import CaseFacts, CaseName
-from debiasbench.bench.store.results import ARM, CASE, GRID_POINT, METRICS, Results
+from debiasbench.bench.store.results import CASE, CONTENDER, GRID_POINT, METRICS, Results
 from debiasbench.core.defaults import UNIFORM
 
 MetricValue = tuple[str, float, int]  # a metric's name, its value and its step
@@ -31,14 +31,14 @@ def child_runs(results: Results) -> Iterator[ChildRun]:
     """Yield each curve, with the verdict that it would get on a board by itself."""
     cases = {about.case: about for about in results.cases}
     named = with_short_names(results)
-    ranked_by_arm = dict(list(ranked_points(named).groupby([*CASE, "design", "annotator", "title", "intervals"])))
+    ranked_by_contender = dict(list(ranked_points(named).groupby([*CASE, "design", "annotator", "title", "intervals"])))
     for params, rows in _curves(results.summary()):
         about = cases[CaseName(params["dataset"], params["variant"])]
         metrics = _values_by_step(rows, params["step"], about) + _means(rows)
         params |= {"data": about.data, "verdict": "not ranked"}
 
-        of_arm = ranked_by_arm.get(tuple(params[name] for name in CASE + ARM))
-        ranked = [] if of_arm is None else of_arm.merge(rows[GRID_POINT])
+        of_contender = ranked_by_contender.get(tuple(params[name] for name in CASE + CONTENDER))
+        ranked = [] if of_contender is None else of_contender.merge(rows[GRID_POINT])
         if len(ranked):
             board = Board(
                 about.track, params["design"], params["intervals"], about.data, [about], ranked, named.methods
@@ -54,7 +54,7 @@ def _curves(summary: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFram
     """Yield each curve's params and rows. Along a curve one of n and N is the step, and the other is fixed."""
     for experiment, of_experiment in summary.groupby("experiment"):
         step, fixed = ("n_total", "n_expert") if experiment == "llm-size" else ("n_expert", "n_total")
-        columns = ["experiment", "track", *CASE, *ARM, fixed]
+        columns = ["experiment", "track", *CASE, *CONTENDER, fixed]
         for _, rows in of_experiment.groupby(columns, sort=False):
             yield rows[[*columns, "repetitions"]].iloc[0].to_dict() | {"step": step}, rows
 

@@ -1,4 +1,4 @@
-"""`run validity`: put each cell's tables through the code of `estimate` or `shares`, and count what holds."""
+"""`run validity`: put each setup's tables through the code of `estimate` or `shares`, and count what holds."""
 
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -15,9 +15,9 @@ from debiasbench.bench.runner.entries import resolve_methods
 from debiasbench.bench.runner.parallel import run_tasks
 from debiasbench.bench.store.checksums import checksum, package_checksum
 from debiasbench.bench.store.folder import VALIDITY_FILE, OutputFolder, claim
-from debiasbench.bench.validity.cells import ValidityCell
 from debiasbench.bench.validity.config import ValidityConfig
 from debiasbench.bench.validity.report import Validity
+from debiasbench.bench.validity.setups import ValiditySetup
 from debiasbench.bench.validity.tables import as_sample, fully_labelled, partly_labelled, whole_population
 from debiasbench.bench.validity.tally import CoverageHit, measure
 from debiasbench.core.adapters.containment import contained
@@ -42,10 +42,10 @@ _ROUNDING = 1e-8
 
 
 @dataclass(frozen=True)
-class CellSimulation:
-    """One cell, as a source of draws."""
+class SetupSimulation:
+    """One setup, as a source of draws."""
 
-    cell: ValidityCell
+    setup: ValiditySetup
     methods: Sequence[Method]  # with the yardstick first
     seed: int
     intervals: Intervals = "guarded"
@@ -53,8 +53,8 @@ class CellSimulation:
     @cached_property
     def truth(self) -> dict[str, float]:
         """The terms' values on the whole population."""
-        table = whole_population(self.cell)
-        by_class = self.find(table, as_sample(self.cell, table), [], self.methods[:1], "published")
+        table = whole_population(self.setup)
+        by_class = self.find(table, as_sample(self.setup, table), [], self.methods[:1], "published")
         truth: dict[str, float] = {}
         for prefix, found in by_class.items():
             wanted = {*found.shown, *found.contrasts}
@@ -67,13 +67,13 @@ class CellSimulation:
     @cached_property
     def hypotheses(self) -> list[str]:
         """True ones, on the differences of the last few neighbouring terms. `shares` has its own differences."""
-        neighbours = [] if self.cell.quantity == "shares" else list(pairwise(self.truth))[-_MOST_CONTRASTS:]
+        neighbours = [] if self.setup.quantity == "shares" else list(pairwise(self.truth))[-_MOST_CONTRASTS:]
         return [f"`{b}` - `{a}` = {self.truth[b] - self.truth[a]:.13f}" for a, b in neighbours]
 
     def table_and_sample(self, number: int) -> tuple[pd.DataFrame, Sample]:
-        rng = generator(self.seed, self.cell.title, number)
-        table = fully_labelled(self.cell, rng)
-        return table, partly_labelled(self.cell, as_sample(self.cell, table), rng)
+        rng = generator(self.seed, self.setup.title, number)
+        table = fully_labelled(self.setup, rng)
+        return table, partly_labelled(self.setup, as_sample(self.setup, table), rng)
 
     def find(
         self,
@@ -84,7 +84,7 @@ class CellSimulation:
         intervals: Intervals,
     ) -> dict[str, Findings]:
         """What the command finds, by the prefix of its terms' names: the class for `shares`, and none otherwise."""
-        quantity = self.cell.quantity
+        quantity = self.setup.quantity
         if quantity != "shares":
             request = Request(quantity, ["g"] if quantity == "predictions" else [], hypotheses=hypotheses)
             return {"": find_estimates(table, sample, request, methods, self.seed, intervals)}
@@ -119,43 +119,43 @@ class CellSimulation:
 
     def to_frame(self, most_draws: int) -> pd.DataFrame:
         """The coverage of each method and term. With a heavy tail, the yardstick's is measured too."""
-        is_heavy = self.cell.is_heavy_tailed_mean
+        is_heavy = self.setup.is_heavy_tailed_mean
         titles = [method.title for method in self.methods[0 if is_heavy else 1 :]]
         # A heavy tail is not held to the target. Its methods are compared on the same draws instead.
         looks = [_HEAVY_TAIL_DRAWS] if is_heavy else [*_LOOKS, most_draws]
-        with warnings.catch_warnings(action="ignore"), contained(f"Running the cell {self.cell.title}"):
+        with warnings.catch_warnings(action="ignore"), contained(f"Running the setup {self.setup.title}"):
             figures = measure(self.draw, titles, [min(look, most_draws) for look in looks])
-        return pd.DataFrame(self.cell.choices | {"heavy_tail": is_heavy}, figures.index).join(figures)
+        return pd.DataFrame(self.setup.choices | {"heavy_tail": is_heavy}, figures.index).join(figures)
 
 
 def run_validity(config: ValidityConfig, out: str | Path | None, jobs: int) -> Validity:
-    """Simulate every cell of the config, and store the figures."""
+    """Simulate every setup of the config, and store the figures."""
     registry = Registry(config.plugins)
     [intervals] = config.intervals
     methods = [entry.method for entry in resolve_methods(config.methods, registry)]
     if len(methods) < 2:
         raise InputError(f"Name a method to test beside {methods[0].title}.")
-    cells = config.cells(registry)
+    setups = config.setups(registry)
     path = Path(out or Path("results") / config.name)
-    kept = path.resolve() / "cells"
-    tasks = [(CellSimulation(cell, methods, config.seed, intervals), config.repetitions, kept) for cell in cells]
+    kept = path.resolve() / "setups"
+    tasks = [(SetupSimulation(setup, methods, config.seed, intervals), config.repetitions, kept) for setup in setups]
     with claim(path), closing(run_tasks(_resumed, tasks, jobs)) as finished:
         frames = {}
         for number, frame in finished:
             frames[number] = frame
             worst = f"at worst {percent(frame['coverage'].min())} in {frame['draws'].max():,} draws"
-            note(f"Cell {len(frames)} of {len(cells)} ({cells[number].title}): {worst}")
+            note(f"Setup {len(frames)} of {len(setups)} ({setups[number].title}): {worst}")
         validity = Validity(pd.concat([frames[number] for number in sorted(frames)], ignore_index=True))
         _store(validity, OutputFolder(path))
     return validity
 
 
-def _resumed(simulation: CellSimulation, most_draws: int, folder: Path) -> pd.DataFrame:
-    """The cell's figures, which are kept in this folder under a checksum of all that they depend on."""
-    cell = simulation.cell
-    adapters = [*simulation.methods, cell.sampler, *([cell.model] if cell.model else [])]
+def _resumed(simulation: SetupSimulation, most_draws: int, folder: Path) -> pd.DataFrame:
+    """The setup's figures, which are kept in this folder under a checksum of all that they depend on."""
+    setup = simulation.setup
+    adapters = [*simulation.methods, setup.sampler, *([setup.model] if setup.model else [])]
     code = package_checksum(), [(source_checksum(adapter), adapter.options_key) for adapter in adapters]
-    titles = cell.title, [method.title for method in simulation.methods]
+    titles = setup.title, [method.title for method in simulation.methods]
     path = folder / f"{checksum(code, titles, simulation.seed, simulation.intervals, most_draws)}.parquet"
     if path.exists():
         return pd.read_parquet(path)

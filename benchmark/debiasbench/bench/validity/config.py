@@ -1,11 +1,11 @@
-"""A config with the key `validity`, and the cells that it asks for."""
+"""A config with the key `validity`, and the setups that it asks for."""
 
 from typing import Any
 
 from pydantic import Field
 
 from debiasbench.bench.runner.config import RunSettings
-from debiasbench.bench.validity.cells import Estimand, Role, Structure, ValidityCell, clash, covering, offered_cells
+from debiasbench.bench.validity.setups import Estimand, Role, Structure, ValiditySetup, clash, covering, offered_setups
 from debiasbench.bench.validity.shapes import SHAPES
 from debiasbench.bench.validity.tables import ROWS, as_sample, fully_labelled
 from debiasbench.core.adapters.adapter import Validated
@@ -20,7 +20,7 @@ from debiasbench.core.seeds import generator
 _FEWEST_EXPERTS = 20
 
 
-class NamedCell(Validated):
+class NamedSetup(Validated):
     shape: str
     model: str = "linear"
     role: Role = "outcome"
@@ -30,36 +30,36 @@ class NamedCell(Validated):
     experts: int = Field(300, ge=_FEWEST_EXPERTS, le=ROWS)
     terms: str | None = Field(None, coerce_numbers_to_str=True)
 
-    def resolve(self, registry: Registry) -> ValidityCell:
+    def resolve(self, registry: Registry) -> ValiditySetup:
         shape = find_name("shape", self.shape, SHAPES)
         model = None if self.quantity == "shares" else registry.resolve(Model, self.model)
         sampler = registry.resolve(Sampler, self.sampler)
-        cell = ValidityCell(shape, model, self.role, sampler, self.design, self.quantity, self.experts, self.terms)
-        reason = clash(cell) or _why_sampler_refuses(cell)
+        setup = ValiditySetup(shape, model, self.role, sampler, self.design, self.quantity, self.experts, self.terms)
+        reason = clash(setup) or _why_sampler_refuses(setup)
         if reason:
-            raise InputError(f"The commands do not offer the cell {cell.title}: {reason}.")
-        return cell
+            raise InputError(f"The commands do not offer the setup {setup.title}: {reason}.")
+        return setup
 
 
 class Choices(Validated):
     """The value of the key `validity`."""
 
-    cells: list[Any] = Field(default_factory=list)  # those that always run
-    pairs: bool = True  # whether to add cells until every pair of choices has met
+    setups: list[Any] = Field(default_factory=list)  # those that always run
+    pairs: bool = True  # whether to add setups until every pair of choices has met
     models: list[str] = Field(default_factory=list)  # variants, beside every model at its defaults
     samplers: list[str] = Field(default_factory=list)  # the same for samplers
     experts: list[int] = Field([100, 300], min_length=1)
 
-    def resolve(self, registry: Registry, seed: int) -> list[ValidityCell]:
-        named = [NamedCell.configure(entry, "a cell of 'validity'").resolve(registry) for entry in self.cells]
+    def resolve(self, registry: Registry, seed: int) -> list[ValiditySetup]:
+        named = [NamedSetup.configure(entry, "a setup of 'validity'").resolve(registry) for entry in self.setups]
         if not self.pairs:
             return named
         if not all(_FEWEST_EXPERTS <= experts <= ROWS for experts in self.experts):
             raise InputError(f"'experts' in 'validity' must lie between {_FEWEST_EXPERTS} and {ROWS:,}.")
         models = _every(Model, self.models, registry)
         samplers = _every(Sampler, self.samplers, registry)
-        candidates = offered_cells(models, samplers, self.experts)
-        return [*named, *covering(candidates, named, lambda cell: not _why_sampler_refuses(cell), generator(seed))]
+        candidates = offered_setups(models, samplers, self.experts)
+        return [*named, *covering(candidates, named, lambda setup: not _why_sampler_refuses(setup), generator(seed))]
 
 
 class ValidityConfig(RunSettings):
@@ -67,11 +67,11 @@ class ValidityConfig(RunSettings):
     intervals: tuple[Intervals, ...] = Field(("guarded",), min_length=1, max_length=1)
     validity: dict[str, Any] | None
 
-    def cells(self, registry: Registry) -> list[ValidityCell]:
-        cells = Choices.configure(self.validity or {}, "'validity'").resolve(registry, self.seed)
-        if not cells:
-            raise InputError("'validity' has no cell. List some under 'cells', or leave out 'pairs: false'.")
-        return cells
+    def setups(self, registry: Registry) -> list[ValiditySetup]:
+        setups = Choices.configure(self.validity or {}, "'validity'").resolve(registry, self.seed)
+        if not setups:
+            raise InputError("'validity' has no setup. List some under 'setups', or leave out 'pairs: false'.")
+        return setups
 
 
 def _every(kind: type[Kind], variants: list[str], registry: Registry) -> list[Kind]:
@@ -84,6 +84,6 @@ def _every(kind: type[Kind], variants: list[str], registry: Registry) -> list[Ki
     return [registry.resolve(kind, entry) for entry in dict.fromkeys([*names, *variants])]
 
 
-def _why_sampler_refuses(cell: ValidityCell) -> str | None:
-    reason = cell.sampler.unsupported(as_sample(cell, fully_labelled(cell, generator(0))))
+def _why_sampler_refuses(setup: ValiditySetup) -> str | None:
+    reason = setup.sampler.unsupported(as_sample(setup, fully_labelled(setup, generator(0))))
     return reason and f"its sampler {reason}"

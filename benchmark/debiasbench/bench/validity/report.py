@@ -18,7 +18,7 @@ class Validity(Report):
     figures: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
-        """One record for each cell, method and term. A joint test's coverage is how often it accepts a true null."""
+        """One record for each setup, method and term. A joint test's coverage is how often it accepts a true null."""
         return self.figures.copy()
 
     @property
@@ -41,8 +41,8 @@ class Validity(Report):
         if figures.empty:
             return []
         tests = figures.loc[figures["term"] == JOINT_TEST, "coverage"]
-        cells = _cells(figures).nunique()
-        text = f"{len(self.misses):,} of {len(figures):,} figures in {cells} cells are under {TARGET:.0%}."
+        setups = _setups(figures).nunique()
+        text = f"{len(self.misses):,} of {len(figures):,} figures in {setups} setups are under {TARGET:.0%}."
         if len(tests):
             text += f" Joint tests reject a true null in up to {1 - tests.min():.1%} of draws."
         if figures["draws"].max() < 250:
@@ -58,38 +58,38 @@ class Validity(Report):
                 worst = chosen.groupby("method")["coverage"].min()
                 coverages = [percent(worst[method], worst[method] < TARGET) for method in methods]
                 names = [kind if place == 0 else "", str(choice)]
-                rows.append(Row([*names, count(_cells(chosen).nunique()), *coverages], starts_block=place == 0))
+                rows.append(Row([*names, count(_setups(chosen).nunique()), *coverages], starts_block=place == 0))
         caption = "Of 95% intervals and 5% tests, among the fits that answer. The tables are resampled or simulated."
-        return Table("The worst coverage under each choice", ["Kind", "Choice", "Cells", *methods], rows, caption)
+        return Table("The worst coverage under each choice", ["Kind", "Choice", "Setups", *methods], rows, caption)
 
     def _heavy_tails(self) -> Table:
         figures = self.figures[self.figures["heavy_tail"]]
-        worst = figures.groupby([_cells(figures), "method"], sort=False)["coverage"].min().unstack(sort=False)
-        rows = [Row([str(cell), *map(percent, coverages)]) for cell, coverages in worst.iterrows()]
+        worst = figures.groupby([_setups(figures), "method"], sort=False)["coverage"].min().unstack(sort=False)
+        rows = [Row([str(setup), *map(percent, coverages)]) for setup, coverages in worst.iterrows()]
         caption = (
             "No interval can allow for values far beyond any that were drawn, so these are not held to the target."
         )
-        return Table("The worst coverage with an unbounded heavy tail", ["Cell", *worst.columns], rows, caption)
+        return Table("The worst coverage with an unbounded heavy tail", ["Setup", *worst.columns], rows, caption)
 
     def _refusals(self) -> Table:
-        """The cells in which no method answers in as many as half of the draws."""
+        """The setups in which no method answers in as many as half of the draws."""
         rows = []
-        for cell, figures in self.figures.groupby(_cells(self.figures), sort=False):
+        for setup, figures in self.figures.groupby(_setups(self.figures), sort=False):
             answered = (figures["answered"] / figures["draws"]).max()
             if answered < 0.5:
-                rows.append(Row([str(cell), percent(answered), figures["refusal"].iloc[0]]))
-        return Table("Cells that are mostly refused", ["Cell", "Answered", "The commonest cause"], rows)
+                rows.append(Row([str(setup), percent(answered), figures["refusal"].iloc[0]]))
+        return Table("Setups that are mostly refused", ["Setup", "Answered", "The commonest cause"], rows)
 
     def _misses(self) -> Table:
         misses = self.misses[:_MOST_MISSES]
         rows = [
-            Row([cell, miss.method, miss.term, count(miss.answered), percent(miss.coverage, is_bad=True)])
-            for cell, miss in zip(_cells(misses), misses.itertuples(), strict=True)
+            Row([setup, miss.method, miss.term, count(miss.answered), percent(miss.coverage, is_bad=True)])
+            for setup, miss in zip(_setups(misses), misses.itertuples(), strict=True)
         ]
-        return Table(f"The worst figures under {TARGET:.0%}", ["Cell", "Method", "Term", "Answers", "Coverage"], rows)
+        return Table(f"The worst figures under {TARGET:.0%}", ["Setup", "Method", "Term", "Answers", "Coverage"], rows)
 
 
-def _cells(figures: pd.DataFrame) -> pd.Series:
-    """Each figure's cell, in words."""
+def _setups(figures: pd.DataFrame) -> pd.Series:
+    """Each figure's setup, in words."""
     choices = figures[[*_CHOICES, "terms"]].to_numpy().tolist()
-    return pd.Series([", ".join(filter(None, cell)) for cell in choices], figures.index, dtype=object)
+    return pd.Series([", ".join(filter(None, setup)) for setup in choices], figures.index, dtype=object)

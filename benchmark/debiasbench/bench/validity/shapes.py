@@ -22,7 +22,7 @@ class Shape:
     load: Callable[[], pd.DataFrame]
     outcomes: tuple[OutcomeKind, ...]  # the kinds of outcome that the label can be
     has_heavy_tail: bool = False  # True if it has no bound, and its mean rests on values that few samples hold
-    is_crossed: bool = True  # False if it runs only in the cells that name it
+    is_crossed: bool = True  # False if it runs only in the setups that name it
 
     @property
     def has_classes(self) -> bool:

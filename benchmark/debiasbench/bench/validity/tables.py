@@ -1,4 +1,4 @@
-"""A cell's question, and the tables that it is asked of.
+"""A setup's question, and the tables that it is asked of.
 
 Rows are drawn with replacement from a population, in such a way that the structure leaves their distribution as it is.
 So the fit on the whole population is the truth, whatever the label's shape.
@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from debiasbench.bench.runner.draws import label
-from debiasbench.bench.validity.cells import Structure, ValidityCell
+from debiasbench.bench.validity.setups import Structure, ValiditySetup
 from debiasbench.bench.validity.shapes import SHAPES, SIMULATED_ROWS
 from debiasbench.core.adapters.dataset import Population, Provenance
 from debiasbench.core.adapters.model import OutcomeKind
@@ -54,27 +54,27 @@ _DEPENDENCE: dict[Structure, Dependence] = {
 }
 
 
-def _labels(cell: ValidityCell) -> dict[str, str]:
-    return {"y": "llm", "d": "d_llm"} if cell.role == "both" else {"y": "llm"}
+def _labels(setup: ValiditySetup) -> dict[str, str]:
+    return {"y": "llm", "d": "d_llm"} if setup.role == "both" else {"y": "llm"}
 
 
-def _dependence(cell: ValidityCell) -> Dependence:
-    return _DEPENDENCE.get(cell.structure, Dependence())
+def _dependence(setup: ValiditySetup) -> Dependence:
+    return _DEPENDENCE.get(setup.structure, Dependence())
 
 
-def _formula(cell: ValidityCell) -> str:
-    is_nominal = SHAPES[cell.shape].outcomes == ("classes",)
-    if cell.structure == "units":
+def _formula(setup: ValiditySetup) -> str:
+    is_nominal = SHAPES[setup.shape].outcomes == ("classes",)
+    if setup.structure == "units":
         share = "mean(y == 1)" if is_nominal else "mean(y)"
-        return f"mean(outcome) ~ {share} + mean(x)" if cell.role == "regressor" else f"{share} ~ mean(x)"
-    outcome = "outcome" if cell.role == "regressor" else "y"
+        return f"mean(outcome) ~ {share} + mean(x)" if setup.role == "regressor" else f"{share} ~ mean(x)"
+    outcome = "outcome" if setup.role == "regressor" else "y"
     usual_terms = {"outcome": "x + g", "regressor": "C(y) + x" if is_nominal else "y + x", "both": "d + x"}
-    absorbed = " | firm" if cell.structure == "absorbed" else ""
-    return f"{outcome} ~ {cell.terms or usual_terms[cell.role]}{absorbed}"
+    absorbed = " | firm" if setup.structure == "absorbed" else ""
+    return f"{outcome} ~ {setup.terms or usual_terms[setup.role]}{absorbed}"
 
 
-def _population(cell: ValidityCell) -> pd.DataFrame:
-    return _with_simulated_columns(cell.shape, cell.model.outcome if cell.model else "number")
+def _population(setup: ValiditySetup) -> pd.DataFrame:
+    return _with_simulated_columns(setup.shape, setup.model.outcome if setup.model else "number")
 
 
 @cache
@@ -106,14 +106,14 @@ def _with_simulated_columns(shape: str, outcome: OutcomeKind) -> pd.DataFrame:
     return table.iloc[order].reset_index(drop=True)
 
 
-def fully_labelled(cell: ValidityCell, rng: np.random.Generator, rows: int = ROWS) -> pd.DataFrame:
+def fully_labelled(setup: ValiditySetup, rng: np.random.Generator, rows: int = ROWS) -> pd.DataFrame:
     """One study's table, with gold on every row."""
-    population = _population(cell)
-    dependence = _dependence(cell)
-    if cell.structure == "weights":  # A survey draws a row less often, the more it weighs.
+    population = _population(setup)
+    dependence = _dependence(setup)
+    if setup.structure == "weights":  # A survey draws a row less often, the more it weighs.
         chances = 1 / population["weight"].to_numpy()
         table = population.take(rng.choice(len(population), rows, p=chances / chances.sum()))
-        return _with_strata(table, cell)
+        return _with_strata(table, setup)
 
     clusterings = [_clusters(rows, size, rng) for size in dependence.cluster_rows]
     blocks = population["block"].to_numpy()
@@ -121,7 +121,7 @@ def fully_labelled(cell: ValidityCell, rng: np.random.Generator, rows: int = ROW
     first, last = np.searchsorted(blocks, block, "left"), np.searchsorted(blocks, block, "right")
     within = (_copula(clusterings, dependence.label_correlation, rows, rng) * (last - first)).astype(int)
     table = population.take(first + within).assign(**dict(zip(["firm", "year"], clusterings, strict=False)))
-    return _with_strata(table, cell)
+    return _with_strata(table, setup)
 
 
 def _clusters(rows: int, mean_size: int, rng: np.random.Generator) -> Ints:
@@ -138,43 +138,43 @@ def _copula(clusterings: list[Ints], correlation: float, rows: int, rng: np.rand
     return ndtr(latent)
 
 
-def _with_strata(table: pd.DataFrame, cell: ValidityCell) -> pd.DataFrame:
+def _with_strata(table: pd.DataFrame, setup: ValiditySetup) -> pd.DataFrame:
     """Add so many strata of the covariates that a round of labels has two for each."""
-    count = cell.experts // (4 if cell.structure == "strata" else 2)
+    count = setup.experts // (4 if setup.structure == "strata" else 2)
     places = np.argsort(np.argsort(table["block"].to_numpy(), kind="stable"))
     return table.assign(stratum=places * count // len(table)).reset_index(drop=True)
 
 
-def whole_population(cell: ValidityCell) -> pd.DataFrame:
+def whole_population(setup: ValiditySetup) -> pd.DataFrame:
     """The table whose fit is the truth. A fit within or between groups needs rows that have been grouped."""
-    if cell.structure in ("absorbed", "units"):
-        return fully_labelled(cell, np.random.default_rng(0), _LARGE_ROWS)
-    population = _population(cell)
+    if setup.structure in ("absorbed", "units"):
+        return fully_labelled(setup, np.random.default_rng(0), _LARGE_ROWS)
+    population = _population(setup)
     return population.assign(weight=1.0, firm=population.index, year=population.index, stratum=0)
 
 
-def as_sample(cell: ValidityCell, table: pd.DataFrame) -> Sample:
-    """A fully labelled table with the cell's question. For `shares`, a sampler aims at the classes' odds by group."""
-    first, second = (*_dependence(cell).declared, None, None)[:2]
+def as_sample(setup: ValiditySetup, table: pd.DataFrame) -> Sample:
+    """A fully labelled table with the setup's question. For `shares`, a sampler aims at the classes' odds by group."""
+    first, second = (*_dependence(setup).declared, None, None)[:2]
     question = Question(
-        _formula(cell) if cell.model else "C(y) ~ g",
-        cell.model or "multinomial",
-        tuple(_labels(cell)),
+        _formula(setup) if setup.model else "C(y) ~ g",
+        setup.model or "multinomial",
+        tuple(_labels(setup)),
         cluster=first,
         second_cluster=second,
-        weights="weight" if cell.structure == "weights" else None,
-        unit="firm" if cell.structure == "units" else None,
+        weights="weight" if setup.structure == "weights" else None,
+        unit="firm" if setup.structure == "units" else None,
     )
-    annotator = Annotator("llm", _labels(cell), "confidence" if "confidence" in table else None)
+    annotator = Annotator("llm", _labels(setup), "confidence" if "confidence" in table else None)
     population = Population(table, question, [annotator], Provenance("", "", simulated=True))
-    return encode(population, [*cell.sampler.columns, *(["g"] if cell.structure == "strata" else [])])
+    return encode(population, [*setup.sampler.columns, *(["g"] if setup.structure == "strata" else [])])
 
 
-def partly_labelled(cell: ValidityCell, whole: Sample, rng: np.random.Generator) -> Sample:
-    """The sample with only the gold that the cell's sampler selects."""
-    if cell.structure != "strata":
-        return label(whole, cell.experts, cell.sampler, rng)
+def partly_labelled(setup: ValiditySetup, whole: Sample, rng: np.random.Generator) -> Sample:
+    """The sample with only the gold that the setup's sampler selects."""
+    if setup.structure != "strata":
+        return label(whole, setup.experts, setup.sampler, rng)
     # A first round takes as many rows from each group, and the sampler draws a second.
-    first = label(whole, cell.experts // 3, Stratified(by="g", allocation="equal"), rng)
-    drawn = cell.sampler.next_round(first, cell.experts - first.n_expert, rng, fixed_folds(first))
+    first = label(whole, setup.experts // 3, Stratified(by="g", allocation="equal"), rng)
+    drawn = setup.sampler.next_round(first, setup.experts - first.n_expert, rng, fixed_folds(first))
     return whole.draw(None, drawn.rows, drawn.probabilities, drawn.strata)

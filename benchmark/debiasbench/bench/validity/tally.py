@@ -1,4 +1,4 @@
-"""Counting how often one cell's intervals hold the truth, on as few draws as tell that from the target."""
+"""Counting how often one setup's intervals hold the truth, on as few draws as tell that from the target."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence

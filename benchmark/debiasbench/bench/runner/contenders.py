@@ -27,7 +27,7 @@ class Schedule(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Arm:
+class Contender:
     """One method with one annotator, sampler and kind of interval."""
 
     method: Method
@@ -35,7 +35,7 @@ class Arm:
     sampler: Sampler
     points: frozenset[GridPoint]  # where it runs
     fit_key: str  # a checksum of all that its numbers depend on, but for the kind of interval
-    fit_group: str  # equal for the arms that differ only in what follows the method's `fit`
+    fit_group: str  # equal for the contenders that differ only in what follows the method's `fit`
     is_plugin: bool
     intervals: Intervals = "published"
 
@@ -56,18 +56,18 @@ class Arm:
         }
 
 
-def make_arms(
+def make_contenders(
     methods: Sequence[MethodEntry], schedules: Sequence[Schedule], sample: Sample, case_key: str
-) -> tuple[list[Arm], list[Skipped]]:
-    """Return the arms that apply, and why any method or sampler has none. The yardstick comes first, at every point."""
+) -> tuple[list[Contender], list[Skipped]]:
+    """Return the contenders that apply, and why any method or sampler has none. The yardstick comes first."""
     uniform = builtin_registry().resolve(Sampler, UNIFORM)
     everywhere = frozenset(point for schedule in schedules for point in schedule.grid)
     expert_only = methods[0].method
     [(annotator, view)] = expert_only.views(sample).items()
-    yardstick = _arm(expert_only, annotator, view, uniform, everywhere, case_key)
+    yardstick = _contender(expert_only, annotator, view, uniform, everywhere, case_key)
 
     listed = {sampler.title: sampler for schedule in schedules for sampler in schedule.samplers}
-    arms = [yardstick]
+    contenders = [yardstick]
     skipped: list[Skipped] = []
     for title, sampler in ({UNIFORM: uniform} | listed).items():
         with contained(f"Asking whether the sampler {sampler.name!r} applies"):
@@ -83,14 +83,16 @@ def make_arms(
                 continue
             views = method.views(_like_a_draw(sample, sampler))
             reasons = {annotator: method.why_inapplicable(view) for annotator, view in views.items()}
-            usable = [_arm(method, name, views[name], sampler, points, case_key) for name in views if not reasons[name]]
+            usable = [
+                _contender(method, name, views[name], sampler, points, case_key) for name in views if not reasons[name]
+            ]
             for kind in kinds:
-                arms += [replace(arm, intervals=kind) for arm in usable]
+                contenders += [replace(contender, intervals=kind) for contender in usable]
             is_explained = any(entry.method == method.title and entry.design == UNIFORM for entry in skipped)
             if not usable and not is_explained:
                 skipped.append(Skipped(method.title, title, str(next(iter(reasons.values())))))
-    others = [arm for arm in arms if arm.key != yardstick.key]
-    return [yardstick, *sorted(others, key=lambda arm: arm.intervals != "published")], skipped
+    others = [contender for contender in contenders if contender.key != yardstick.key]
+    return [yardstick, *sorted(others, key=lambda contender: contender.intervals != "published")], skipped
 
 
 def _like_a_draw(sample: Sample, sampler: Sampler) -> Sample:
@@ -107,9 +109,9 @@ def _points(method: Method, sampler: Sampler, schedules: Sequence[Schedule]) -> 
     return frozenset(points)
 
 
-def _arm(
+def _contender(
     method: Method, annotator: str, view: Sample, sampler: Sampler, points: frozenset[GridPoint], case_key: str
-) -> Arm:
+) -> Contender:
     adapters = method, sampler, view.design.model
     code = [(adapter.name, source_checksum(adapter), adapter.options_key) for adapter in adapters], solver_checksum()
     # These options act before or after the method's `fit`.
@@ -118,7 +120,7 @@ def _arm(
         outside_fit["bias_step"] = False
     fit_options = method.model_copy(update=outside_fit).options_key
     seen = [annotation.name for annotation in view.annotations]
-    return Arm(
+    return Contender(
         method,
         annotator,
         sampler,

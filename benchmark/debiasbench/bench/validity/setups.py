@@ -20,7 +20,7 @@ Choice = tuple[str, str]  # such as ("design", "weights")
 
 
 @dataclass(frozen=True)
-class ValidityCell:
+class ValiditySetup:
     """One combination of choices. Each also tests contrasts of its terms and, in `estimate`, their joint test."""
 
     shape: str
@@ -66,57 +66,57 @@ class ValidityCell:
                 yield first, second
 
 
-def clash(cell: ValidityCell) -> str | None:
+def clash(setup: ValiditySetup) -> str | None:
     """Why the commands do not take this question, if they do not. The tests hold these rules to their refusals."""
-    shape = SHAPES[cell.shape]
-    model = cell.model
-    if (model is None) != (cell.quantity == "shares"):
+    shape = SHAPES[setup.shape]
+    model = setup.model
+    if (model is None) != (setup.quantity == "shares"):
         return "shares, and only shares, take no model"
     if model is None:
-        is_offered = shape.has_classes and cell.role == "outcome" and cell.structure not in ("absorbed", "units")
+        is_offered = shape.has_classes and setup.role == "outcome" and setup.structure not in ("absorbed", "units")
         return None if is_offered else "shares need an outcome with classes, and take no absorbed effects or units"
     is_linear = type(model) is Linear
     suits_label = model.outcome in shape.outcomes or (is_linear and "binary" in shape.outcomes)
-    if cell.role != "regressor" and not suits_label:
+    if setup.role != "regressor" and not suits_label:
         return "the model cannot take this shape as its outcome"
-    if cell.structure == "absorbed" and not (is_linear and cell.role != "both" and cell.quantity != "predictions"):
+    if setup.structure == "absorbed" and not (is_linear and setup.role != "both" and setup.quantity != "predictions"):
         return "absorbed effects need a linear model with labels on one side, and give no predictions"
-    takes_means = is_linear if cell.role == "regressor" else model.is_canonical and not model.has_classes
-    if cell.structure == "units" and not (takes_means and cell.role != "both" and cell.quantity == "coefficients"):
+    takes_means = is_linear if setup.role == "regressor" else model.is_canonical and not model.has_classes
+    if setup.structure == "units" and not (takes_means and setup.role != "both" and setup.quantity == "coefficients"):
         return "units need a model of a mean with labels on one side, and give coefficients only"
     return None
 
 
-def offered_cells(models: Sequence[Model], samplers: Sequence[Sampler], experts: Sequence[int]) -> list[ValidityCell]:
+def offered_setups(models: Sequence[Model], samplers: Sequence[Sampler], experts: Sequence[int]) -> list[ValiditySetup]:
     shapes = [name for name, shape in SHAPES.items() if shape.is_crossed]
     choices = product(
         shapes, [*models, None], get_args(Role), samplers, get_args(Structure), get_args(Estimand), experts
     )
-    cells = (ValidityCell(*combination) for combination in choices)
-    return [cell for cell in cells if not clash(cell)]
+    setups = (ValiditySetup(*combination) for combination in choices)
+    return [setup for setup in setups if not clash(setup)]
 
 
 def covering(
-    candidates: Sequence[ValidityCell],
-    given: Iterable[ValidityCell],
-    can_draw: Callable[[ValidityCell], bool],
+    candidates: Sequence[ValiditySetup],
+    given: Iterable[ValiditySetup],
+    can_draw: Callable[[ValiditySetup], bool],
     rng: np.random.Generator,
-) -> list[ValidityCell]:
-    """Few of the candidates, which with the `given` cells hold every pair that any candidate does.
+) -> list[ValiditySetup]:
+    """Few of the candidates, which with the `given` setups hold every pair that any candidate does.
 
     Each step takes the candidate with the most pairs that have not met yet. `can_draw` says whether its sampler applies
     to its shape and structure.
     """
     numbers: dict[tuple[Choice, Choice], int] = {}
-    pairs = [[numbers.setdefault(pair, len(numbers)) for pair in cell.pairs()] for cell in candidates]
-    owners = np.repeat(np.arange(len(candidates)), [len(of_cell) for of_cell in pairs])
+    pairs = [[numbers.setdefault(pair, len(numbers)) for pair in setup.pairs()] for setup in candidates]
+    owners = np.repeat(np.arange(len(candidates)), [len(of_setup) for of_setup in pairs])
     every_pair = np.concatenate(pairs)
     is_unmet = np.ones(len(numbers), dtype=bool)
-    is_unmet[[numbers[pair] for cell in given for pair in cell.pairs() if pair in numbers]] = False
+    is_unmet[[numbers[pair] for setup in given for pair in setup.pairs() if pair in numbers]] = False
 
-    draws = np.array([f"{cell.shape} {cell.structure} {cell.sampler.title}" for cell in candidates])
+    draws = np.array([f"{setup.shape} {setup.structure} {setup.sampler.title}" for setup in candidates])
     can_be_drawn = np.ones(len(candidates), dtype=bool)
-    chosen: list[ValidityCell] = []
+    chosen: list[ValiditySetup] = []
     while True:
         gains = np.bincount(owners, is_unmet[every_pair]) * can_be_drawn
         if not gains.any():
