@@ -187,6 +187,14 @@ def test_a_folder_of_format_2_renders_the_same_tables_and_merges_with_a_new_run_
     assert debiasbench.verify("results/merged", cells=0) == []
 
 
+def test_a_merge_says_that_earlier_guarded_intervals_are_not_like_for_like(format_2, capsys):
+    debiasbench.compare(pd.read_csv(RELEASED / "simulated.csv"), methods=["ppi++"], out="new", **QUESTION, **QUICK)
+    debiasbench.leaderboard("new", "new", out="same")
+    assert "not ranked like for like" not in capsys.readouterr().err
+    debiasbench.leaderboard(format_2, "new")
+    assert "not ranked like for like" in capsys.readouterr().err
+
+
 def test_a_folder_of_format_2_verifies_but_for_its_guarded_intervals(format_2, capsys):
     debiasbench.leaderboard(format_2)
     problems = debiasbench.verify(format_2, cells=2, data=RELEASED / "simulated.csv")

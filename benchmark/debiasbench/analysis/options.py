@@ -65,6 +65,8 @@ class EstimateOptions(AnalysisOptions):
         super().check_values()
         if (self.by or self.at) and self.quantity not in ("effects", "predictions"):
             raise InputError("--by and --at need --quantity effects or --quantity predictions.")
+        if [] in self.at.values():
+            raise InputError("--at needs a value for each of its variables.")
         if self.hypotheses and self.quantity == "ratios":
             raise InputError("A hypothesis is about coefficients, effects or predictions. Leave out --quantity ratios.")
 

@@ -57,6 +57,8 @@ def check(*subjects: str | Path | Adapter, **keywords: Any) -> Checks:
         assert check("my_method.py").passed
     """
     options = CheckOptions.read({"subjects": subjects, **keywords})
+    if not subjects:
+        raise InputError("Name an adapter or a Python file to check.")
     files = [str(subject) for subject in subjects if not isinstance(subject, Adapter) and str(subject).endswith(".py")]
     registry = Registry([*options.plugins, *files])
     outcomes = {}

@@ -18,7 +18,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, g
 from pydantic import BaseModel, BeforeValidator, InstanceOf, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
-from debiasbench.core.adapters.adapter import Adapter, Validated
+from debiasbench.core.adapters.adapter import Adapter, Validated, brief
 from debiasbench.core.adapters.option_text import split_outside_brackets
 from debiasbench.core.errors import InputError, unknown
 from debiasbench.core.notes import spell
@@ -70,8 +70,12 @@ class Options(Validated):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_none(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in given.items() if value is not None}
+    def _tidied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        for name, option in cls.declared().items():
+            # An unset variable in a shell would otherwise silently drop the weights or the probabilities.
+            if option.metavar == "COL" and isinstance(given.get(name), str) and not given[name].strip():
+                raise InputError(f"{option.flag} needs the name of a column, but is empty.")
+        return {name: _as_plain_python(value) for name, value in given.items() if value is not None}
 
     @classmethod
     @cache
@@ -99,8 +103,13 @@ class Options(Validated):
             if isinstance(cause, InputError):
                 raise cause from None
             name = str(problem["loc"][0])
-            shown = name if declared[name].is_positional else declared[name].flag
-            raise InputError(f"{shown}: {problem['msg']}.") from None
+            option = declared[name]
+            message = f"{name if option.is_positional else option.flag}: {problem['msg']}"
+            if problem["type"] != "missing" and not option.is_secret:
+                message += f" (got {brief(problem['input'])})"
+            if option.python:
+                message += f". In Python, write {name}={option.python}"
+            raise InputError(f"{message}.") from None
         options.check_values()
         return options
 
@@ -119,6 +128,15 @@ class Options(Validated):
         """The same options, with `find(name)` in place of each name of a column."""
         with_columns = [name for name, option in self.declared().items() if option.role]
         return self.model_copy(update={name: _respelt(getattr(self, name), find) for name in with_columns})
+
+
+def _as_plain_python(value: Any) -> Any:
+    """NumPy's and pandas' arrays and numbers become lists and numbers. A set is sorted, so that results repeat."""
+    if isinstance(value, dict):
+        return {key: _as_plain_python(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _names_in(value: Any) -> list[str]:
@@ -142,7 +160,7 @@ def documented(options: type[Options]) -> Callable[[Documented], Documented]:
 
     def add_help(command: Documented) -> Documented:
         lines = [inspect.cleandoc(command.__doc__ or ""), "", "Args:"]
-        for name, option in options.declared().items():
+        for name, option in sorted(options.declared().items(), key=lambda item: not item[1].is_positional):
             entry = f"{name}: {option.help}"
             if option.python:
                 entry += f" As in {name}={option.python}."

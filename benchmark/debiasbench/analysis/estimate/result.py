@@ -111,14 +111,15 @@ class Estimates(Corrected):
 
     @property
     def results(self) -> list[Section]:
+        """The regression table: a column for each fit, and last the p-values of the method to report."""
         records = self.shown_records
         columns = list(records["column"].unique())
         p_values = self._p_values(records)
         rows = []
         for term, of_term in records.groupby("term", sort=False):
-            first, *rest = term_rows(term, of_term, columns)
-            rows.append(_with_cell(first, p_values.get(term, BLANK)))
-            rows += [_with_cell(row, BLANK) for row in rest]
+            estimates, *beneath = term_rows(term, of_term, columns)
+            rows.append(_with_cell(estimates, p_values.get(term, BLANK)))
+            rows += [_with_cell(row, BLANK) for row in beneath]
 
         footer = [Row([f"{name} fixed effects", *[Value("yes")] * len(columns)]) for name in self.fixed_effects]
         rows += [_with_cell(row, BLANK) for row in as_block(footer + self._sample_rows(records))]

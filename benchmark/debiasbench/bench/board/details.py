@@ -110,9 +110,10 @@ def case_results(case: CaseFacts, results: Results, colours: Palette, featured: 
     sections = []
     for design, of_design in metrics.groupby("design", sort=False):
         has_curve = design in case.designs and len(of_design.drop_duplicates(GRID_POINT)) > 1
-        if design != case.designs[0] and not has_curve:
+        if design != case.designs[0] and not has_curve:  # A single point is shown in the table of samplers.
             continue
         for annotator in case.annotators or ["none"]:
+            # A method that takes all annotators, or none, stands beside each annotator's methods.
             rows = of_design[of_design["annotator"].isin([annotator, "all", "none"])]
             name = annotator if design == UNIFORM else f"{annotator}, {design} labelling"
             curves = _curve_blocks(rows, case, f"{case.title} · {name}", colours)

@@ -59,7 +59,11 @@ class Contender:
 def make_contenders(
     methods: Sequence[MethodEntry], schedules: Sequence[Schedule], sample: Sample, case_key: str
 ) -> tuple[list[Contender], list[Skipped]]:
-    """Return the contenders that apply, and why any method or sampler has none. The yardstick comes first."""
+    """Return the contenders that apply, and why any method or sampler has none.
+
+    The first of `methods` is expert-only. On a uniform sample and as published, it is the yardstick that all others
+    are measured against, so that contender comes first and runs at every grid point.
+    """
     uniform = builtin_registry().resolve(Sampler, UNIFORM)
     everywhere = frozenset(point for schedule in schedules for point in schedule.grid)
     expert_only = methods[0].method
@@ -91,6 +95,7 @@ def make_contenders(
             is_explained = any(entry.method == method.title and entry.design == UNIFORM for entry in skipped)
             if not usable and not is_explained:
                 skipped.append(Skipped(method.title, title, str(next(iter(reasons.values())))))
+    # The sort is stable, so the stored rows keep the config's order within each kind of interval.
     others = [contender for contender in contenders if contender.key != yardstick.key]
     return [yardstick, *sorted(others, key=lambda contender: contender.intervals != "published")], skipped
 

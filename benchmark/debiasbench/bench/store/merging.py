@@ -7,8 +7,11 @@ import pandas as pd
 
 from debiasbench.bench.store.records import CaseFacts, CaseName, MethodFacts
 from debiasbench.bench.store.results import CASE, CONTENDER, GRID_POINT, Results, intervals_of
+from debiasbench.core.defaults import YARDSTICK
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note
+
+_ROUNDING = 1e-3  # Other processors round differently.
 
 
 def merge(runs: Sequence[Results]) -> Results:
@@ -24,6 +27,7 @@ def merge(runs: Sequence[Results]) -> Results:
             "These runs have different numbers of repetitions on the same data, so their methods did not meet "
             f"on the same draws. Repeat the shorter one with --repetitions {metrics['repetitions'].max()}."
         )
+    _note_other_intervals(metrics)
     methods = _merge_methods(runs)
     places = {title: place for place, title in enumerate(methods)}
     metrics = metrics.drop_duplicates(CASE + CONTENDER + GRID_POINT, keep="last")
@@ -38,6 +42,16 @@ def merge(runs: Sequence[Results]) -> Results:
         methods=methods,
     )
     return Results(manifest, metrics)
+
+
+def _note_other_intervals(metrics: pd.DataFrame) -> None:
+    """Every run has expert-only. If its intervals differ on the same draws, so did the code that made all intervals."""
+    widths = metrics[metrics["method"] == YARDSTICK].groupby(CASE + CONTENDER + GRID_POINT)["width"]
+    if (widths.max() > widths.min() * (1 + _ROUNDING)).any():
+        note(
+            "These runs come from versions whose intervals differ, so their methods are not ranked like for like. "
+            "Repeat the earlier run with this version."
+        )
 
 
 def _merge_cases(earlier: CaseFacts, later: CaseFacts) -> CaseFacts:

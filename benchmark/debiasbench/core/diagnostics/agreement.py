@@ -60,7 +60,7 @@ def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, 
     weights = sample.labelled.shares[sample.expert_rows]
     right = shares.diagonal()
     predicted = shares.sum(axis=0)
-    actual = sample.gold_values[label] @ weights / weights.sum()
+    actual = sample.gold_values[label] @ weights / weights.sum()  # Unlike `shares`, it has the unanswered rows.
     classes = []
     for k, name in enumerate(sample.labels[label].class_names):
         if actual[k]:
@@ -70,6 +70,7 @@ def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, 
             classes.append(ClassAgreement(name, precision, recall, f1))
     accuracy = float(right.sum())
     chance = float(actual @ predicted)
+    # Rounding makes a κ of zero exactly 0, and not −0.
     kappa = round(accuracy - chance, 12) / (1 - chance) + 0.0 if chance < 1 - 1e-12 else None
     macro_f1 = fmean(each.f1 for each in classes)
     return {"accuracy": accuracy, "kappa": kappa, "macro_f1": macro_f1, "classes": tuple(classes)}

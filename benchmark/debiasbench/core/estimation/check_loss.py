@@ -27,6 +27,7 @@ class CheckLoss:
         self.solver: Any = Highs()
         for option, value in ("output_flag", False), ("presolve", "off"), ("threads", 1):
             self.solver.setOptionValue(option, value)
+        # `solve` sets the constraints' right sides. HiGHS minimises, so the residuals enter with a minus sign.
         self.solver.addRows(self.size, np.zeros(self.size), np.zeros(self.size), 0, [], [], [])
         starts = np.arange(rows) * self.size
         columns = np.tile(np.arange(self.size), rows)

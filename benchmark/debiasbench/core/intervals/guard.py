@@ -203,7 +203,12 @@ class Guard:
         return (1 + published.tuned_weights / units) ** 2
 
     def _absorbed_factors(self, outputs: Floats, variances: Floats) -> Floats:
-        """Fixed effects shrink the residuals, and so the variance that would remain if all of their rows had gold."""
+        """What to multiply the variances by, since fixed effects absorb the share s of the residuals' variance.
+
+        A fit on gold alone has the effects of the expert rows, and gets 1 / (1 − s). A correction has those of all
+        rows. They shrink only the share r of its variance that would remain if all rows had gold, so it gets
+        1 + r s / (1 − s). That variance is measured with the calibrated predictions in place of the gold.
+        """
         sample = self.sample
         if sample.is_fully_labelled or not sample.annotation_with_answers:
             return np.full(len(outputs), 1 / (1 - absorbed_share(sample, sample.expert_rows)))

@@ -73,7 +73,7 @@ class Beliefs:
         return Beliefs(values, spreads)
 
     def fit(self, sample: Sample) -> Root:
-        """The regression on all rows, with these values as their gold."""
+        """The regression on all rows, with these values as their gold. A sampler weighs the rows by its influences."""
         whole = replace(
             sample,
             expert_rows=np.arange(sample.n_total),

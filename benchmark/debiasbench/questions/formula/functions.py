@@ -32,14 +32,15 @@ def _of_two(function: Function) -> Function:
 
 
 def _equal(x: FormulaValue, y: FormulaValue) -> Bools:
-    """Compare categories by their levels, and anything else as numbers."""
+    """Compare categories by their levels, and anything else as numbers. A number in quotes is that number."""
     if isinstance(y, Categories) or isinstance(x, str):  # Categories go on the left, and a word on the right.
         x, y = y, x
     if isinstance(x, Categories):
         if isinstance(y, Categories):
             keys, _ = pd.factorize(np.array([category_key(level) for level in x.levels + y.levels]))
             return keys[x.codes] == keys[len(x.levels) + y.codes]
-        if isinstance(y, str) or not (has_rows(y) or x.is_number):
+        names_a_level = isinstance(y, str) or not (has_rows(y) or x.is_number)
+        if names_a_level:  # Otherwise the levels are read as numbers below.
             return x.codes == x.find(y)
     if isinstance(y, str):
         if not isinstance(meaning(y), float):
@@ -326,7 +327,7 @@ _REMEDIES = {
     ),
     "fillna isna isnull notna notnull na isnan": "Rows that lack a covariate are dropped. Fill them in your table.",
     "cut qcut": "For bands, write C(np.digitize(x, [30, 60])).",
-    "s ns te": "For a spline, write cr(x, df=4) or bs(x, df=4).",
+    "s ns te": "For a spline, write bs(x, df=4), or cr(x, df=4, constraints='center') for a natural one.",
     "i ordered Categorical": "For one dummy for each value, write C(x).",
     "interaction": "For an interaction, write a:b.",
     "cbind": "The outcome is one column, with one row for each text.",

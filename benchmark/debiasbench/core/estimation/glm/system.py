@@ -71,6 +71,7 @@ class GLMSystem:
         return mu if self.family.is_linear else np.minimum(mu, 1e300, out=mu)
 
     def evaluate(self, theta: Floats, known: Means | None = None) -> GLMPoint:
+        """The equation's value at θ, with the μ that H will need. `known` holds any μ of this same θ."""
         means = dict(known or {})
         value, weighted = self.constant, []
         for part, matrix, weight in self.sums:
