@@ -11,7 +11,8 @@ import debiasbench
 from debiasbench import Estimate
 from debiasbench.bench.runner.draws import label
 from debiasbench.core.quantities.joint_test import joint_p_value
-from support import attempted, hide, sample_of, sampler
+from debiasbench.questions.quantities.hypotheses import Contrasts
+from support import attempted, draw, hide, sample_of, sampler, simulate
 
 
 def test_means_of_few_clusters_get_hotellings_test():
@@ -67,3 +68,14 @@ def test_two_labels_in_each_stratum_do_not_understate_the_variance(cluster):
         estimates.append(attempted("ppi++", label(whole, 100, sampler("stratified:by=stratum"), rng), "published"))
     stated = np.mean([estimate.covariance for estimate in estimates])
     assert 0.85 < stated / np.var([estimate.coefficients for estimate in estimates]) < 1.4
+
+
+@pytest.mark.parametrize(
+    ("model", "contrast"), [("multinomial", "top:x - mid:x"), ("ordinal", "`mid|top` - `low|mid`")]
+)
+def test_a_contrast_between_classes_has_the_degrees_of_freedom_of_its_few_clusters(model, contrast):
+    table = simulate().assign(firm=lambda t: t["site"] % 4)
+    table["multinomial"] = pd.Categorical(table["multinomial"], ["low", "mid", "top"], ordered=True)
+    sample = draw(sample_of(table, "multinomial ~ x", model, ["multinomial"], cluster="firm"), 400)
+    found = Contrasts.read([contrast], sample.design.terms).of(attempted("stacked", sample))
+    assert found.degrees_of_freedom == pytest.approx(3, abs=0.3)

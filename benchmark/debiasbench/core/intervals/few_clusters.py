@@ -38,12 +38,14 @@ class Clustering:
         x = design.regressors.average(sample.gold_values)
         variances = outcome_variances(design.model, theta, x)
         # The fit is noisy and its model may be wrong, so each row's variance is taken halfway to the mean.
-        self.x = x * np.sqrt(variances + variances.mean())
+        spreads = np.sqrt(variances + variances.mean())
+        self.x = x * spreads
         weights = 1 / sample.probabilities[sample.expert_rows]
         if design.weights is not None:
             weights = weights * design.weights[0]
         weighted = self.x * weights
         self.fit = np.linalg.pinv(weighted @ self.x.T, rtol=1e-10, hermitian=True) @ weighted  # from errors to θ
+        self.fit_of_mean = weights * spreads / (weights @ spreads**2)
 
         # A cluster's residuals have the covariance Ω less x′ · `absorption`, made symmetric.
         fit_by_cluster = group_sums(self.fit, self.clusters)
@@ -61,20 +63,31 @@ class Clustering:
         An annotator may err throughout a cluster, which goes unseen if that cluster has no expert row. Such an error
         stands for as many rows as the term's design effect.
         """
-        columns = len(self.x)
-        slopes = outputs[:, : self.predictors * columns].reshape(-1, self.predictors, columns)
-        a = slopes.sum(axis=1) @ self.fit
-        alone = group_sums(a**2, self.clusters)
-        parts = alone + _SHARED * group_sums(a, self.clusters) ** 2
+        a = self._row_weights(outputs)
+        alone = group_sums(a**2, self.clusters).sum(axis=0)
+        parts = alone + _SHARED * (group_sums(a, self.clusters) ** 2).sum(axis=0)
         total = parts.sum(axis=1).clip(1e-300)
         shares = parts / total[:, None]
 
-        absorbed = np.zeros(len(a))
+        absorbed = np.zeros(len(outputs))
         for cluster in np.argsort(-shares.max(axis=0), kind="stable")[:_MOST]:
             rows = self.members[cluster]
-            absorbed += np.vecdot(a[:, rows] @ self.x[:, rows].T, a[:, rows] @ self.absorption[:, rows].T)
+            inside = a[..., rows]
+            absorbed += np.vecdot(inside @ self.x[:, rows].T, inside @ self.absorption[:, rows].T).sum(axis=0)
         kept = (1 - absorbed / total).clip(0.1, 1)
         effective_clusters = 1 / (shares**2).sum(axis=1).clip(1e-9)
         design_effect = total / ((1 + _SHARED) * alone.sum(axis=1).clip(1e-300))
         rows_per_error = 1 + self.unlabelled_share * (design_effect - 1)
         return ClusterAllowance(1 / kept, np.maximum(kept * effective_clusters, 1), rows_per_error)
+
+    def _row_weights(self, outputs: Floats) -> Floats:
+        """(kinds of error, terms, rows): a. Each linear predictor has errors of its own, which do not cancel.
+
+        So have any further parameters, such as cut points. Those are fitted on all rows alike, as a mean is.
+        """
+        columns = len(self.x)
+        slopes, further = np.split(outputs, [self.predictors * columns], axis=1)
+        a = list(slopes.reshape(len(outputs), self.predictors, columns).swapaxes(0, 1) @ self.fit)
+        if further.size:
+            a.append(np.outer(np.linalg.norm(further, axis=1), self.fit_of_mean))
+        return np.array(a)
