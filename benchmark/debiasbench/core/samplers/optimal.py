@@ -25,6 +25,7 @@ from debiasbench.core.learners.beliefs import Beliefs, as_drawn_for
 from debiasbench.core.learners.stacking import Stacker
 from debiasbench.core.records.arrays import Floats, Ints, group_means, renumbered
 from debiasbench.core.records.sample import Sample
+from debiasbench.core.samplers.uniform import FEWEST_CLUSTERS
 
 _UNIFORM_SHARE = 0.2  # So many of the labels are spread evenly, in case the beliefs are wrong.
 
@@ -63,6 +64,8 @@ class Optimal(Sampler):
 
         # A unit is drawn as one: a cluster, or else a row.
         units = sample.clusters if self.whole_clusters and sample.clusters is not None else np.arange(total)
+        if self.whole_clusters and not sample.n_expert:
+            size = max(size, FEWEST_CLUSTERS * total // len(np.unique(units)))
         probabilities = np.empty(total)
         is_drawn = sample.is_labelled.copy()
         for rows, weights, quota in self._folds(sample, size, folds, units):

@@ -4,7 +4,7 @@ from debiasbench.core.adapters.sampler import Experts, Sampler, Selection, choos
 from debiasbench.core.records.arrays import Ints
 from debiasbench.core.records.sample import Sample
 
-_FEWEST_CLUSTERS = 2  # One shows no variance.
+FEWEST_CLUSTERS = 2  # One shows no variance.
 
 
 class Uniform(Sampler):
@@ -22,7 +22,7 @@ class Uniform(Sampler):
         if not self.whole_clusters or sample.clusters is None:
             return Selection(choose(sample.n_total, size, rng))
         clusters = np.unique(sample.clusters)
-        count = max(round(len(clusters) * size / sample.n_total), _FEWEST_CLUSTERS)
+        count = max(round(len(clusters) * size / sample.n_total), FEWEST_CLUSTERS)
         drawn = clusters[choose(len(clusters), count, rng)]
         return Selection(np.flatnonzero(np.isin(sample.clusters, drawn)))
 
