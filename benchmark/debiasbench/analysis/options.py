@@ -5,14 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator
-
 from debiasbench.core.defaults import CORRECTIONS
 from debiasbench.core.errors import InputError, listing, once_each
 from debiasbench.core.flag_texts import misuse, read_lists
 from debiasbench.core.options import ADAPTER, AdapterSpec, Intervals, Methods, Option, Options, Plugins, Texts, one_of
 from debiasbench.inputs.options import Data
-from debiasbench.questions.options import EVERY_LABEL, Quantity, TableOptions
+from debiasbench.questions.options import Quantity, TableOptions
 
 # The panels in --help.
 _PROJECTION = "Projection"
@@ -104,17 +102,6 @@ def _read_effects(texts: Sequence[str], option: Option) -> dict[str, float]:
     return once_each(sizes, option.flag)
 
 
-def _read_classes(texts: Sequence[str], option: Option) -> dict[str, list[str]]:
-    pairs = [text.rpartition("=")[::2] for text in texts]
-    return {label: list(map(str.strip, text.split(","))) for label, text in once_each(pairs, option.flag).items()}
-
-
-def _by_label(classes: object) -> object:
-    if isinstance(classes, Mapping):
-        return classes
-    return {EVERY_LABEL: classes} if classes else {}
-
-
 class PlanOptions(AnalysisOptions):
     method: Annotated[
         AdapterSpec,
@@ -148,17 +135,14 @@ class PlanOptions(AnalysisOptions):
         Option("Their sampler: optimal (the default), stratified, uniform or active.", ADAPTER, _ROUND),
     ] = None
     show: Annotated[Texts, Option("A column that coders see in their sheet.", "COL", _ROUND)] = ()
-    classes: Annotated[
-        dict[str, tuple[Any, ...]],
-        BeforeValidator(_by_label),
-        Option(
-            "What coders choose from. Default: the answers given.",
-            "[GOLD=]CLASS,…",
-            _ROUND,
-            read=_read_classes,
-            python='["no", "yes"], or by label',
-        ),
-    ] = {}
+    cost: Annotated[str | None, Option("What each row costs to label, such as its length.", "COL", _ROUND)] = None
+    overlap: Annotated[
+        float | None, Option("The share of the rows that two coders label. Default: all.", "SHARE", _ROUND)
+    ] = None
+    resolve: Annotated[
+        bool, Option("Write a sheet of the coders' disagreements, whose labels are final.", panel=_ROUND)
+    ] = False
+    same_rows: Annotated[bool, Option("Ask for a further label on the rows drawn so far.", panel=_ROUND)] = False
     out: Annotated[
         Path | None,
         Option(
@@ -172,8 +156,8 @@ class PlanOptions(AnalysisOptions):
         super().check_values()
         self._check_targets()
         if self.select is None:
-            if self.design or self.show or self.classes or self.out:
-                raise InputError("--design, --show, --classes and --out are for drawing rows. Add --select K.")
+            if self.design or self.show or self.cost or self.out:
+                raise InputError("--design, --show, --cost and --out are for drawing rows. Add --select K.")
         elif (self.labelling and self.out) or (self.show and not self.labelling):
             raise InputError(
                 "--select writes either a sheet, with --labelling and --show, or the whole table, with --out."

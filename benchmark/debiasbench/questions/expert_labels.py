@@ -20,6 +20,7 @@ from debiasbench.questions.documents import counted, ratings_in
 from debiasbench.questions.labelling.folder import ROW, LabellingFolder
 from debiasbench.questions.labelling.record import RoundRecord
 from debiasbench.questions.options import TableOptions
+from debiasbench.questions.scheme import Scheme
 
 # The columns that are added to the table.
 PROBABILITY = "probability of being drawn"
@@ -41,10 +42,14 @@ class Documents:
         table: pd.DataFrame,
         others: Mapping[str, pd.DataFrame],
         coders: Mapping[str, Sequence[str]],
-        id_column: str | None,
+        options: TableOptions,
         folder: LabellingFolder | None,
     ) -> "Documents":
         """`others` are the tables to join, by name, and `coders` has the columns that may hold each label."""
+        id_column = options.id
+        schemes = {column: Scheme.of(options, name) for name, columns in coders.items() for column in columns}
+        table = _with_experts_read(table, schemes)
+        others = {file: _with_experts_read(other, schemes) for file, other in others.items()}
         has_coders = any(list(columns) != [name] for name, columns in coders.items())
         if not (id_column or folder or has_coders):
             return cls(table, {})
@@ -74,6 +79,11 @@ class Documents:
             pool_codebooks(merged, name, columns)
             merged[name] = counted(ratings[name]).first(merged.index)
         return cls(merged, ratings, ids, places)
+
+
+def _with_experts_read(table: pd.DataFrame, schemes: Mapping[str, Scheme]) -> pd.DataFrame:
+    """`schemes` has the scheme of each column that an expert may fill."""
+    return table.assign(**{name: scheme.read(table[name]) for name, scheme in schemes.items() if name in table})
 
 
 class ExpertDraw(NamedTuple):

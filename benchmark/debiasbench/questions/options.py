@@ -1,11 +1,12 @@
 """The options that put a question to a user's table. Every command that reads one takes them, and so does a config."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+from debiasbench.core.errors import once_each
 from debiasbench.core.flag_texts import read_lists, read_pairs
 from debiasbench.core.notes import spell
 from debiasbench.core.options import ADAPTER, AS_TEXT, JOINED_BY_PLUS, AdapterSpec, ColumnRole, Option, Texts
@@ -38,6 +39,17 @@ def _reference_as_text(reference: object) -> str:
     return spell(reference)
 
 
+def _read_by_label(texts: Sequence[str], option: Option) -> dict[str, list[str]]:
+    pairs = [text.rpartition("=")[::2] for text in texts]
+    return {label: list(map(str.strip, text.split(","))) for label, text in once_each(pairs, option.flag).items()}
+
+
+def _by_label(given: object) -> object:
+    if isinstance(given, Mapping):
+        return given
+    return {EVERY_LABEL: given} if given else {}
+
+
 def _tables_to_join(tables: object) -> list[object]:
     """One table stands for a list of one. A path becomes text, as results store it."""
     listed = tables if isinstance(tables, list | tuple) else [tables]
@@ -66,6 +78,32 @@ class TableOptions(FileOptions):
         AdapterSpec | None,
         Option("linear, logit or another from `list`. Default: from the outcome.", ADAPTER, QUESTION),
     ] = None
+    subset: Annotated[
+        str | None, Option("Only the rows where this holds, as in \"topic == 'economy'\".", "EXPRESSION", QUESTION)
+    ] = None
+    classes: Annotated[
+        dict[str, tuple[Any, ...]],
+        BeforeValidator(_by_label),
+        Option(
+            "What experts choose from. Default: the answers given.",
+            "[GOLD=]CLASS,…",
+            LABELS,
+            read=_read_by_label,
+            python='["no", "yes"], or by label',
+        ),
+    ] = {}
+    scale: Annotated[
+        dict[str, tuple[float, float]],
+        BeforeValidator(_by_label),
+        Option(
+            "The ends of the experts' scale.",
+            "[GOLD=]LOW,HIGH",
+            LABELS,
+            read=_read_by_label,
+            python="(1, 5), or by label",
+        ),
+    ] = {}
+    missing: Annotated[Texts, Option("An expert's cell that means 'unlabelled'.", "VALUE", LABELS)] = ()
     recode: Annotated[
         dict[str, str],
         BeforeValidator(_recoding_as_text),
@@ -137,6 +175,9 @@ class TableOptions(FileOptions):
             python='{"offensive": ["first", "second"]}',
         ),
     ] = {}
+    coder_names: Annotated[
+        Texts, Option("A coder's name. Each gets a sheet in the labelling folder.", "NAME", LABELS, flag="--coder")
+    ] = ()
     labelling: Annotated[
         str | None, AS_TEXT, Option("The folder with the sheets that `plan` writes for coders.", "DIR", LABELS)
     ] = None

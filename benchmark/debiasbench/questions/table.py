@@ -104,7 +104,7 @@ class UserTable(TableOptions, Dataset):
         options = resolution.options
         check_join_order(table, others, options)
         coders = {name: options.coders.get(name, (name,)) for name in resolution.labels}
-        return resolution, Documents.gather(table.copy(deep=False), others, coders, options.id, self.folder)
+        return resolution, Documents.gather(table.copy(deep=False), others, coders, options, self.folder)
 
     def _read_main(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
         return read_table(self.path, choose, codes=codes, sheet=self.sheet, split=self.split, encoding=self.encoding)

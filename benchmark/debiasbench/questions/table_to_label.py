@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,15 +24,11 @@ from debiasbench.inputs.value_labels import match_codings
 from debiasbench.questions.answers import likely_classes, tidy_answers
 from debiasbench.questions.columns import Resolution
 from debiasbench.questions.expert_labels import Documents
+from debiasbench.questions.label_reading import check_regressor, with_suitable_model
 from debiasbench.questions.labelling.folder import LabellingFolder
 from debiasbench.questions.options import EVERY_LABEL
 from debiasbench.questions.population import TablePopulation
-from debiasbench.questions.preparation import (
-    check_regressor,
-    checked_population,
-    complete_population,
-    with_suitable_model,
-)
+from debiasbench.questions.preparation import checked_population, complete_population
 from debiasbench.questions.table import UserTable
 
 _MOST_POINTS = 20  # Coders choose from the points of a scale that has no more.
@@ -54,8 +49,6 @@ class Unlabelled(TablePopulation):
 
 class TableToLabel(UserTable):
     is_to_be_labelled = True
-
-    classes: dict[str, tuple[Any, ...]] = {}  # By label. By default, those that annotators and experts have given.
 
     @cached_property
     def whole(self) -> pd.DataFrame:

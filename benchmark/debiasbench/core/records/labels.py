@@ -12,6 +12,7 @@ Meaning = float | str  # a class as a number or a case-folded word, however it w
 LabelValues = Mapping[str, Floats]  # for each label, (classes, rows) probabilities or (1, rows) numbers
 
 UNCLASSIFIED = "unclassified"
+NOT_CODABLE = "not codable"  # An expert's cell that puts its row outside the question.
 
 
 @dataclass(frozen=True)
