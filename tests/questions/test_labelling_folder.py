@@ -223,9 +223,9 @@ def test_a_damaged_or_newer_record_is_named(posts):
     draw()
     stored = pq.read_table(path := Path("coding/round-1.record.parquet"))
     stamp = json.loads(stored.schema.metadata[b"debiasbench"])
-    assert stamp["format"] == 1
-    pq.write_table(stored.replace_schema_metadata({"debiasbench": json.dumps(stamp | {"format": 2})}), path)
-    with pytest.raises(InputError, match="has format 2"):
+    assert stamp["format"] == 2
+    pq.write_table(stored.replace_schema_metadata({"debiasbench": json.dumps(stamp | {"format": 3})}), path)
+    with pytest.raises(InputError, match="has format 3"):
         estimate()
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="is damaged"):

@@ -1,13 +1,17 @@
 """A labelling folder of format 1, as a released version wrote it."""
 
+import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
 import debiasbench
+from debiasbench.questions.labelling.record import RoundRecord
 from support import RELEASED
 
 QUESTION = {"formula": "tone ~ x + party", "labels": {"tone": "llm"}, "labelling": "coding"}
@@ -50,3 +54,12 @@ def test_a_round_can_be_added():
     assert sample.n_expert == 101 + len(sheet)
     assert sample.probabilities.sum() == pytest.approx(sample.n_expert, abs=10)
     assert {path: path.read_bytes() for path in released} == released
+
+
+def test_the_migration_keeps_every_stored_setting():
+    stored = pq.read_table("coding/round-2.record.parquet")
+    settings = json.loads(stored.schema.metadata[b"debiasbench"])
+    assert settings.pop("format") == 1
+    record = RoundRecord.latest(Path("coding"))
+    assert asdict(record.settings) == settings | {"coders": [[], []], "overlaps": [1, 1], "scales": {}}
+    assert_frame_equal(record.rows, stored.to_pandas())

@@ -93,7 +93,7 @@ def draw_round(
         assert documents.ids is not None
         selection = joined(documents.ids.to_frame(), marks)
         shuffled = replace(drawn, rows=rng.permutation(new_rows))
-        sheet = write_round(population, sample, shuffled, sampler.title, options.seed, options.show)
+        sheet = write_round(population, sample, shuffled, sampler.title, options.seed, options.show, options)
     else:
         selection = _marked_table(table.whole, population.id, marks, options.out)
         sheet = None

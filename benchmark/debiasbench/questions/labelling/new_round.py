@@ -15,11 +15,19 @@ from debiasbench.core.records.arrays import Ints
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.labelling.blank_sheet import blank_sheet
 from debiasbench.questions.labelling.record import BEFORE, NEVER, DrawSettings, RoundRecord, digest
+from debiasbench.questions.options import TableOptions
+from debiasbench.questions.scheme import Scheme
 from debiasbench.questions.table_to_label import Unlabelled, label_of
 
 
 def write_round(
-    population: Unlabelled, sample: Sample, drawn: Selection, design: str, seed: int, shown: Sequence[str]
+    population: Unlabelled,
+    sample: Sample,
+    drawn: Selection,
+    design: str,
+    seed: int,
+    shown: Sequence[str],
+    options: TableOptions,
 ) -> Path:
     """Write the sheet and the record. `drawn` has the new rows, in the order in which coders are to see them."""
     folder = population.folder
@@ -46,11 +54,15 @@ def write_round(
     all_rows = np.argsort(places)  # The table's rows, in the record's order.
     drawn_rows = all_rows[rows["round"].to_numpy() > BEFORE]
     cluster = population.question.cluster if _took_whole_clusters(sample, drawn.rows) else None
+    scales = {name: Scheme.of(options, name).scale for name in population.choices}
     settings = replace(
         before,
         id=population.id,
         designs=[*before.designs, design],
         seeds=[*before.seeds, seed],
+        coders=[*before.coders, []],
+        overlaps=[*before.overlaps, 1.0],
+        scales=before.scales | {name: list(scale) for name, scale in scales.items() if scale},
         kind=_kind_of_probabilities(last, drawn, len(eligible)),
         cluster=before.cluster or cluster,
         classes={name: list(label.class_names) for name, label in choices.items()},
@@ -81,12 +93,15 @@ def _before_first_round(population: Unlabelled, ids: pd.Series, has_pilot: bool)
         id=population.id,
         designs=[],
         seeds=[],
+        coders=[],
+        overlaps=[],
         kind="equal",
         has_pilot=has_pilot,
         earlier=population.earlier,
         cluster=None,
         lacking=list(population.dropped),
         classes={},
+        scales={},
         ordered=[],
         digests={},
         shown={},

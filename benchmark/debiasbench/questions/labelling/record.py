@@ -15,7 +15,7 @@ import pandas as pd
 from debiasbench.core.errors import InputError
 from debiasbench.inputs.cells import Cells
 
-FORMAT = 1
+FORMAT = 2
 BEFORE = 0  # The round of a row that had its label before the first round.
 NEVER = -1  # The round of a row that has not been drawn.
 
@@ -32,12 +32,15 @@ class DrawSettings:
     id: str | None  # The column of ids. Without one, a row's id is its number.
     designs: list[str]  # One for each round.
     seeds: list[int]
+    coders: list[list[str]]  # For each round, those who got a sheet. None is named if there was one sheet for all.
+    overlaps: list[float]  # For each round, the share of its rows that all of its coders got.
     kind: Literal["equal", "strata", "unequal"]  # Of the probabilities over all rounds.
     has_pilot: bool  # Whether the table had labels before the first round.
     earlier: list[str]  # The columns that gave those labels their probabilities or strata.
     cluster: str | None  # The column whose whole clusters were drawn.
     lacking: list[str]  # The columns for lack of which some rows could not be drawn.
     classes: dict[str, list[str]]  # Each label's choices in the sheets.
+    scales: dict[str, list[float]]  # The lowest and the highest value of each label that was given a scale.
     ordered: list[str]  # The labels whose classes were given in an order of their own.
     digests: dict[str, Digest]  # Of the columns that the draws depended on.
     shown: dict[str, Digest]  # Of the columns that coders saw, on the drawn rows.
@@ -71,7 +74,9 @@ class RoundRecord:
             stored = pq.read_table(path, page_checksum_verification=True)
             settings = json.loads(stored.schema.metadata[_KEY])
             version = settings.pop("format")
-            if version == FORMAT:
+            if version == 1:
+                settings = _from_format_1(settings)
+            if version in (1, FORMAT):
                 return cls(DrawSettings(**settings), stored.to_pandas()[["id", "round", "probability", "stratum"]])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, and only it has the rows' probabilities. Restore it.") from error
@@ -87,6 +92,12 @@ class RoundRecord:
         file = BytesIO()
         pq.write_table(table, file, write_page_checksum=True)
         return file.getvalue()
+
+
+def _from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one sheet in each round, and no scales."""
+    designs = settings["designs"]
+    return settings | {"coders": [[] for _ in designs], "overlaps": [1.0] * len(designs), "scales": {}}
 
 
 def digest(column: pd.Series) -> Digest:
