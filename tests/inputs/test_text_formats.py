@@ -233,7 +233,8 @@ def test_bytes_in_a_column_that_is_not_needed_do_not_matter(write):
         ("NA", None),
         (" 7 ", 7),
         ('"1,234.5"', 1234.5),
-        ("n/a", None),
+        ("Null", None),
+        ("n/a", "n/a"),  # It may be a coder's answer.
         ("many", "many"),
         ("1" * 18, int("1" * 18)),
     ],

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,7 +15,9 @@ from debiasbench.core.notes import spell
 from debiasbench.core.records.arrays import Bools, Floats, Ints
 from debiasbench.core.records.labels import Label, Meaning
 
-_MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null"}
+_MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "[]"}
+_IS_VALUE = "\u2060"  # After one of those words, this invisible mark says that it is a value after all.
+MAY_BE_ANSWERS = tuple(word + _IS_VALUE for word in ("n/a", "na", "[]"))  # People write these; programs write the rest.
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -34,6 +36,32 @@ def meaning(cell: object) -> Meaning | None:
         return text
 
 
+def as_value(cell: object) -> str:
+    """Return a cell's text so that it counts as a value, even if it is spelt as a missing one, as N/A is."""
+    text = spell(cell)
+    return text.strip() + _IS_VALUE if meaning(text) is None else text
+
+
+def value_of(cell: object) -> Meaning:
+    """Return the meaning of a cell that is known to be a value."""
+    value = meaning(as_value(cell))
+    assert value is not None
+    return value
+
+
+def keeping(column: pd.Series, values: Collection[Meaning | None]) -> pd.Series:
+    """Return the column in which words such as N/A count as values, if they are among these."""
+    if pd.api.types.is_numeric_dtype(column) or not any(str(value).endswith(_IS_VALUE) for value in values):
+        return column
+    words = column[~Cells.read(column).filled].dropna().unique()
+    kept = {word: as_value(word) for word in words if value_of(word) in values}
+    if not kept:
+        return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.rename_categories(kept)
+    return column.replace(kept)
+
+
 def tidy_text(cell: object, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     """Return a cell's text in one Unicode form, with single spaces between its words and none around them."""
     return " ".join(unicodedata.normalize(form, str(cell)).split())
@@ -41,7 +69,7 @@ def tidy_text(cell: object, form: Literal["NFC", "NFKC"] = "NFC") -> str:
 
 def category_key(cell: object) -> str:
     """Return what makes two cells one category. Words may differ in case, but codes, which hold a digit, may not."""
-    text = tidy_text(spell(cell), "NFKC")
+    text = tidy_text(spell(cell), "NFKC").removesuffix(_IS_VALUE)
     if text.casefold() in _TRUTH:
         return spell(_TRUTH[text.casefold()])
     text = re.sub(r"^(-?(?:0|[1-9]\d*))\.0*$", r"\1", text)  # 2.0 is 2.
@@ -103,9 +131,14 @@ class Cells:
         return self.codes >= 0
 
     @property
+    def texts(self) -> list[str]:
+        """Each meaning as a cell that has it."""
+        return [self.spellings.get(value) or spell(value) for value in self.meanings]
+
+    @property
     def names(self) -> list[str]:
         """Each meaning as it is shown to people."""
-        return [self.spellings.get(value) or spell(value) for value in self.meanings]
+        return [text.removesuffix(_IS_VALUE) for text in self.texts]
 
     @property
     def counts(self) -> Ints:
@@ -145,7 +178,7 @@ class Cells:
         if not rows.any():
             return
         first = rows.argmax()
-        shown = repr(spell(self.column.iloc[first])[:60]) if self.filled[first] else "no value"
+        shown = repr(spell(self.column.iloc[first]).removesuffix(_IS_VALUE)[:60]) if self.filled[first] else "no value"
         others = f" (and {rows.sum() - 1:,} more like it)" if rows.sum() > 1 else ""
         raise InputError(f"Column {self.column.name!r} has {shown} in {row_name(self.column, rows)}{others}. {problem}")
 

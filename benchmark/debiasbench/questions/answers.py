@@ -3,13 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
 
 import pandas as pd
 
 from debiasbench.core.errors import once_each, unknown
 from debiasbench.core.notes import note, spell
-from debiasbench.core.records.labels import UNCLASSIFIED, Label, Meaning
-from debiasbench.inputs.cells import Cells, meaning
+from debiasbench.core.records.labels import NOT_CODABLE, UNCLASSIFIED, Label, Meaning
+from debiasbench.inputs.cells import Cells, as_value, keeping, meaning, value_of
+from debiasbench.questions.options import TableOptions
+from debiasbench.questions.scheme import Scheme
 
 _DECORATION = " \t\r\n\"'`“”‘’*_#[]"
 _END_OF_LABEL = re.compile(r"""[.,:;!]+["'`”’*_\]]*(?:\s+|$)|:(?=\D)|\s+[-–—]+\s+|—|\s*\(|\s*\n\s*""")
@@ -20,20 +23,22 @@ _RARE = 0.002  # An answer with a smaller share than this names no class.
 
 def tidy_answers(
     table: pd.DataFrame,
-    labels: Mapping[str, Sequence[str]],
-    recode: Mapping[str, str],
+    options: TableOptions,
     possible: Mapping[str, pd.Series] | None = None,
 ) -> None:
     """Replace the answers in each label's annotator columns by the labels that they stand for.
 
     The experts' cells show their coding. While those are too few, each label's `possible` values do.
     """
+    labels = options.labels
+    recode = options.recode
     golds = {name: Cells.read(possible[name] if possible else table[name]) for name in labels}
-    _check_recode(recode, list(golds.values()))
+    declared = {name: Scheme.of(options, name).classes for name in labels}
+    _check_recode(recode, list(golds.values()), list(chain(*declared.values())))
     for name, gold in golds.items():
-        known = {*gold.meanings, *map(meaning, recode)}
+        known = {*gold.meanings, *map(value_of, (*recode, *declared[name]))}
         for column in dict.fromkeys(labels[name]):
-            table[column] = leading_labels(table[column], known, is_numeric(gold))
+            table[column] = leading_labels(keeping(table[column], known), known, is_numeric(gold))
             if recode:
                 table[column] = _recoded(Cells.read(table[column]), gold, recode)
 
@@ -49,8 +54,8 @@ def leading_labels(answers: pd.Series, known: Collection[Meaning | None], takes_
         return answers
 
     def is_label(text: str) -> bool:
-        value = meaning(text.strip(_DECORATION))
-        return value is not None and (value in known or (takes_numbers and isinstance(value, float)))
+        value = value_of(text.strip(_DECORATION))
+        return value in known or (takes_numbers and isinstance(value, float))
 
     cells = Cells.read(answers)
     names = cells.names
@@ -68,7 +73,7 @@ def leading_labels(answers: pd.Series, known: Collection[Meaning | None], takes_
         f"{counts[list(found)].sum():,} answers of {answers.name!r} are read by the label that they start with: "
         f"{names[commonest][:40]!r} as {found[commonest]!r}."
     )
-    return cells.rewritten([found.get(i, name) for i, name in enumerate(names)])
+    return cells.rewritten([as_value(found.get(i, name)) for i, name in enumerate(names)])
 
 
 def _leading_label(text: str, is_label: Callable[[str], bool]) -> str | None:
@@ -91,20 +96,22 @@ def _first_clause(text: str) -> str:
     return _END_OF_LABEL.split(text, maxsplit=1)[0]
 
 
-def _check_recode(recode: Mapping[str, str], golds: list[Cells]) -> None:
+def _check_recode(recode: Mapping[str, str], golds: list[Cells], declared: list[str]) -> None:
     """Refuse an answer that is given two targets, and a target that is no class of the experts'."""
-    once_each(((spell(meaning(answer)), spell(meaning(target))) for answer, target in recode.items()), "--recode")
-    classes = {value for gold in golds for value in gold.meanings}
+    once_each(((spell(value_of(answer)), spell(value_of(target))) for answer, target in recode.items()), "--recode")
+    classes = {value for gold in golds for value in gold.meanings}.union(map(value_of, declared))
     takes_numbers = any(map(is_numeric, golds))
     for target in recode.values():
         value = meaning(target)
-        if value not in (None, UNCLASSIFIED, *classes) and not (takes_numbers and isinstance(value, float)):
+        if value not in (None, UNCLASSIFIED, NOT_CODABLE, *classes) and not (
+            takes_numbers and isinstance(value, float)
+        ):
             raise unknown("class in --recode:", target, [name for gold in golds for name in gold.names])
 
 
 def _recoded(answers: Cells, gold: Cells, recode: Mapping[str, str]) -> pd.Series:
     """Map an annotator's answers to the experts' coding, unless they are in that coding already."""
-    targets = {meaning(answer): target for answer, target in recode.items()}
+    targets: dict[Meaning | None, str] = {value_of(answer): target for answer, target in recode.items()}
     counts = Counter[Meaning | None](dict(zip(answers.meanings, answers.counts.tolist(), strict=True)))
 
     # Under 1=0,2=1, the answer 2 speaks for the mapped coding and 0 for the experts'; 1 could be either.
@@ -113,10 +120,12 @@ def _recoded(answers: Cells, gold: Cells, recode: Mapping[str, str]) -> pd.Serie
     only_experts = set(map(meaning, targets.values())).intersection(gold.meanings) - sources
     codings_overlap = 0 < len(only_mapped) < len(sources)
     is_experts_coding = sum(counts[value] for value in only_experts) > sum(counts[value] for value in only_mapped)
-    if sources.isdisjoint(counts) or (codings_overlap and is_experts_coding):
+    if sources.isdisjoint(counts):
+        return answers.column
+    if codings_overlap and is_experts_coding:
         note(f"--recode leaves {answers.column.name!r} alone: it is not in the coding that --recode maps from.")
         return answers.column
-    return answers.rewritten(list(map(targets.get, answers.meanings, answers.names)))
+    return keeping(answers.rewritten(list(map(targets.get, answers.meanings, answers.texts))), gold.meanings)
 
 
 def likely_classes(answers: Sequence[pd.Series], recode: Mapping[str, str]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from debiasbench.core.adapters.model import Model
 from debiasbench.core.errors import InputError, find_name, listing, once_each, unknown
 from debiasbench.core.records.labels import Label
-from debiasbench.inputs.cells import Cells, label_with_classes, meaning
+from debiasbench.inputs.cells import Cells, label_with_classes, value_of
 from debiasbench.questions.formula.reader import quote
 from debiasbench.questions.formula.terms import ParsedFormula
 from debiasbench.questions.labels import has_ties, with_reference, with_unseen_class
@@ -80,10 +80,10 @@ def apply_references(text: str, codings: Mapping[str, Label]) -> dict[str, Label
 
 def _variables_with_class(text: str, codings: Mapping[str, Label]) -> list[str]:
     """Several may have the class only if it is the reference of each already."""
-    names = [name for name, label in codings.items() if meaning(text) in label.classes]
+    names = [name for name, label in codings.items() if value_of(text) in label.classes]
     if not names:
         raise unknown("reference class", text, [name for label in codings.values() for name in label.class_names])
-    if len(names) > 1 and any(codings[name].classes[0] != meaning(text) for name in names):
+    if len(names) > 1 and any(codings[name].classes[0] != value_of(text) for name in names):
         raise InputError(
             f"{text!r} is a class of {listing(names)}. Say which is meant, as in --reference {names[-1]}={text}."
         )

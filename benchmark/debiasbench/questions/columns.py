@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from debiasbench.core.adapters.model import Model
 from debiasbench.core.errors import InputError, find_name
 from debiasbench.core.options import ColumnRole
+from debiasbench.inputs.cells import meaning
 from debiasbench.questions.documents import likely_ids
 from debiasbench.questions.formula.terms import ParsedFormula, parse_formula
 from debiasbench.questions.formula.unit_means import MEANS
@@ -45,6 +47,8 @@ class Resolution:
         """The columns whose digits are ids, class codes or mere text, which the reader must leave as typed."""
         values = {*self.used, *self.options.labels, *self.options.coder_columns}
         values -= {*self.formula.coded, *self.options.columns_named([ColumnRole.CODES])}
+        if any(meaning(name) is None for name in chain(self.options.recode, *self.options.classes.values())):
+            values -= {*self.options.labels, *self.options.coder_columns, *self.options.annotator_columns}  # NA stays.
         return [name for name in self.to_read if name not in values or self.outcome_kind(name) == "classes"]
 
     @property

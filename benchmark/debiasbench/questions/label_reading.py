@@ -14,6 +14,7 @@ from debiasbench.questions.documents import check_copies, counted, likely_ids
 from debiasbench.questions.expert_labels import Documents
 from debiasbench.questions.formula.reader import quote
 from debiasbench.questions.population import TablePopulation
+from debiasbench.questions.scheme import check_schemes
 
 
 def check_documents(resolution: Resolution, documents: Documents) -> None:
@@ -29,10 +30,12 @@ def check_documents(resolution: Resolution, documents: Documents) -> None:
 def with_labels_read(
     population: TablePopulation, resolution: Resolution, all_ratings: Mapping[str, Ratings]
 ) -> TablePopulation:
-    """Bring the annotators' answers into the experts' coding."""
+    """Refuse cells that are not on a declared scheme, and bring the annotators' answers into the experts' coding."""
     table = population.table
     annotators_by_label = resolution.options.labels
-    tidy_answers(table, annotators_by_label, resolution.options.recode)
+    written = {name: all_ratings[name].cells if all_ratings else table[name] for name in resolution.labels}
+    check_schemes(written, resolution.options)
+    tidy_answers(table, resolution.options)
     match_codings(table, annotators_by_label, resolution.quantities)
     ratings = {}
     for name, given in all_ratings.items():

@@ -10,7 +10,7 @@ from debiasbench.core.errors import InputError, listing, unknown
 from debiasbench.core.notes import spell
 from debiasbench.core.records.arrays import Floats
 from debiasbench.core.records.labels import UNCLASSIFIED, Answers, Label, Meaning
-from debiasbench.inputs.cells import Cells, label_with_classes, meaning
+from debiasbench.inputs.cells import Cells, as_value, label_with_classes, meaning, value_of
 from debiasbench.questions.answers import named_classes
 
 _OTHER_SCALE_SHARE = 0.2  # So many numbers outside the classes are a rating, not a code for "no answer".
@@ -44,7 +44,7 @@ def with_undrawn_classes(gold: Cells, annotators: Sequence[Cells]) -> Label | No
 
     is_factor = isinstance(gold.column.dtype, pd.CategoricalDtype)
     names = [spell(level) for level in gold.column.cat.categories] if is_factor else []
-    names += experts.class_names
+    names += map(as_value, experts.class_names)
     for cells in annotators:
         names += named_classes(cells, experts)
     names = [name for name in dict.fromkeys(names) if meaning(name) != UNCLASSIFIED or UNCLASSIFIED in gold.meanings]
@@ -60,8 +60,8 @@ def with_undrawn_classes(gold: Cells, annotators: Sequence[Cells]) -> Label | No
 def with_reference(label: Label, reference: str) -> Label:
     """Return the label with this class first."""
     names = dict(zip(label.classes, label.class_names, strict=True))
-    first = meaning(reference)
-    if first is None or first not in names:
+    first = value_of(reference)
+    if first not in names:
         raise unknown(f"class of {label.name!r}:", reference, label.class_names)
     names = {first: names[first]} | names
     return replace(label, classes=tuple(names), class_names=tuple(names.values()))

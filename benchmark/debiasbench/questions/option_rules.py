@@ -1,9 +1,11 @@
 """What a table's options must satisfy before any file is read, and the annotators that they name."""
 
 from debiasbench.core.errors import InputError, find_name, listing
+from debiasbench.core.notes import spell
 from debiasbench.core.records.question import Annotator
 from debiasbench.questions.labelling.record import DrawSettings
-from debiasbench.questions.options import TableOptions, distinct_names
+from debiasbench.questions.options import EVERY_LABEL, TableOptions, distinct_names
+from debiasbench.questions.scheme import Scheme
 
 
 def annotators_of(options: TableOptions) -> list[Annotator]:
@@ -42,6 +44,15 @@ def check_options(options: TableOptions) -> None:
         raise InputError(f"Errors can be clustered in two ways at most, not by {listing(options.cluster)}.")
     if options.probability and options.strata:
         raise InputError("--strata gives every row its probability. Leave out --probability, or --strata.")
+    for flag, by_label in ("--classes", options.classes), ("--scale", options.scale):
+        for label in by_label.keys() - {EVERY_LABEL}:
+            find_name(f"label in {flag}:", label, options.labels or [label])
+    for low, high in options.scale.values():
+        if not low < high:
+            raise InputError(f"--scale takes the lower end and then the higher, as in 1,5, not {low:g},{high:g}.")
+    for classes in options.classes.values():
+        if not all(spell(name).strip() for name in classes):
+            raise InputError(f"--classes has an empty name among {listing(classes)}. An empty cell is no class.")
     for label, columns in options.coders.items():
         find_name("label in --coders:", label, options.labels or [label])
         if len(set(columns)) < len(columns) or set(columns) & set(options.annotator_columns):
@@ -49,7 +60,7 @@ def check_options(options: TableOptions) -> None:
 
 
 def as_recorded(options: TableOptions, settings: DrawSettings) -> TableOptions:
-    """The options with the ids and the clusters of a labelling folder's rounds. They may not contradict it."""
+    """The options with a labelling folder's ids and clusters, which they may not contradict, and with its schemes."""
     if options.id and options.id.casefold() != str(settings.id).casefold():
         known = f"by {settings.id!r}" if settings.id else "by their order"
         raise InputError(f"The rows in {options.labelling} are known {known}, not by {options.id!r}. Leave out --id.")
@@ -57,4 +68,10 @@ def as_recorded(options: TableOptions, settings: DrawSettings) -> TableOptions:
         raise InputError(f"{options.labelling} holds every row's probability. Leave out --probability and --strata.")
     # Rows that were drawn in whole clusters are not independent, whatever else is asked.
     clusters = distinct_names(filter(None, [settings.cluster, *options.cluster]))
-    return options.model_copy(update={"id": settings.id, "cluster": clusters})
+
+    # A folder's scheme may have been inferred from the annotators, so one in the options replaces it.
+    undeclared = {name.casefold() for name in options.labels if not Scheme.of(options, name).is_declared}
+    classes = {name: tuple(given) for name, given in settings.classes.items() if name.casefold() in undeclared}
+    scales = {name: tuple(ends) for name, ends in settings.scales.items() if name.casefold() in undeclared}
+    schemes = {"classes": options.classes | classes, "scale": options.scale | scales}
+    return options.model_copy(update={"id": settings.id, "cluster": clusters, **schemes})

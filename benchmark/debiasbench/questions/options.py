@@ -1,5 +1,6 @@
 """The options that put a question to a user's table. Every command that reads one takes them, and so does a config."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,6 +34,10 @@ def _recoding_as_text(recode: object) -> object:
     return {spell(answer): "" if meant is None else spell(meant) for answer, meant in recode.items()}
 
 
+def _cells_as_text(cells: object) -> list[str]:
+    return list(map(spell, cells if isinstance(cells, list | tuple) else [cells]))
+
+
 def _reference_as_text(reference: object) -> str:
     if isinstance(reference, Mapping):
         return ",".join(f"{variable}={spell(first)}" for variable, first in reference.items())
@@ -40,7 +45,11 @@ def _reference_as_text(reference: object) -> str:
 
 
 def _read_by_label(texts: Sequence[str], option: Option) -> dict[str, list[str]]:
-    pairs = [text.rpartition("=")[::2] for text in texts]
+    """Read `[GOLD=]ITEM,ITEM`. An equals sign after a comma, or as in >=5, belongs to an item."""
+    pairs = []
+    for text in texts:
+        label = re.match(r"([^,=<>]+)=", text)
+        pairs.append((label[1].strip(), text[label.end() :]) if label else (EVERY_LABEL, text))
     return {label: list(map(str.strip, text.split(","))) for label, text in once_each(pairs, option.flag).items()}
 
 
@@ -103,12 +112,14 @@ class TableOptions(FileOptions):
             python="(1, 5), or by label",
         ),
     ] = {}
-    missing: Annotated[Texts, Option("An expert's cell that means 'unlabelled'.", "VALUE", LABELS)] = ()
+    missing: Annotated[
+        Texts, BeforeValidator(_cells_as_text), Option("An expert's cell that means 'unlabelled'.", "VALUE", LABELS)
+    ] = ()
     recode: Annotated[
         dict[str, str],
         BeforeValidator(_recoding_as_text),
         Option(
-            "Map annotators' answers to the experts' coding.",
+            "Map experts' and annotators' answers to classes.",
             "ANSWER=CLASS,…",
             LABELS,
             read=read_pairs,

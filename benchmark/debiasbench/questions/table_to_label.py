@@ -17,7 +17,7 @@ from debiasbench.core.errors import InputError, find_name, listing
 from debiasbench.core.limits import MAX_CLASSES
 from debiasbench.core.notes import spell
 from debiasbench.core.records.labels import Label
-from debiasbench.inputs.cells import Cells, label_with_classes, meaning
+from debiasbench.inputs.cells import Cells, as_value, label_with_classes, value_of
 from debiasbench.inputs.formats.numerals import TEXT, Notation, read_columns
 from debiasbench.inputs.reader import Chooser, read_table
 from debiasbench.inputs.value_labels import match_codings
@@ -112,7 +112,7 @@ class TableToLabel(UserTable):
 
 def label_of(name: str, classes: Sequence[str]) -> Label:
     """The label with these classes, in this order."""
-    return Label(name, tuple(value for value in map(meaning, classes) if value is not None), tuple(classes))
+    return Label(name, tuple(map(value_of, classes)), tuple(classes))
 
 
 def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str] | None, resolution: Resolution) -> Label:
@@ -120,7 +120,7 @@ def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str] | No
     name = str(gold.column.name)
     recode = resolution.options.recode
     if declared is not None:
-        return label_with_classes(Cells.read(pd.Series(declared, name=name)))
+        return label_with_classes(Cells.read(pd.Series(list(map(as_value, declared)), name=name)))
 
     numbers = np.concatenate([Cells.read(column).numbers for column in answers])
     numbers = numbers[np.isfinite(numbers)]
@@ -134,7 +134,7 @@ def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str] | No
         if kind == "count" or (numbers % 1).any() or len(np.unique(numbers)) > most:
             return Label(name)
 
-    cells = Cells.read(pd.Series([*gold.names, *likely_classes(answers, recode)], name=name, dtype=object))
+    cells = Cells.read(pd.Series([*gold.texts, *likely_classes(answers, recode)], name=name, dtype=object))
     if len(cells.meanings) < 2:
         raise InputError(
             f"The annotators' answers do not show the classes of {name!r}: they give "
@@ -149,7 +149,7 @@ def _order(choices: Label, declared: list[str], columns: Sequence[pd.Series]) ->
         return []
     factors = [map(spell, column.cat.categories) for column in columns if column.dtype == "category"]
     for words in (declared, *factors):
-        order = [word for word in words if meaning(word) in choices.classes]
+        order = [word for word in words if value_of(word) in choices.classes]
         if len(order) == len(choices.classes):
             return order
     return []
@@ -164,7 +164,7 @@ def _with_choices_read(
     possible = {}
     for name, label in choices.items():
         possible[name] = _possible_values(label, table[name], table[options.labels[name][0]], name in ordered)
-    tidy_answers(table, options.labels, options.recode, possible)
+    tidy_answers(table, options, possible)
     match_codings(table, options.labels, resolution.quantities, possible)
 
     # Only the experts' labels could show that many whole numbers are a quantity, so these are set beside themselves.
@@ -179,9 +179,9 @@ def _with_choices_read(
 def _possible_values(choices: Label, gold: pd.Series, answers: pd.Series, is_ordered: bool) -> pd.Series:
     """A label's classes, or for a quantity an annotator's numbers, and any other value that an expert has given."""
     given = Cells.read(gold)
-    others = [name for value, name in zip(given.meanings, given.names, strict=True) if value not in choices.classes]
+    others = [name for value, name in zip(given.meanings, given.texts, strict=True) if value not in choices.classes]
     if choices.classes:
-        values = [*choices.class_names, *others]
+        values = [*map(as_value, choices.class_names), *others]
     else:
         numbers = Cells.read(answers).numbers
         values = np.where(np.isfinite(numbers), numbers, np.nanmedian(numbers)).tolist() + others

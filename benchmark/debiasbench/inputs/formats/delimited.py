@@ -22,7 +22,7 @@ from debiasbench.inputs.formats.values import EXACT_BELOW, assemble, whole_as_in
 
 _SEPARATORS = "\t;|,"  # A tie goes against the comma, which also occurs in numbers and names.
 _HEAD_BYTES = 1 << 20
-_NO_NUMBER = ["", ".", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
+_NO_NUMBER = ["", ".", "NA", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
 
 
 def read(path: Path, request: TableRequest) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from debiasbench.inputs.formats.values import assemble, typed
 KeyPath = tuple[str, ...]  # The keys that lead to a field within a cell.
 
 _LISTS = (list, np.ndarray)
+_EMPTY_LIST = "[]"  # It counts as missing, unless it is declared to be an answer.
 _MOST_FIELDS = 10_000  # Beyond this, a record's keys are data rather than names.
 
 
@@ -79,7 +80,7 @@ def _extracted(field: ChosenField, column: pd.Series, index: pd.Index, keeps_lis
 def _value_at(cell: object, path: KeyPath) -> object:
     """Follow the keys, and through any list of one value. A longer list is returned as it is."""
     while isinstance(cell, _LISTS) and len(cell) < 2:
-        cell = cell[0] if len(cell) else None
+        cell = cell[0] if len(cell) else _EMPTY_LIST
     if not path or isinstance(cell, _LISTS):
         return cell
     return _value_at(cell.get(path[0]), path[1:]) if isinstance(cell, dict) else None

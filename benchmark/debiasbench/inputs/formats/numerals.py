@@ -142,13 +142,16 @@ def refuse_rounded(cells: pd.Series, rows: pd.Series) -> None:
 
 
 def to_numbers(cells: pd.Series) -> pd.Series:
-    """Return numbers, if each cell is one or is missing. Ids such as 007, or too long for a number, stay text."""
+    """Return numbers, if each cell is one or is missing. Ids such as 007, or too long for a number, stay text.
+
+    So does a column with N/A or an empty list, either of which may be a coder's answer.
+    """
     if cells.str.contains(r"^0\d", na=False).any():
         return cells
     floats = _floats(cells)
     if floats is None:  # The only words may be spellings of "missing".
         is_word = ~cells.str.fullmatch(_WITH_POINT, na=True)
-        if any(meaning(word) is not None for word in cells[is_word].unique()):
+        if any(meaning(word) is not None or word.casefold() in ("n/a", "[]") for word in cells[is_word].unique()):
             return cells
         cells = cells.mask(is_word)
         floats = _floats(cells)
