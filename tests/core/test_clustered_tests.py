@@ -79,3 +79,15 @@ def test_a_contrast_between_classes_has_the_degrees_of_freedom_of_its_few_cluste
     sample = draw(sample_of(table, "multinomial ~ x", model, ["multinomial"], cluster="firm"), 400)
     found = Contrasts.read([contrast], sample.design.terms).of(attempted("stacked", sample))
     assert found.degrees_of_freedom == pytest.approx(3, abs=0.3)
+
+
+def test_an_average_over_few_of_many_clusters_gets_the_t_interval_of_their_means():
+    rng, site = np.random.default_rng(0), np.arange(3000) % 100
+    x = rng.normal(size=100)[site]
+    y = x + 1e-3 * rng.normal(size=3000)  # The coefficients are all but certain.
+    table = pd.DataFrame({"x": x, "y": y, "llm": y + 1e-3 * rng.normal(size=3000), "site": site, "few": site < 4})
+    question = {"labels": {"y": "llm"}, "cluster": "site", "quantity": "predictions", "by": "few"}
+    records = debiasbench.estimate(hide(table, ["y"], 600), "y ~ x", **question).to_frame()
+    found = records.query("method == 'stacked'").iloc[-1]
+    expected = stats.ttest_1samp(x[:4], 0).confidence_interval()
+    assert [found["ci_low"], found["ci_high"]] == pytest.approx(list(expected), abs=0.01)

@@ -18,6 +18,7 @@ from debiasbench.bench.runner.draws import label
 from debiasbench.core.estimation.sandwich import Root
 from debiasbench.core.estimation.solving import find_root
 from debiasbench.core.intervals.few_clusters import Clustering
+from debiasbench.core.intervals.unseen import UnseenErrors
 from support import attempted, cli, draw, encoded, fit, flip, hide, registry, sample_of, sampler, simulate
 
 CORRECTIONS = ["stacked", "dsl", "ppi++"]
@@ -154,7 +155,9 @@ def test_equal_clusters_get_the_textbook_t_interval_of_their_means(clusters):
         {"site": site, "arm": site % 2, "y": rng.normal(size=clusters)[site] + rng.normal(size=len(site))}
     )
     sample = encoded(table, Question("y ~ arm", "linear", ("y",), cluster="site"), [])
-    factors, freedom, _ = Clustering(sample, sample.clusters, np.zeros(2)).allowance(sample.design.to_formula)
+    factors, freedom, _ = Clustering(sample, sample.clusters, np.zeros(2)).allowance(
+        sample.design.to_formula, None, None
+    )
     assert_allclose([factors[1], freedom[1]], [clusters / (clusters - 2), clusters - 2])
     means = table.groupby("site").mean()
     expected = sm.OLS(means["y"], sm.add_constant(means["arm"])).fit().conf_int().loc["arm"]
@@ -375,3 +378,20 @@ def test_an_open_interval_allows_for_how_few_events_the_other_group_has():
     [(low, high)] = found.query("method == 'stacked' and term == 'g'")[["ci_low", "ci_high"]].to_numpy()
     assert high == np.inf
     assert low == pytest.approx(np.log(0.05 / 0.95), abs=0.5)  # The mid-p bound, with one event against none.
+
+
+def test_expert_rows_that_lack_a_numeric_regressors_extremes_widen_by_the_ratio_of_spreads():
+    rng = np.random.default_rng(0)
+    size = rng.gamma(1, size=2000)
+    table = pd.DataFrame({"size": size, "size_llm": size, "y": size + rng.normal(size=2000)})
+    is_labelled = (np.arange(2000) < 200) & (size < 3)
+    sample = sample_of(table.assign(size=table["size"].where(is_labelled)), "y ~ 0 + size", "linear", ["size"])
+    published = attempted("dsl", sample, "published")
+
+    predicted = size.clip(size[is_labelled].min(), size[is_labelled].max())
+    squares = (predicted * (table["y"] - predicted * published.coefficients[0])) ** 2
+    ratio = squares.mean() / squares[is_labelled].mean()
+    assert ratio > 1.2
+    unseen = UnseenErrors(sample, sample.design.to_theta(published.coefficients))
+    assert_allclose(unseen.shortfalls(sample.design.to_formula), ratio)
+    assert guarded(published, sample).std_errors > np.sqrt(ratio) * published.std_errors

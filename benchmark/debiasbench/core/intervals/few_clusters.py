@@ -10,9 +10,11 @@ import numpy as np
 from debiasbench.core.errors import FitError
 from debiasbench.core.intervals.spreads import outcome_variances
 from debiasbench.core.records.arrays import Floats, Ints, group_sums, members_of
+from debiasbench.core.records.estimate import Quantities
 from debiasbench.core.records.sample import Sample
 
 _SHARED = 0.25  # the variance that a cluster's rows are taken to share, beside a variance of one that each has alone
+_LEAST_KEPT = 0.1  # of a variance, in the sandwich
 _MOST = 100  # clusters for which the absorbed part is computed. It is small for all but the weightiest.
 
 
@@ -34,6 +36,8 @@ class Clustering:
             raise FitError("all expert labels lie in one cluster, which cannot show how clusters differ; label more")
         self.unlabelled_share = 1 - np.isin(clusters, labelled).mean() if sample.annotation_with_answers else 0.0
         self.predictors = design.predictors
+        self.of_units = np.zeros(sample.independent_units.max() + 1, dtype=np.intp)  # each unit's cluster
+        self.of_units[sample.independent_units] = clusters
 
         x = design.regressors.average(sample.gold_values)
         variances = outcome_variances(design.model, theta, x)
@@ -53,8 +57,15 @@ class Clustering:
         self.absorption = 2 * with_errors - with_errors @ self.fit.T @ self.x
         self.members = members_of(self.clusters)
 
-    def allowance(self, outputs: Floats) -> ClusterAllowance:
-        """For each of `outputs @ θ`.
+    def allowance(self, outputs: Floats, quantities: Quantities | None, variances: Floats) -> ClusterAllowance:
+        """For each of `outputs @ θ`, which are the fit's terms or else these quantities, and have these variances."""
+        allowance = self._of_fit(outputs)
+        if quantities is None or quantities.influence is None or quantities.unit_weights is None:
+            return allowance
+        return self._with_averaging(allowance, quantities, variances)
+
+    def _of_fit(self, outputs: Floats) -> ClusterAllowance:
+        """The allowance for the noise of θ.
 
         With a the rows' weights in a term, a cluster adds a′Ωa to its variance. The sandwich sees residuals instead of
         errors, and so lacks what the fit absorbs. The factor makes up for that. The degrees of freedom are the
@@ -74,11 +85,36 @@ class Clustering:
             rows = self.members[cluster]
             inside = a[..., rows]
             absorbed += np.vecdot(inside @ self.x[:, rows].T, inside @ self.absorption[:, rows].T).sum(axis=0)
-        kept = (1 - absorbed / total).clip(0.1, 1)
+        kept = (1 - absorbed / total).clip(_LEAST_KEPT, 1)
         effective_clusters = 1 / (shares**2).sum(axis=1).clip(1e-9)
         design_effect = total / ((1 + _SHARED) * alone.sum(axis=1).clip(1e-300))
         rows_per_error = 1 + self.unlabelled_share * (design_effect - 1)
         return ClusterAllowance(1 / kept, np.maximum(kept * effective_clusters, 1), rows_per_error)
+
+    def _with_averaging(
+        self, allowance: ClusterAllowance, quantities: Quantities, variances: Floats
+    ) -> ClusterAllowance:
+        """The allowance for averages over rows, whose own noise may lie in fewer clusters than that of θ.
+
+        That noise is a weighted mean of the clusters' errors, so the same two corrections hold for it. Where they are
+        worse than those of θ, the two are mixed by its share of the `variances`.
+        """
+        from scipy import sparse
+
+        units = np.arange(len(self.of_units))
+        to_clusters = sparse.csr_array((np.ones(len(units)), (units, self.of_units)))
+        weights = quantities.unit_weights @ to_clusters
+        sum_1, sum_2, sum_3, sum_4 = ((weights**power).sum(axis=1).clip(1e-100) for power in (1, 2, 3, 4))
+        # A cluster with the share p of the weight keeps 1 − 2p + Σp² of its error's variance in its residual.
+        kept = (1 - 2 * sum_3 / (sum_1 * sum_2) + sum_2 / sum_1**2).clip(_LEAST_KEPT, 1 / allowance.factors)
+        freedom = (kept * sum_2**2 / sum_4).clip(1, allowance.freedom)
+
+        noise = ((quantities.influence @ to_clusters) ** 2).sum(axis=1)
+        share = np.minimum(noise / variances.clip(1e-300), 1)
+        return allowance._replace(
+            factors=(1 - share) * allowance.factors + share / kept,
+            freedom=1 / ((1 - share) / allowance.freedom + share / freedom),
+        )
 
     def _row_weights(self, outputs: Floats) -> Floats:
         """(kinds of error, terms, rows): a. Each linear predictor has errors of its own, which do not cancel.

@@ -163,11 +163,12 @@ class Guard:
         if sample.second_clusters is not None and published.influence is not None:
             published = replace(published, covariance=cautious_covariance(np.asarray(published.influences), sample))
         variances = published.covariance.diagonal()
-        factors = np.full(size, self._tuning_factor(published))
         freedom = None
         with np.errstate(all="ignore"):
+            shortfalls = self.unseen_errors.shortfalls(outputs)
+            factors = shortfalls * self._tuning_factors(published, shortfalls)
             unseen = self.unseen_errors.variances(outputs, variances)
-            allowances = [clustering.allowance(outputs) for clustering in self.clusterings]
+            allowances = [clustering.allowance(outputs, quantities, variances) for clustering in self.clusterings]
         if quantities is not None:
             unseen = unseen + unseen_in_average(quantities.squared_moves * np.ones(size))
         if allowances:
@@ -194,13 +195,16 @@ class Guard:
             limits += (quantities.values - quantities.jacobian @ self.fit.coefficients).round(12)
         return limits
 
-    def _tuning_factor(self, published: Estimate) -> float:
-        """Weights that were tuned on few units add noise, and hide as much again from the sandwich."""
+    def _tuning_factors(self, published: Estimate, shortfalls: Floats) -> Floats | float:
+        """Weights that were tuned on few units add noise, and hide as much again from the sandwich.
+
+        They are also blind to the extremes that the expert rows lack, so that shortfall counts once more.
+        """
         sample = self.sample
         if not published.tuned_weights or sample.is_fully_labelled:
             return 1.0
         units = sample.n_expert if sample.clusters is None else len(np.unique(sample.clusters[sample.expert_rows]))
-        return (1 + published.tuned_weights / units) ** 2
+        return shortfalls * (1 + published.tuned_weights / units) ** 2
 
     def _absorbed_factors(self, outputs: Floats, variances: Floats) -> Floats:
         """What to multiply the variances by, since fixed effects absorb the share s of the residuals' variance.

@@ -81,6 +81,28 @@ class UnseenErrors:
         usual = (usual_share * typical) ** 2 * (1 - shown / 2)
         return _ADDED * np.maximum(usual, squares / self.sample.n_expert)
 
+    def shortfalls(self, outputs: Floats) -> Floats:
+        """For each of `outputs @ θ`, the factor by which the expert rows lack the table's extremes. It is at least one.
+
+            r = Σ v² / π over all rows, divided by Σ v² / π² over the expert rows, where v = H⁻¹ ψ(g).
+
+        This is survey sampling's ratio estimator of a variance. It is needed where H moves with a numeric label, as
+        a regressor or through a count's mean: a fit that lacks the extremes then errs most when its sandwich is least.
+        """
+        sample = self.sample
+        design = sample.design
+        is_count = design.model.outcome == "count" and bool(self.errors)
+        if not self.is_annotated or not (is_count or design.regressors.evaluator):
+            return np.ones(len(outputs))
+        bread = outputs @ self.inverse_hessian
+
+        def sum_of_squares(rows: Rows, weights: Floats) -> Floats:
+            return self.root.moments(bread, [rows.scores(self.values)], None, weights, weights).squares.sum(axis=0)
+
+        expected = sum_of_squares(sample.all, 1 / sample.probabilities)
+        seen = sum_of_squares(sample.labelled, 1 / sample.probabilities[sample.expert_rows] ** 2)
+        return np.fmax(expected / np.maximum(seen, expected / sample.n_expert), 1)
+
     def _control(self) -> Scores | None:
         """(1 − π) ψ(g)."""
         sample = self.sample

@@ -81,6 +81,11 @@ class Averager:
             view = fit.method.view(sample, fit.annotator)
             self.predicted = calibrated(view) if self.uses_gold else consensus(view)
 
+    def unit_weights(self, count: int) -> sparse.csr_array:
+        """(averages, units): each unit's weight in each of `count` averages, which take the groups in turn."""
+        of_groups = self._by_unit(self._shares(self.weights)[None])
+        return of_groups[np.arange(count) % self.n_groups]
+
     def average(self, scenarios: list[Scenario]) -> Average:
         regressors = self.sample.design.regressors.labels
         reads_labels = any(label.name not in scenarios[0].labels for label in regressors)

@@ -52,6 +52,7 @@ class Quantities:
     limits: Floats | None = None  # (2, quantities): the least and the most that they can be; None for contrasts
     influence: Any = None  # (quantities, units), dense or sparse: their own noise, beside that of the coefficients
     squared_moves: Floats | float = 0.0  # where they average over a label: how far one error of it moves them, squared
+    unit_weights: Any = None  # (quantities, units), where they average over clusters: how much of each they hold
 
     def then(self, contrasts: "Quantities") -> "Quantities":
         """Contrasts of these quantities, as functions of the fit's coefficients."""
@@ -63,6 +64,7 @@ class Quantities:
             limits=None if self.limits is None else no_limits(len(matrix)),
             influence=None if self.influence is None else matrix @ self.influence,
             squared_moves=(matrix**2 * self.squared_moves).sum(axis=1),
+            unit_weights=None if self.unit_weights is None else np.abs(matrix) @ self.unit_weights,
         )
 
 

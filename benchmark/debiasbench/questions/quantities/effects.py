@@ -68,7 +68,8 @@ def averages(
 
     bounds = _prediction_bounds(design) if variables is None else (-np.inf, np.inf)
     limits = np.outer(bounds, np.ones(len(names)))
-    return [_stacked(names, found, limits) for found in by_fit]
+    unit_weights = averagers[0].unit_weights(len(names)) if averagers and changes.sample.clusterings else None
+    return [_stacked(names, found, limits, unit_weights) for found in by_fit]
 
 
 def _prediction_bounds(design: Design) -> tuple[float, float]:
@@ -77,7 +78,9 @@ def _prediction_bounds(design: Design) -> tuple[float, float]:
     return 0, np.inf if design.model.outcome == "count" else 1
 
 
-def _stacked(names: list[str], found: list[Average], limits: Floats) -> Quantities:
+def _stacked(
+    names: list[str], found: list[Average], limits: Floats, unit_weights: sparse.csr_array | None
+) -> Quantities:
     noise = sparse.vstack([average.influence for average in found], format="csr")
     return Quantities(
         tuple(names),
@@ -86,6 +89,7 @@ def _stacked(names: list[str], found: list[Average], limits: Floats) -> Quantiti
         limits,
         influence=noise if noise.nnz else None,
         squared_moves=np.concatenate([average.moves for average in found]) ** 2,
+        unit_weights=unit_weights,
     )
 
 
