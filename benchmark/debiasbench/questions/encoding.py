@@ -27,10 +27,30 @@ from debiasbench.questions.formula.unit_means import resolve_unit_means
 from debiasbench.questions.labels import read_annotator, read_gold
 from debiasbench.questions.population import TablePopulation, formula_of
 from debiasbench.questions.refusals import check_covariates, check_roles, check_values, read_column
+from debiasbench.questions.subset import check_some_inside, for_formula, subset_of, with_subset
 
 
 def encode_table(population: Population, model: Model) -> Sample:
     """The rows on which the question's labels are filled in become the expert rows."""
+    table = population.table
+    subset = subset_of(population)
+    if subset:
+        check_some_inside(subset)
+        sample = with_subset(_encode_formula(for_formula(subset.population), model), subset)
+    else:
+        sample = _encode_formula(population, model)
+
+    probabilities = None
+    if population.probability:
+        cells = read_column(table, population.probability)
+        is_small_pilot = isinstance(population, TablePopulation) and bool(population.possible_values)
+        probabilities = _labelling_probabilities(cells, sample.expert_rows, is_small_pilot)
+    strata = group_codes(table, population.strata) if population.strata else None
+    return sample.draw(None, sample.expert_rows, probabilities, strata)
+
+
+def _encode_formula(population: Population, model: Model) -> Sample:
+    """The sample as if its expert rows were a simple random one."""
     table = population.table
     question = population.question
     formula = formula_of(population)
@@ -84,14 +104,7 @@ def encode_table(population: Population, model: Model) -> Sample:
     )
     sample = with_groups(sample, table, formula)
     check_values(sample, valid)
-
-    probabilities = None
-    if population.probability:
-        probabilities = _labelling_probabilities(
-            read_column(table, population.probability), expert_rows, bool(possible)
-        )
-    strata = group_codes(table, population.strata) if population.strata else None
-    return sample.draw(None, expert_rows, probabilities, strata)
+    return sample
 
 
 def _code_variables(

@@ -33,9 +33,10 @@ class Round(Report):
     selection: pd.DataFrame  # The table or its ids, with the rows to label and every row's probability.
     forecast: pd.DataFrame
     sheet: Path | None
+    cost: float | None = None  # Of the new rows, if the rows' costs are known.
 
     def to_frame(self) -> pd.DataFrame:
-        """Each term's expected standard error once these rows are labelled, and that of a uniform sample as large."""
+        """Each term's expected standard error once these rows are labelled, and that of a uniform sample as costly."""
         return self.forecast.copy()
 
     @property
@@ -52,6 +53,10 @@ class Round(Report):
         ]
         title = f"Standard errors to expect with {self.n_new:,} more expert labels, by the design {self.design}"
         caption = f"Efficiency is the ratio of the variances: under 1×, the term gives up precision. {self._basis}"
+        if self.cost is not None:
+            caption = (
+                f"The new rows cost {self.cost:,.6g} in all. The uniform sample costs as much as all so far. {caption}"
+            )
         return [Section("", [Table(title, ["Term", "This draw", "Uniform", "Efficiency"], rows, caption)])]
 
     @property
@@ -90,6 +95,7 @@ class Plan(Report):
     method: str
     terms: list[str]
     effects: Floats
+    assumed: list[str]  # The terms whose target rests on the pilot's own estimate.
     projection: Projection
     alpha: float
     intervals: Intervals
@@ -158,9 +164,18 @@ class Plan(Report):
         for (term, needed), effect in zip(self.needed.items(), self.effects, strict=True):
             if n_expert < needed <= n_total:
                 rows.append(Row([term, number(effect), count(needed), count(needed - n_expert)]))
+            elif needed > n_total:
+                rows.append(Row([term, number(effect), Value("out of reach"), ""]))
             else:
-                rows.append(Row([term, number(effect), Value("reached" if needed <= n_expert else "out of reach"), ""]))
+                rows.append(
+                    Row([term, number(effect), Value("needs --effect" if term in self.assumed else "reached"), ""])
+                )
         caption = "Power is for the effect shown: the pilot's own noisy estimate, unless you set --effect."
+        if any(self.needed[term] <= n_expert for term in self.assumed):
+            caption += (
+                " High power there only says that the pilot is significant, and stopping for that biases the result."
+                " Give the smallest effect that matters, as in --effect TERM=SIZE."
+            )
         if max(self.needed.values()) > n_total:
             caption += f" Out of reach: labelling all {n_total:,} rows would not do; it takes more texts."
         return Table(

@@ -180,7 +180,10 @@ def _data_checksum(population: Population) -> str:
 def _case_key(seed: int, dataset: Dataset, population: Population, data_checksum: str) -> str:
     """Return a checksum of all that the draws depend on. Runs merge only where it is equal."""
     annotators = [asdict(annotator) for annotator in population.annotators]
-    asked = asdict(population.question.by_name()), annotators, population.probability
+    question = asdict(population.question.by_name())
+    if not question["subset"]:  # Stored keys of whole tables have no such entry.
+        del question["subset"]
+    asked = question, annotators, population.probability
     generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
     return checksum(seed, dataset.name, data_checksum, asked, generating_code)
 

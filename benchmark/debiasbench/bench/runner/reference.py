@@ -68,7 +68,7 @@ def fit_reference(population: Sample) -> Estimate:
     """Return the unpenalised fit on a fully labelled sample, with robust (HC0) or clustered errors."""
     root = full_root(population)  # Where there is none, statsmodels would return large numbers.
     design = population.design
-    extras = design.weights, population.fixed_effects, population.second_clusters
+    extras = design.weights, design.subset, population.fixed_effects, population.second_clusters
     if isinstance(design.model, Quantile) or any(extra is not None for extra in extras):
         # Our own solver makes these fits, and the tests hold them to statsmodels and pyfixest.
         return exactly(with_two_way_errors(lambda sample: full_root(sample).estimate(), population), population)

@@ -31,7 +31,7 @@ from debiasbench.core.records.sample import Sample
 from debiasbench.core.seeds import generator
 from debiasbench.questions.quantities.breakdown import Groups
 from debiasbench.questions.quantities.findings import JOINT_TEST, Findings, Request, find_estimates, find_shares
-from debiasbench.questions.quantities.shares import group_contrasts
+from debiasbench.questions.quantities.shares import group_contrasts, labelled_by_group
 from debiasbench.render.blocks import percent
 from debiasbench.render.formats import to_csv
 
@@ -89,7 +89,7 @@ class SetupSimulation:
             request = Request(quantity, ["g"] if quantity == "predictions" else [], hypotheses=hypotheses)
             return {"": find_estimates(table, sample, request, methods, self.seed, intervals)}
         groups = Groups.of(table, ["g"])
-        is_seen = np.isin(np.arange(len(groups.names)), groups.codes[sample.expert_rows])
+        is_seen = labelled_by_group(sample, groups) > 0
         contrasts = group_contrasts(groups, is_seen, differences=True, hypotheses=[])
         by_class = find_shares(sample, groups, contrasts, methods, self.seed, intervals)
         return {f"{name}: ": found for name, found in by_class}

@@ -1,5 +1,6 @@
 """A config with the key `validity`, and the setups that it asks for."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -29,12 +30,15 @@ class NamedSetup(Validated):
     quantity: Estimand = "coefficients"
     experts: int = Field(300, ge=_FEWEST_EXPERTS, le=ROWS)
     terms: str | None = Field(None, coerce_numbers_to_str=True)
+    subset: bool = False
 
     def resolve(self, registry: Registry) -> ValiditySetup:
         shape = find_name("shape", self.shape, SHAPES)
         model = None if self.quantity == "shares" else registry.resolve(Model, self.model)
         sampler = registry.resolve(Sampler, self.sampler)
-        setup = ValiditySetup(shape, model, self.role, sampler, self.design, self.quantity, self.experts, self.terms)
+        setup = ValiditySetup(
+            shape, model, self.role, sampler, self.design, self.quantity, self.experts, self.terms, self.subset
+        )
         reason = clash(setup) or _why_sampler_refuses(setup)
         if reason:
             raise InputError(f"The commands do not offer the setup {setup.title}: {reason}.")
@@ -59,7 +63,12 @@ class Choices(Validated):
         models = _every(Model, self.models, registry)
         samplers = _every(Sampler, self.samplers, registry)
         candidates = offered_setups(models, samplers, self.experts)
-        return [*named, *covering(candidates, named, lambda setup: not _why_sampler_refuses(setup), generator(seed))]
+        in_subsets = (replace(setup, subset=True) for setup in candidates)
+        rng = generator(seed)
+        setups = named
+        for offered in candidates, [setup for setup in in_subsets if not clash(setup)]:
+            setups = setups + covering(offered, setups, lambda setup: not _why_sampler_refuses(setup), rng)
+        return setups
 
 
 class ValidityConfig(RunSettings):

@@ -9,7 +9,7 @@ from debiasbench.questions.quantities.findings import JOINT_TEST
 from debiasbench.render.blocks import Row, Section, Table, Text, count, percent
 from debiasbench.render.report import Report
 
-_CHOICES = ["shape", "model", "role", "sampler", "design", "quantity", "experts"]
+_CHOICES = ["shape", "model", "role", "sampler", "design", "quantity", "experts", "subset"]
 _MOST_MISSES = 30  # that are listed
 
 

@@ -31,6 +31,7 @@ class ValiditySetup:
     quantity: Estimand
     experts: int
     terms: str | None = None  # the formula's right side, in place of the role's usual one
+    subset: bool = False  # whether the question is about the rows inside a subset by a simulated label
 
     @property
     def choices(self) -> dict[str, str]:
@@ -43,6 +44,7 @@ class ValiditySetup:
             "quantity": self.quantity,
             "experts": str(self.experts),
             "terms": self.terms or "",
+            "subset": "by a label" if self.subset else "",
         }
 
     @property
@@ -70,6 +72,8 @@ def clash(setup: ValiditySetup) -> str | None:
     """Why the commands do not take this question, if they do not. The tests hold these rules to their refusals."""
     shape = SHAPES[setup.shape]
     model = setup.model
+    if setup.subset and setup.structure in ("absorbed", "units"):
+        return "a subset by a label takes no absorbed effects or units"
     if (model is None) != (setup.quantity == "shares"):
         return "shares, and only shares, take no model"
     if model is None:

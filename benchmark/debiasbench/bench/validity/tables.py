@@ -55,7 +55,12 @@ _DEPENDENCE: dict[Structure, Dependence] = {
 
 
 def _labels(setup: ValiditySetup) -> dict[str, str]:
-    return {"y": "llm", "d": "d_llm"} if setup.role == "both" else {"y": "llm"}
+    labels = {"y": "llm"}
+    if setup.role == "both":
+        labels["d"] = "d_llm"
+    if setup.subset:
+        labels["applies"] = "applies_llm"
+    return labels
 
 
 def _dependence(setup: ValiditySetup) -> Dependence:
@@ -103,6 +108,11 @@ def _with_simulated_columns(shape: str, outcome: OutcomeKind) -> pd.DataFrame:
 
     table["block"] = pd.qcut(x, 10, labels=False, duplicates="drop") + 10 * group
     order = np.lexsort([y + 0.5 * error + 0.1 * rng.normal(size=rows), table["block"]])
+
+    # About half of the rows are inside the subset, and more so where the label is high. So are the annotator's errors.
+    table["applies"] = (rng.logistic(size=rows) < 0.5 * y + 0.3 * x).astype(int)
+    is_wrong = rng.random(rows) < np.where(y > 0, 0.15, 0.05)
+    table["applies_llm"] = np.where(is_wrong, 1 - table["applies"], table["applies"])
     return table.iloc[order].reset_index(drop=True)
 
 
@@ -164,6 +174,7 @@ def as_sample(setup: ValiditySetup, table: pd.DataFrame) -> Sample:
         second_cluster=second,
         weights="weight" if setup.structure == "weights" else None,
         unit="firm" if setup.structure == "units" else None,
+        subset="applies == 1" if setup.subset else None,
     )
     annotator = Annotator("llm", _labels(setup), "confidence" if "confidence" in table else None)
     population = Population(table, question, [annotator], Provenance("", "", simulated=True))

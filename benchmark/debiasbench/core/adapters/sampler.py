@@ -38,6 +38,7 @@ class Sampler(Adapter):
 
     kind = "sampler"
     has_equal_probabilities: ClassVar[bool] = False
+    uses_costs: ClassVar[bool] = False  # whether it reads `sample.costs`
 
     def weights(self, sample: Sample) -> Floats:
         """A positive number for each row, to which its probability is proportional. The sample holds no gold."""

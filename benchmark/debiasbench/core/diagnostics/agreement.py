@@ -35,7 +35,7 @@ class Agreement:
 
 
 def agreements(sample: Sample) -> list[Agreement]:
-    """Measured on the expert rows, weighted by 1/π."""
+    """Measured on the expert rows, weighted by 1/π. With a subset, the other labels are measured inside it."""
     found = []
     for annotation in sample.annotations:
         for name, answers in annotation.answers.items():
@@ -48,16 +48,20 @@ def agreements(sample: Sample) -> list[Agreement]:
 def confusion(sample: Sample, label: str, answers: Answers) -> Floats:
     """Weighted shares of the expert rows, by gold class and then by likeliest answer. A tie is split evenly."""
     on_experts = answers.take(sample.expert_rows)
-    weights = sample.labelled.shares[sample.expert_rows]
+    weights = _weights(sample, label)
     is_likeliest = on_experts.given == on_experts.given.max(axis=0)
     given = (is_likeliest / is_likeliest.sum(axis=0) * on_experts.answered).T
     return (sample.gold_values[label] * weights / weights.sum()) @ given
 
 
+def _weights(sample: Sample, label: str) -> Floats:
+    return sample.labelled.shares[sample.expert_rows] * sample.has_gold(label)
+
+
 def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:
     """Accuracy, Cohen's κ = (accuracy − chance) / (1 − chance), and each class's precision, recall and F1."""
     shares = confusion(sample, label, answers)
-    weights = sample.labelled.shares[sample.expert_rows]
+    weights = _weights(sample, label)
     right = shares.diagonal()
     predicted = shares.sum(axis=0)
     actual = sample.gold_values[label] @ weights / weights.sum()  # Unlike `shares`, it has the unanswered rows.
@@ -78,7 +82,7 @@ def _class_agreement(sample: Sample, label: str, answers: Answers) -> dict[str, 
 
 def _correlation(sample: Sample, label: str, answers: Answers) -> dict[str, Any]:
     pair = np.vstack([sample.gold_values[label], answers.values[:, sample.expert_rows]])
-    if not np.ptp(pair, axis=1).all():
+    if not np.ptp(pair[:, sample.has_gold(label)], axis=1).all():
         return {}
-    covariance = np.cov(pair, aweights=sample.labelled.shares[sample.expert_rows])
+    covariance = np.cov(pair, aweights=_weights(sample, label))
     return {"correlation": float(covariance[0, 1] / np.sqrt(covariance.diagonal().prod()))}

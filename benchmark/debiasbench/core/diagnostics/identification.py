@@ -18,7 +18,7 @@ def few_labelled_clusters(sample: Sample) -> int:
 def unidentified_terms(sample: Sample) -> list[str]:
     """The terms on which the expert rows have no bearing, such as a group with no expert label."""
     x = sample.design.take(sample.expert_rows).regressors.average(sample.gold_values)
-    spreads, directions = np.linalg.eigh((x * sample.labelled.shares[sample.expert_rows]) @ x.T)
+    spreads, directions = np.linalg.eigh((x * sample.labelled.shares[sample.expert_rows] * sample.inside) @ x.T)
     return _terms_along(directions[:, spreads < 1e-10], sample.design)
 
 

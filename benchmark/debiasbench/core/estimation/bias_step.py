@@ -23,7 +23,7 @@ from debiasbench.core.records.sample import Sample
 def without_curvature_bias(root: Root, sample: Sample, covariance: Floats | None = None) -> Root:
     """Solve an equation again, with the bias of μ added to every row's outcome.
 
-    The root stays as it is unless the model is a logit, Poisson or multinomial one whose regressors are no labels.
+    The root stays as it is unless the model is a logit, Poisson or multinomial one with labels in its outcome alone.
 
     Args:
         root: Of an equation that weights every row's μ equally, as DSL's does.
@@ -92,7 +92,7 @@ def mean_bias(mu: Floats, covariances: Floats, is_count: bool) -> Floats:
 
 def _is_curved(design: Design) -> bool:
     """A subclass may have another mean, so it gets no step."""
-    return type(design.model) in (Logit, Poisson, Multinomial) and not design.regressors.labels
+    return type(design.model) in (Logit, Poisson, Multinomial) and design.has_known_rows
 
 
 def _means(design: Design, theta: Floats) -> Floats:

@@ -25,8 +25,10 @@ def calibrated(sample: Sample) -> LabelValues:
     for name, answers in consensus(sample).items():
         has_classes = len(answers) > 1
         x = answers if has_classes else np.vstack([np.ones_like(answers), standardised(answers)])
-        expert_x = x[:, sample.expert_rows]
-        errors = sample.gold_values[name] - answers[:, sample.expert_rows]
+        has_gold = sample.has_gold(name)
+        rows = sample.expert_rows[has_gold]
+        expert_x = x[:, rows]
+        errors = sample.gold_values[name].compress(has_gold, axis=1) - answers[:, rows]
         slopes = np.linalg.solve(expert_x @ expert_x.T + _RIDGE * np.eye(len(x)), expert_x @ errors.T)
         predicted = answers + slopes.T.dot(x)
         predictions[name] = predicted.clip(0, 1, out=predicted) if has_classes else in_range(sample, name, predicted)

@@ -153,7 +153,7 @@ class Root:
     def pooled(self) -> Self:
         """The same root with H measured on every row, if that needs no gold. Otherwise it is this root."""
         design = self.frame.design
-        if design.regressors.labels or not design.model.is_canonical:
+        if not (design.has_known_rows and design.model.is_canonical):
             return self
         pooled = copy(self)
         vars(pooled).pop("bread", None)

@@ -97,8 +97,9 @@ class PlainSystem:
         rows = frame.expert_rows
         design = frame.design.take(rows)
         weights = np.ones(len(rows)) if frame.probabilities is None else 1 / frame.probabilities[rows]
-        if design.weights is not None:
-            weights = weights * design.weights[0]
+        row_weights = design.row_weights(frame.gold_values)
+        if row_weights is not None:
+            weights = weights * row_weights[0]
         x = design.regressors.average(frame.gold_values).T
         y = design.model_outcome(design.outcome.values(frame.gold_values))
         return WeightedRows(x, y, weights / weights.sum())

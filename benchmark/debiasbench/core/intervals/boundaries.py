@@ -1,12 +1,14 @@
 """Where a coefficient meets a boundary: a share at 0 or 1, or a log-scale term whose group has no event."""
 
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from debiasbench.core.errors import FitError
+from debiasbench.core.estimation.calibration import calibrated
 from debiasbench.core.estimation.solving import evaluated, find_root
 from debiasbench.core.models.linear import Linear
 from debiasbench.core.records.arrays import Floats
@@ -43,6 +45,11 @@ def coefficient_limits(sample: Sample, outputs: Floats | None = None) -> Floats:
         y = design.outcome.values(dict(zip(design.outcome.labels, values, strict=True)))
         least = min(least, y.min())
         most = max(most, y.max())
+
+    if design.subset:  # Which rows are inside does not move a share's limits, and hardly moves a slope's.
+        inside = calibrated(sample).get(design.subset)
+        weights = design.weights if inside is None else design.row_weights({design.subset: inside.clip(1e-6)})
+        sample = replace(sample, design=replace(design, weights=weights, subset=None))
 
     # At θ = 0, the rows' influences with an outcome of one are their weights a.
     scores = sample.all.with_outcome(np.ones((1, total)))

@@ -32,7 +32,8 @@ class Clustering:
     def __init__(self, sample: Sample, clusters: Ints, theta: Floats) -> None:
         design = sample.design.take(sample.expert_rows)
         labelled, self.clusters = np.unique(clusters[sample.expert_rows], return_inverse=True)
-        if len(labelled) < 2:
+        weights = sample.expert_weights
+        if len(np.unique(self.clusters[weights > 0])) < 2:
             raise FitError("all expert labels lie in one cluster, which cannot show how clusters differ; label more")
         self.unlabelled_share = 1 - np.isin(clusters, labelled).mean() if sample.annotation_with_answers else 0.0
         self.predictors = design.predictors
@@ -44,9 +45,6 @@ class Clustering:
         # The fit is noisy and its model may be wrong, so each row's variance is taken halfway to the mean.
         spreads = np.sqrt(variances + variances.mean())
         self.x = x * spreads
-        weights = 1 / sample.probabilities[sample.expert_rows]
-        if design.weights is not None:
-            weights = weights * design.weights[0]
         weighted = self.x * weights
         self.fit = np.linalg.pinv(weighted @ self.x.T, rtol=1e-10, hermitian=True) @ weighted  # from errors to θ
         self.fit_of_mean = weights * spreads / (weights @ spreads**2)

@@ -68,7 +68,7 @@ class UnseenErrors:
         possible = map(self.rows.scores, self._possible_labels())
         sizes, squares = self.root.moments(bread, possible, self._control(), *self.weights)
         typical = squares / np.maximum(sizes, 1e-6 * sizes.sum(axis=0) + 1e-300)
-        if len(self.errors) < len(self.values):
+        if not self.errors or len(self.errors) < len(self.values.keys() - {self.sample.design.subset}):
             return _ADDED * typical**2
 
         # For a number, those moves are of its largest error. That is known to be rare among all expert rows, so a small
@@ -110,13 +110,20 @@ class UnseenErrors:
         return (1 - pi) * self.rows.scores(self.values) if self.is_annotated else None
 
     def _possible_labels(self) -> Iterator[LabelValues]:
-        """Each label in turn as each of its classes, or as a number that is much lower or much higher."""
+        """Each label in turn as each of its classes, or as a number that is much lower or much higher.
+
+        A label counts only inside a subset, so there it is taken to be inside.
+        """
+        subset = self.sample.design.subset
+        others = dict(self.values)
+        if subset:
+            _, others[subset] = each_class(2, self.sample.n_total)
         for name, predicted in self.values.items():
             if name in self.errors:
                 options = [in_range(self.sample, name, predicted + error) for error in self.errors[name].largest]
             else:
                 options = each_class(len(predicted), self.sample.n_total)
-            yield from ({**self.values, name: option} for option in options)
+            yield from ({**others, name: option} for option in options)
 
 
 def unseen_in_average(squared_moves: Floats) -> Floats:
@@ -137,24 +144,27 @@ def _numeric_errors(sample: Sample, name: str, predicted: Floats, theta: Floats,
 
     That is at least the step between two values of the label. A count's errors grow with the root of its size.
     """
-    design = sample.design.take(sample.expert_rows)
-    [gold] = sample.gold_values[name]
+    has_gold = sample.has_gold(name)
+    rows = sample.expert_rows[has_gold]
+    design = sample.design.take(rows)
+    gold_values = {label: values.compress(has_gold, axis=1) for label, values in sample.gold_values.items()}
+    [gold] = gold_values[name]
     is_outcome = isinstance(design.outcome.source, str) and design.outcome.source == name
     if design.model.outcome == "count" and is_outcome:
-        fitted = outcome_variances(design.model, theta, design.regressors.average(sample.gold_values))
+        fitted = outcome_variances(design.model, theta, design.regressors.average(gold_values))
         expert_spread = np.sqrt(np.maximum(fitted, 1))
         spread = np.sqrt(np.maximum(predicted, 1))
         residuals = (gold - fitted) / expert_spread
     else:
         expert_spread = spread = np.ones(1)
         is_known = np.logical_not(design.regressors.is_labelled)
-        x = standardised(design.regressors.columns(sample.gold_values)[is_known])
+        x = standardised(design.regressors.columns(gold_values)[is_known])
         centred = gold - gold.mean()
         slopes = np.linalg.solve(x @ x.T + 1e-9 * len(gold) * np.eye(len(x)), x @ centred)
         residuals = centred - slopes @ x
     mean_square = np.mean(residuals**2)
     if is_annotated:
-        prediction_errors = (gold - predicted[0, sample.expert_rows]) / expert_spread
+        prediction_errors = (gold - predicted[0, rows]) / expert_spread
         mean_square = min(mean_square, np.mean(prediction_errors**2))
     step = np.diff(np.unique(gold)).min(initial=np.ptp(gold) or 1)
     usual = max(_USUAL * np.sqrt(mean_square), step)

@@ -55,7 +55,6 @@ class Beliefs:
     def taught(self, stacker: Stacker, training: Ints) -> "Beliefs":
         """After learning from the expert rows at these positions among the sample's expert rows."""
         sample = stacker.sample
-        rows = sample.expert_rows[training]
         predictions = stacker.predict(training)
         weight = len(training) / (len(training) + _PRIOR_LABELS)
         values = {name: prior + weight * (predictions.fitted[name] - prior) for name, prior in self.values.items()}
@@ -63,7 +62,9 @@ class Beliefs:
         # A ridge regression of the errors' sizes, on the assumed spread and the prediction, shows where they are large.
         spreads = {}
         for name, prior in self.spreads.items():
-            [sizes] = np.abs(sample.gold_values[name][:, training] - predictions.held_out[name][:, rows])
+            known = training[sample.has_gold(name)[training]]
+            rows = sample.expert_rows[known]
+            [sizes] = np.abs(sample.gold_values[name][:, known] - predictions.held_out[name][:, rows])
             x = standardised(np.vstack([prior, predictions.fitted[name]])).clip(-3, 3)
             gram = x[:, rows] @ x[:, rows].T + _PRIOR_LABELS * np.eye(len(x))
             slopes = np.linalg.solve(gram, x[:, rows] @ (sizes - sizes.mean()))

@@ -50,10 +50,12 @@ class CrossFitter:
         design = sample.design
         values_per_split = sample.n_total * len(design.terms) * max(1, len(design.regressors.matrices))
         self.batch = 1 if design.reevaluates else max(1, _BATCH_VALUES // values_per_split)
-        self.learners = {
-            name: _learner(sample.annotation.answers[name], sample.expert_rows, gold, regressor, features, rng)
-            for name, gold in sample.gold_values.items()
-        }
+        self.learners = {}
+        for name in sample.gold_values:
+            answers = sample.annotation.answers[name]
+            has_gold = sample.has_gold(name)
+            gold = sample.gold_values[name].compress(has_gold, axis=1)
+            self.learners[name] = _learner(answers, sample.expert_rows[has_gold], gold, regressor, features, rng)
 
     def predict(self, splits: int) -> Iterator[LabelValues]:
         """Predictions for each split. Those that fit in the processor's cache come together, on a leading axis."""

@@ -78,7 +78,7 @@ class Stacker:
         if training is None and design.outcome.is_one_of_several and not design.regressors.labels:
             learnt = self._shared_by_classes()
         else:
-            learnt = self._learn_all(slice(None) if training is None else training)
+            learnt = self._learn_all(np.arange(self.sample.n_expert) if training is None else training)
         return Predictions(
             held_out={name: each.held_out for name, each in learnt.items()},
             fitted={name: each.fitted for name, each in learnt.items()},
@@ -94,17 +94,20 @@ class Stacker:
         inputs: list[object] = [sample.gold_values, sample.clusters, *sample.annotations]
         last_inputs, learnt = _last_learnt.get(matrix, ([], {}))
         if len(inputs) != len(last_inputs) or not all(map(is_, inputs, last_inputs)):
-            learnt = self._learn_all(slice(None))
+            learnt = self._learn_all(np.arange(sample.n_expert))
             _last_learnt[matrix] = inputs, learnt
         return learnt
 
-    def _learn_all(self, training: Ints | slice) -> dict[str, _Learnt]:
-        return {name: self._learn(name, training) for name in self.sample.gold_values}
+    def _learn_all(self, training: Ints) -> dict[str, _Learnt]:
+        sample = self.sample
+        return {name: self._learn(name, training[sample.has_gold(name)[training]]) for name in sample.gold_values}
 
-    def _learn(self, name: str, training: Ints | slice) -> _Learnt:
+    def _learn(self, name: str, training: Ints) -> _Learnt:
+        if not len(training):
+            raise FitError(f"no expert row has {name!r} to learn from")
         design = self.sample.design
         rows = self.sample.expert_rows[training]
-        gold = self.sample.gold_values[name][:, training]
+        gold = self.sample.gold_values[name].take(training, axis=1)
         target = _Target(gold, stays_in_range=design.reevaluates)
         ridge = Ridge(self.features[:, rows], target.y, self.penalties, target.has_classes)
 

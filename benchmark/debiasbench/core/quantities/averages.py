@@ -2,7 +2,7 @@
 
 An average has noise of its own, beside that of the coefficients, since the rows that it is over are a sample. Published
 intervals leave that out and take the covariates as given, as marginaleffects and statsmodels do. A label among the
-regressors is never given, so the average over its values is corrected on the expert rows as the fit was.
+regressors is never given, nor is a subset by one, so there the average is corrected on the expert rows as the fit was.
 """
 
 from collections.abc import Mapping, Sequence
@@ -75,9 +75,9 @@ class Averager:
         self.from_terms = np.eye(len(design.terms)) if to_terms is None else np.linalg.inv(to_terms)
         self.theta = self.from_terms @ fit.estimate.coefficients
 
-        # The labels on all rows. They are empty if none is a regressor, or if the method has no annotator.
+        # The labels on all rows. They are empty if only the outcome has any, or if the method has no annotator.
         self.predicted: LabelValues = {}
-        if design.regressors.labels:
+        if not design.has_known_rows:
             view = fit.method.view(sample, fit.annotator)
             self.predicted = calibrated(view) if self.uses_gold else consensus(view)
 
@@ -89,46 +89,59 @@ class Averager:
     def average(self, scenarios: list[Scenario]) -> Average:
         regressors = self.sample.design.regressors.labels
         reads_labels = any(label.name not in scenarios[0].labels for label in regressors)
-        if reads_labels and self.uses_gold:
+        if (reads_labels or self.sample.design.subset) and self.uses_gold:
             return self._corrected_average(scenarios)
         labels = self.predicted or (self.sample.cycled_gold if regressors else {})
-        shares = self._shares(self.weights)
+        shares = self._shares(self.weights * self._predicted_inside) * self._predicted_inside
         values, jacobian, f = self._sums(scenarios, labels, None, shares)
         noise = shares * (f - self._on_rows(values)) if self.counts_rows else np.zeros_like(f)
         return Average(values, jacobian, self._by_unit(noise), np.zeros_like(values))
 
+    @property
+    def _predicted_inside(self) -> PerRow:
+        """Each row's chance of being inside any subset, as far as the annotators say."""
+        subset = self.sample.design.subset
+        return self.predicted[subset][1] if subset and self.predicted else 1.0
+
     def _corrected_average(self, scenarios: list[Scenario]) -> Average:
         """The mean of g + (R/π)(f − g), where f has the gold and g its prediction.
 
-        Without an annotator, g is the experts' own average.
+        In a subset, f counts by the experts' label for being inside, and g by its prediction. Without an annotator,
+        the average is over the expert rows alone.
         """
         sample = self.sample
         rows = sample.expert_rows
-        expansion = sample.is_labelled / sample.probabilities
-        shares = self._shares(self.weights if self.predicted else self.weights * expansion)
-        expert_shares = (shares * expansion)[rows]
-        values, jacobian, f = self._sums(scenarios, sample.gold_values, rows, expert_shares)
+        pi = sample.probabilities
+        of_predictions = self._predicted_inside * (1 - sample.is_labelled / pi) if self.predicted else np.zeros_like(pi)
+        of_gold = np.zeros_like(pi)
+        of_gold[rows] = sample.inside / pi[rows]
+        counted = self.weights * (of_predictions + of_gold)
+        shares = self._shares(counted)
+        gold_shares = (shares * of_gold)[rows]
+
+        values, jacobian, f = self._sums(scenarios, sample.gold_values, rows, gold_shares)
         if self.predicted:
-            correction = self._sums(scenarios, self.predicted, None, shares * (1 - expansion))
+            correction = self._sums(scenarios, self.predicted, None, shares * of_predictions)
             values = values + correction.values
             jacobian = jacobian + correction.jacobian
-            g = correction.f
-        else:
-            g = self._on_rows(values)
-            has_gold = np.bincount(self.groups, expansion) > 0
-            values = np.where(np.tile(has_gold, len(f)), values, np.nan)
+        means = self._on_rows(values)
+        g = correction.f if self.predicted else means
 
-        errors = f - g[:, rows]
+        # Each row's deviation from its group's average, as predicted, and on the expert rows the error of that.
+        deviations = self._predicted_inside * (g - means)
+        errors = sample.inside * (f - means[:, rows]) - deviations[:, rows]
         if self.counts_rows:
-            noise = np.nan_to_num(shares * (g - self._on_rows(values)))
-            noise[:, rows] += errors * expert_shares
+            noise = shares * deviations
+            noise[:, rows] += errors * (shares / pi)[rows]
         else:
             noise = np.zeros_like(g)
-            noise[:, rows] = errors * expert_shares * np.sqrt(1 - sample.probabilities[rows])
+            noise[:, rows] = errors * (shares / pi * np.sqrt(1 - pi))[rows]
 
         # A row's error counts with its share over π, which is averaged here over its group.
-        leverages = group_sums(shares**2 * (1 / sample.probabilities - 1), self.groups)
+        leverages = group_sums(shares**2 * (1 / pi - 1), self.groups)
         error_sizes = np.sqrt(np.mean(errors**2, axis=1))
+        has_rows = np.bincount(self.groups, counted) > 0
+        values = np.where(np.tile(has_rows, len(f)), values, np.nan)
         return Average(values, jacobian, self._by_unit(noise), np.outer(error_sizes, leverages).ravel())
 
     def _shares(self, counted: Floats) -> Floats:

@@ -107,6 +107,7 @@ class Design:
     scales: Floats  # the root mean square of each term's column
     weights: Floats | None = None  # (1, rows): survey weights with a mean of one, which multiply every score
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each column's factors, and its variables
+    subset: str | None = None  # the label that is 1 on the rows inside the question. It multiplies every score too.
 
     @property
     def predictors(self) -> int:
@@ -118,6 +119,18 @@ class Design:
         """Whether new label values mean evaluating the formula again."""
         sides = self.regressors, self.outcome.source
         return any(isinstance(side, Expansion) and side.evaluator is not None for side in sides)
+
+    @property
+    def has_known_rows(self) -> bool:
+        """Whether every row's x and weight are known without an expert."""
+        return not self.regressors.labels and self.subset is None
+
+    def row_weights(self, values: LabelValues) -> Floats | None:
+        """(1, rows): each row's survey weight, times its chance of being inside the subset. None stands for ones."""
+        if self.subset is None:
+            return self.weights
+        inside = values[self.subset][..., 1:, :]
+        return inside if self.weights is None else inside * self.weights
 
     def to_theta(self, coefficients: Floats) -> Floats:
         """From the terms' values to the solver's."""
@@ -136,12 +149,13 @@ class Design:
         return Observations(self._matrices(values), self.outcome.values(values), on_experts)
 
     def with_outcome(self, y: Floats) -> Observations:
-        """Every row's x with any y. No label may be among the regressors."""
+        """Every row's x with any y. That needs `has_known_rows`."""
         return Observations(self._matrices({}), y)
 
     def _matrices(self, values: LabelValues) -> list[WeightedMatrix]:
-        """A survey weight multiplies a score just as a class's probability does, so the two are held as one."""
-        matrices, weights = self.regressors.weighted(values), self.weights
+        """A row's weight multiplies its score just as a class's probability does, so the two are held as one."""
+        matrices = self.regressors.weighted(values)
+        weights = self.row_weights(values)
         if weights is None:
             return matrices
         return [WeightedMatrix(weights if p is None else p * weights, matrix) for p, matrix in matrices]

@@ -25,6 +25,7 @@ class Question:
     second_cluster: str | None = None  # for two-way clustered errors
     weights: str | None = None  # the column of survey weights
     unit: str | None = None  # the column whose values are the observations, with mean() over each one's documents
+    subset: str | None = None  # a condition on labels, such as topic == 'economy', outside which rows do not count
 
     def __post_init__(self) -> None:
         if (self.treatment is None) != (self.treatment_probability is None):

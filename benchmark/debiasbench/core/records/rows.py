@@ -93,7 +93,7 @@ class RowGroups:
         regressors = [label.name for label in design.regressors.labels]
         for name, gold in self.frame.gold_values.items():
             is_share = design.model.outcome == "number" and name not in regressors
-            if is_share or not self.labels[name].classes:
+            if is_share or name == design.subset or not self.labels[name].classes:
                 continue
             is_absent = ~gold.any(axis=1)
             if is_absent.any():

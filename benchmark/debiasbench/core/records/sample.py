@@ -25,6 +25,7 @@ class Feature(Enum):
     UNEQUAL_PROBABILITIES = "unequal labelling probabilities"
     CLUSTERS = "clusters"
     WEIGHTS = "survey weights"
+    SUBSET = "a subset by a label"  # Being inside it is a row's weight, so such a sample has WEIGHTS too.
     EXPERIMENT = "a randomised experiment"
 
 
@@ -97,6 +98,7 @@ class Sample:
     second_clusters: Ints | None = None  # allowed for after a method's fit, from its influences
     fixed_effects: Ints | None = None  # (effects, rows); they are absorbed before a method sees the sample
     units: Ints | None = None  # if a label's mean over each unit's documents is a regressor
+    costs: Floats | None = None  # what each row costs to label, for a sampler that `uses_costs`
 
     @property
     def clusterings(self) -> list[Ints]:
@@ -144,6 +146,21 @@ class Sample:
         marked = np.zeros(self.n_total, dtype=bool)
         marked[self.expert_rows] = True
         return take(marked, None)
+
+    @property
+    def inside(self) -> Floats:
+        """For each expert row, 1 inside the question's subset and 0 outside it. A tie between coders is shared."""
+        return np.ones(self.n_expert) if self.design.subset is None else self.gold_values[self.design.subset][1]
+
+    def has_gold(self, label: str) -> Bools:
+        """The expert rows on which this label is an expert's. Outside a subset, any valid value stands in for it."""
+        return np.ones(self.n_expert, dtype=bool) if label == self.design.subset else self.inside > 0
+
+    @property
+    def expert_weights(self) -> Floats:
+        """What each expert row counts in the question: its 1/π, times its weight."""
+        weights = self.inside / self.probabilities[self.expert_rows]
+        return weights if self.design.weights is None else weights * self.design.weights[0, self.expert_rows]
 
     @property
     def labelled_share_by_cluster(self) -> Floats:
@@ -210,8 +227,8 @@ class Sample:
         Example:
             X, y, X_predicted, y_predicted, is_labelled, columns = sample.arrays()
         """
-        if self.design.weights is not None or (self.fixed_effects is not None and self.design.regressors.labels):
-            raise FitError("plain arrays cannot hold weights, units' shares or a label among absorbed effects")
+        if Feature.WEIGHTS in self.features or (self.fixed_effects is not None and self.design.regressors.labels):
+            raise FitError("plain arrays cannot hold weights, subsets, units' shares or a label among absorbed effects")
 
         def x_and_y(design: Design, values: LabelValues) -> tuple[Floats, Floats]:
             y = design.model_outcome(design.outcome.values(values))
@@ -241,7 +258,8 @@ class Sample:
             Feature.MULTINOMIAL: self.design.model.has_classes,
             Feature.UNEQUAL_PROBABILITIES: self.unequal_probabilities is not None,
             Feature.CLUSTERS: self.clusters is not None,
-            Feature.WEIGHTS: self.design.weights is not None,
+            Feature.WEIGHTS: self.design.weights is not None or self.design.subset is not None,
+            Feature.SUBSET: self.design.subset is not None,
             Feature.EXPERIMENT: self.trial is not None,
         }
         return {feature for feature, is_present in present.items() if is_present}
@@ -274,4 +292,5 @@ class Sample:
             second_clusters=take(self.second_clusters, rows),
             fixed_effects=take(self.fixed_effects, rows),
             units=take(self.units, rows),
+            costs=take(self.costs, rows),
         )

@@ -1,5 +1,7 @@
 """Draw the rows whose labels would move the chosen terms most: π is in proportion to leverage × likely error.
 
+Where rows differ in cost, π is also divided by the root of that, which gives the least variance for a total cost.
+
 Probabilities are exact over any number of rounds. The rows stand in folds that are drawn apart, and a fold learns only
 from the labels of the folds before it. So no row's chance q in a round depends on whether it was drawn before, not even
 by way of other rows, and its chance over all rounds is 1 − Π(1 − q).
@@ -41,6 +43,7 @@ class Optimal(Sampler):
 
     name = "optimal"
     citation = "debiasbench, after Neyman (1934)"
+    uses_costs = True
 
     term: tuple[str, ...] = ()  # by default all, each in its own standard errors
     whole_clusters: bool = False
@@ -82,13 +85,14 @@ class Optimal(Sampler):
         terms = [design.terms.index(term) for term in design.find_terms(self.term) or design.targets]
         assumed = Beliefs.assumed(sample)
         root = assumed.fit(sample)
+        cost_roots = 1.0 if sample.costs is None else np.sqrt(group_means(sample.costs, units)[units])
 
         def weights_under(beliefs: Beliefs) -> Floats:
             """Neyman's allocation: the root of a row's share of the terms' variances."""
             variances = beliefs.variances(sample, root, terms)
             shares = 1 / np.maximum(variances.sum(axis=1), 1e-300) @ variances
             worth = np.sqrt(group_means(shares, units)[units])
-            return (1 - _UNIFORM_SHARE) * worth / (worth.mean() or 1) + _UNIFORM_SHARE
+            return ((1 - _UNIFORM_SHARE) * worth / (worth.mean() or 1) + _UNIFORM_SHARE) / cost_roots
 
         prior_weights = weights_under(assumed)
         quotas = np.bincount(folds, inclusion_probabilities(prior_weights, size / sample.n_total))

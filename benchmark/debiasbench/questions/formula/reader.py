@@ -59,8 +59,9 @@ class Lexeme:
 class Reader:
     """A formula's tokens, and the place reached in them. It parses by recursive descent."""
 
-    def __init__(self, text: str, columns: Collection[str]) -> None:
+    def __init__(self, text: str, columns: Collection[str], what: str = "the formula") -> None:
         self.text = text
+        self.what = what
         self.columns = columns
         self.tokens = [Lexeme(str(found.lastgroup), found[0], found.start()) for found in _LEXEME.finditer(text)]
         self.tokens.append(Lexeme("end", "", len(text)))
@@ -87,7 +88,7 @@ class Reader:
         found = self.next.text
         remedy = _REMEDIES.get(found, remedy)
         where = f"at {found[:30]!r} (character {self.next.start + 1})" if found else "at its end"
-        return InputError(f"Cannot read the formula {self.text[:300]!r} {where}. {remedy}".strip())
+        return InputError(f"Cannot read {self.what} {self.text[:300]!r} {where}. {remedy}".strip())
 
     def factor(self) -> tuple[str, Expression]:
         """Read a column, a call or {an expression}. Return the name that results give it, and its tree."""
@@ -107,6 +108,13 @@ class Reader:
         if expression.value in ("1", "Intercept"):  # These are formulaic's names for the constant.
             return f"`{expression.value}`", expression
         return expression.value, expression
+
+    def whole_expression(self) -> Expression:
+        """Read all of the text as one expression, as it would stand inside I()."""
+        expression = self._expression()
+        if self.next.text:
+            raise self.error("Join conditions with & or |, and put a word in quotes.")
+        return expression
 
     def _take(self) -> Lexeme:
         self.place += 1

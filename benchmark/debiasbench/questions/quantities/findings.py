@@ -22,7 +22,7 @@ from debiasbench.questions.quantities.counterfactuals import Counterfactuals
 from debiasbench.questions.quantities.effects import averages
 from debiasbench.questions.quantities.hypotheses import Contrasts
 from debiasbench.questions.quantities.names import effects_by_variable
-from debiasbench.questions.quantities.shares import by_group, of_class
+from debiasbench.questions.quantities.shares import by_group, labelled_by_group, of_class, shared_label
 
 JOINT_TEST = "joint test"
 
@@ -108,13 +108,12 @@ def find_shares(
     intervals: Intervals,
 ) -> Iterator[tuple[str, Findings]]:
     """Each class of the sample's label, with its share in each group. They come in turn, since fits are large."""
-    [label] = sample.labels.values()
     # A group without an expert label cannot be corrected, so it is left out of the fits that read gold.
-    is_seen = np.bincount(groups.codes[sample.expert_rows], minlength=len(groups.names)) > 0
+    is_seen = labelled_by_group(sample, groups) > 0
     every = by_group(sample, groups, np.ones_like(is_seen))
     seen = by_group(sample, groups, is_seen)
     local = single_cluster_terms(every)
-    for position, name in enumerate(label.class_names):
+    for position, name in enumerate(shared_label(sample).class_names):
         fits = []
         for method in methods:
             fits += fit_all(of_class(seen if method.uses_gold else every, position), [method], seed, intervals)

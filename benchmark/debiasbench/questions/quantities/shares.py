@@ -13,14 +13,25 @@ from debiasbench.core.models.linear import Linear
 from debiasbench.core.records.arrays import Bools, Ints, renumbered, take
 from debiasbench.core.records.design import Design, Outcome
 from debiasbench.core.records.expansion import Expansion
+from debiasbench.core.records.labels import Label
 from debiasbench.core.records.matrix import Matrix
 from debiasbench.core.records.sample import Sample
 from debiasbench.questions.quantities.breakdown import Groups
 from debiasbench.questions.quantities.hypotheses import Contrasts
 
 
+def labelled_by_group(sample: Sample, groups: Groups) -> Ints:
+    """Each group's number of expert rows that are inside the question."""
+    return np.bincount(groups.codes[sample.expert_rows[sample.inside > 0]], minlength=len(groups.names))
+
+
+def shared_label(sample: Sample) -> Label:
+    """The label whose classes' shares are asked for. Any other is a subset's."""
+    return sample.labels[sample.design.outcome.labels[0]]
+
+
 def by_group(sample: Sample, groups: Groups, kept: Bools) -> Sample:
-    """The rows of the groups that are `kept`, which must hold all expert rows. The outcome is the last class."""
+    """The rows of the groups that are `kept`. The outcome is the last class."""
     check_size(sample.n_total, int(kept.sum()), f"{kept.sum():,} groups")
     rows = np.flatnonzero(kept[groups.codes])
     if len(rows) < sample.n_total:
@@ -32,13 +43,14 @@ def by_group(sample: Sample, groups: Groups, kept: Bools) -> Sample:
     scales = np.sqrt(np.bincount(codes) / len(codes))
     basis = np.diag(1 / scales)
     regressors = Expansion(terms, (), None, (Matrix(basis, codes),), basis, is_labelled=(False,) * len(terms))
-    design = Design(Linear(), sample.design.outcome, regressors, terms, terms, basis, scales, sample.design.weights)
+    outcome, weights, subset = sample.design.outcome, sample.design.weights, sample.design.subset
+    design = Design(Linear(), outcome, regressors, terms, terms, basis, scales, weights, subset=subset)
     return of_class(replace(sample, design=design), -1)
 
 
 def _only(sample: Sample, rows: Ints) -> Sample:
-    """The sample on these rows, which hold all expert rows."""
-    expert_rows = np.searchsorted(rows, sample.expert_rows)
+    """The sample on these rows."""
+    expert_rows = np.flatnonzero(sample.is_labelled[rows])
     sample = sample.draw(rows, expert_rows, take(sample.unequal_probabilities, rows), take(sample.strata, rows))
     clusterings = zip(["clusters", "second_clusters"], sample.clusterings, strict=False)
     changes: dict[str, Any] = {field: renumbered(codes) for field, codes in clusterings}
@@ -47,8 +59,8 @@ def _only(sample: Sample, rows: Ints) -> Sample:
 
 def of_class(sample: Sample, position: int) -> Sample:
     """The sample whose outcome is whether its label has this class."""
-    [(name, label)] = sample.labels.items()
-    outcome = Outcome(name, coding=np.eye(len(label.classes))[[position]])
+    label = shared_label(sample)
+    outcome = Outcome(label.name, coding=np.eye(len(label.classes))[[position]])
     return replace(sample, design=replace(sample.design, outcome=outcome))
 
 
