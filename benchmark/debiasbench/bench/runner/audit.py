@@ -11,7 +11,7 @@ import pandas as pd
 from debiasbench.bench.runner.config import Config
 from debiasbench.bench.runner.runner import execute, prepare
 from debiasbench.bench.store.records import CaseFacts, CaseName
-from debiasbench.bench.store.results import CASE, CONTENDER, INTERVAL_METRICS, Results, is_yardstick
+from debiasbench.bench.store.results import CASE, CONTENDER, INTERVAL_METRICS, ROUNDING, Results, is_yardstick
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry
 from debiasbench.core.errors import InputError, listing
@@ -21,7 +21,6 @@ from debiasbench.inputs.reader import Source
 
 _COMPARED = ["srmse", "bias", "efficiency", "coverage", "width", "failure_rate", "loss", "term_estimate"]
 _COMPARED_IF_STORED = [*INTERVAL_METRICS, "score", "term_interval_score"]
-_TOLERANCE = 1e-3  # Other processors round differently.
 
 
 def audit(results: Results, rows_per_method: int, plugins: Sequence[str | Path], data: Source | None) -> list[str]:
@@ -47,7 +46,7 @@ def audit(results: Results, rows_per_method: int, plugins: Sequence[str | Path],
             problems.append(f"{_describe(row)} no longer applies.")
             continue
         names = _COMPARED if np.isnan(row["worst_coverage"]) else _COMPARED + _COMPARED_IF_STORED
-        wrong = [name for name in names if not np.allclose(row[name], again[name], _TOLERANCE, 1e-9, equal_nan=True)]
+        wrong = [name for name in names if not np.allclose(row[name], again[name], ROUNDING, 1e-9, equal_nan=True)]
         if wrong:
             problems.append(f"{_describe(row)} has other values for {', '.join(wrong)} when computed again.")
     note(f"Computed {len(chosen):,} cell(s) again.")

@@ -6,12 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from debiasbench.bench.store.records import CaseFacts, CaseName, MethodFacts
-from debiasbench.bench.store.results import CASE, CONTENDER, GRID_POINT, Results, intervals_of
+from debiasbench.bench.store.results import CASE, CONTENDER, GRID_POINT, ROUNDING, Results, intervals_of
 from debiasbench.core.defaults import YARDSTICK
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note
-
-_ROUNDING = 1e-3  # Other processors round differently.
 
 
 def merge(runs: Sequence[Results]) -> Results:
@@ -47,7 +45,7 @@ def merge(runs: Sequence[Results]) -> Results:
 def _note_other_intervals(metrics: pd.DataFrame) -> None:
     """Every run has expert-only. If its intervals differ on the same draws, so did the code that made all intervals."""
     widths = metrics[metrics["method"] == YARDSTICK].groupby(CASE + CONTENDER + GRID_POINT)["width"]
-    if (widths.max() > widths.min() * (1 + _ROUNDING)).any():
+    if (widths.max() > widths.min() * (1 + ROUNDING)).any():
         note(
             "These runs come from versions whose intervals differ, so their methods are not ranked like for like. "
             "Repeat the earlier run with this version."

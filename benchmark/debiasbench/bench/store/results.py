@@ -31,6 +31,8 @@ INTERVAL_METRICS = ["interval_efficiency", "worst_coverage"]
 METRICS = _MAIN_METRICS + INTERVAL_METRICS
 TERM_METRICS = ["estimate", "rmse", "std_error", "ci_low", "ci_high", "coverage", "interval_score"]
 
+ROUNDING = 1e-3  # The relative gap that another processor's rounding may leave in a stored figure.
+
 
 @dataclass(frozen=True)
 class Results:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from debiasbench.core.errors import FitError
-from debiasbench.core.records.arrays import Floats, Ints
+from debiasbench.core.records.arrays import Floats, Ints, group_sums
 from debiasbench.core.records.matrix import Matrix
 from debiasbench.core.records.sample import Sample
 
@@ -23,10 +23,14 @@ _recent: WeakKeyDictionary[Matrix, deque[_Projection]] = WeakKeyDictionary()
 
 def projected(values: Floats, groups: Ints, weights: Floats) -> Floats:
     """P times each of (variables, rows): its weighted least-squares fit on the fixed effects."""
-    from pyfixest.core.demean import demean
-
     if not len(weights):
         raise FitError("no row has an expert label")
+    if len(groups) == 1:  # One effect's fit is its groups' means.
+        [codes] = groups
+        return group_sums(values * weights, codes)[:, codes] / np.bincount(codes, weights)[codes]
+
+    from pyfixest.core.demean import demean
+
     # The tolerance is absolute, so each variable is brought to a spread of one.
     scales = np.maximum(values.std(axis=1), 1e-9 * np.abs(values).max(axis=1)).clip(1e-100)[:, None]
     residuals, has_converged = demean((values / scales).T, groups.T.astype(np.uint64), weights.astype(float), tol=1e-9)
