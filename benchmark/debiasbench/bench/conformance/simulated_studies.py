@@ -37,12 +37,15 @@ class SimulatedStudy:
     has_unequal_probabilities: bool = False
 
     def with_feature(self, feature: Feature) -> "SimulatedStudy":
-        """Return the same study with clusters, weights or unequal labelling probabilities."""
+        """Return the same study with clusters, weights, a subset or unequal labelling probabilities."""
         study = replace(self, title=f"{self.title} and {feature.value}")
         if feature is Feature.CLUSTERS:
             return replace(study, question=replace(self.question, cluster="cluster"))
         if feature is Feature.WEIGHTS:
             return replace(study, question=replace(self.question, weights="weight"))
+        if feature is Feature.SUBSET:
+            labels = *self.question.labels, "applies"
+            return replace(study, question=replace(self.question, labels=labels, subset="applies == 1"))
         return replace(study, has_unequal_probabilities=True)
 
     def fully_labelled(self, rows: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -59,6 +62,11 @@ class SimulatedStudy:
             is_stray = rng.random(rows) < 0.15  # These rows have the opposite slope, and next to no weight.
             table.loc[is_stray, "x"] *= -1
             table["weight"] = np.where(is_stray, 0.001, 1)
+        if self.question.subset:
+            applies = 1.0 * (rng.random(rows) < 0.8)
+            table.loc[applies == 0, "x"] *= -1  # The rows outside have the opposite slope.
+            table["applies"] = applies
+            table["applies_llm"] = np.where(rng.random(rows) < 0.1, 1, applies)
         return table
 
     def fixed_table(self, rows: int, experts: int) -> pd.DataFrame:
@@ -69,20 +77,21 @@ class SimulatedStudy:
         if self.has_unequal_probabilities:
             table["pi"] = _unequal_probabilities(table["llm"].to_numpy(), experts)
             is_labelled = rng.random(rows) < table["pi"]
-        table.loc[~is_labelled, self.question.labels[0]] = np.nan
+        table.loc[~is_labelled, list(self.question.labels)] = np.nan
         return table
 
     def swap_classes(self, table: pd.DataFrame) -> pd.DataFrame:
         """Swap two classes of the label in all its columns, or in a trial the treated and the controls."""
         first, second = self.swapped_classes
         treatment = self.question.treatment
-        columns = [treatment] if treatment else [*self.question.labels, *_ANNOTATORS]
+        columns = [treatment] if treatment else [self.question.labels[0], *_ANNOTATORS]
         return table.replace({column: {first: second, second: first} for column in columns})
 
     def encode(self, table: pd.DataFrame, columns: tuple[str, ...] = ()) -> Sample:
-        [label] = self.question.labels
+        label, *others = self.question.labels
+        of_others = {name: f"{name}_llm" for name in others}
         annotators = [
-            Annotator(name, {label: name}, "confidence", (name,) if self.question.treatment else ())
+            Annotator(name, {label: name} | of_others, "confidence", (name,) if self.question.treatment else ())
             for name in _ANNOTATORS
         ]
         provenance = Provenance("simulated", "simulated", simulated=True)
@@ -195,6 +204,6 @@ def studies_that(apply: Callable[[SimulatedStudy], bool]) -> Iterator[SimulatedS
         return
     yield from plain
     features = [Feature.UNEQUAL_PROBABILITIES, Feature.CLUSTERS]
-    if not plain[0].question.treatment:  # A trial takes no survey weights.
-        features.append(Feature.WEIGHTS)
+    if not plain[0].question.treatment:  # A trial takes no survey weights, and no subset by a label.
+        features += [Feature.WEIGHTS, Feature.SUBSET]
     yield from filter(apply, map(plain[0].with_feature, features))
