@@ -139,8 +139,6 @@ def test_spellings_of_one_label_are_one_label(zeros, ones, blanks):
 def test_recode_leaves_alone_an_annotator_that_needs_none():
     table = table_of().assign(one_two=lambda t: t["logit_llm"] + 1)
     labels = {"logit": ["logit_llm", "one_two"]}
-    with pytest.raises(InputError, match=r"'0', '1' in 'logit', but 'one_two' holds '2', and never '0'.*--recode"):
-        estimate(table, labels=labels)
     by_annotator = estimate(table, labels=labels, recode={1: 0, 2: 1}).to_frame().set_index("annotator")[NUMBERS]
     assert_allclose(by_annotator.loc["one_two"], by_annotator.loc["logit_llm"])
 
@@ -310,13 +308,13 @@ def test_fixed_effects_of_the_clusters_get_no_standard_errors_and_are_not_scored
     [
         lambda t: t.index % 101,
         lambda t: t.index % 6,
-        lambda t: np.where(t.index == 5, -1, (t.index % 11) / 10),
-        lambda t: t.index % 3,
+        lambda t: 2 * t["logit_llm"] - 1,
     ],
 )
-def test_an_annotator_on_another_scale_is_refused_although_it_has_zeros_and_ones(answers):
-    with pytest.raises(InputError, match="The codings differ"):
-        estimate(table_of().assign(logit_llm=answers))
+def test_an_annotator_on_another_scale_has_no_uncorrected_fit_although_it_has_zeros_and_ones(answers):
+    result = estimate(table_of().assign(logit_llm=answers))
+    assert "llm-only" not in set(result.to_frame()["method"])
+    assert "would answer on the annotator's scale" in said(result)
 
 
 def test_a_stray_answer_does_not_decide_whether_a_column_is_recoded():

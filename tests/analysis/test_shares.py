@@ -206,5 +206,5 @@ def test_probabilities_are_no_classes_and_another_coding_is_still_refused():
     table = hide(simulate(), ["logit", "multinomial"], 300)
     soft = table.assign(logit_llm=0.2 + 0.6 * table["logit_llm"])
     assert list(shares(soft, "logit", methods=["ppi"]).to_frame()["class"].unique()) == ["0", "1"]
-    with pytest.raises(InputError, match="holds 'high', and never 'top'"):
-        shares(table.replace({"multinomial_llm": {"top": "high"}}))
+    with pytest.raises(InputError, match=r"holds .*'high'.*, and never 'mid', 'top'"):
+        shares(table.replace({"multinomial_llm": {"top": "high", "mid": "middle"}}))

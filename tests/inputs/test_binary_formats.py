@@ -55,6 +55,18 @@ def workbook(path, **sheets):
     return path
 
 
+def test_a_workbook_that_libreoffice_saved_as_ods_is_read(capsys):
+    """Its first sheet has a title, a merged cell and a formula, and its second is hidden."""
+    table = read_table(Path(__file__).with_name("libreoffice.ods"), needing("group", "x", "gold"))
+    assert values(table) == {
+        "group": ["a", "a", "b", "b"],
+        "x": [0.5, 0.5, 2, 7],
+        "gold": ["oui", None, "négatif", "N/A"],
+    }
+    assert list(table.index) == [4, 5, 6, 7]
+    assert "hidden sheet 'old' is not read" in capsys.readouterr().err
+
+
 def spss(folder, columns, labels, **options):
     path = folder / "data.sav"
     pyreadstat.write_sav(pd.DataFrame(columns), path, variable_value_labels=labels, **options)

@@ -14,6 +14,7 @@ from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 import debiasbench
 from debiasbench import InputError
 from debiasbench.core.diagnostics.agreement import agreements
+from debiasbench.core.notes import spell
 from debiasbench.questions import studies
 from debiasbench.questions.table import UserTable
 from support import flip, hide, registry, sample_of, simulate
@@ -46,6 +47,10 @@ def with_cell(table, value, rows=1):
     return table
 
 
+def zeros_and_ones():
+    return tones().assign(gold=lambda t: t["logit"], llm=lambda t: t["logit_llm"])
+
+
 @pytest.mark.parametrize(
     ("table", "options", "cell"),
     [
@@ -53,23 +58,32 @@ def with_cell(table, value, rows=1):
         (with_cell(tones(), "anggry", rows=6), {"model": "multinomial"}, "anggry"),
         (with_cell(tones(), "ask a colleague"), {"formula": "x ~ C(gold)"}, "ask a colleague"),
         (with_cell(tones(), "?", rows=30), {}, r"\?"),
+        (with_cell(tones(), "N/A", rows=30), {}, "N/A"),
         (tones().fillna({"gold": "-"}), {}, "-"),
         (tones().fillna({"gold": "-"}).assign(llm=lambda t: t["llm"].mask(t.index < 9, "-")), {}, "-"),
         (tones().fillna({"gold": "not looked at"}), {"model": "linear"}, "not looked at"),
-        (with_cell(tones().assign(gold=lambda t: t["logit"], llm=lambda t: t["logit_llm"]), 11), {}, "11"),
-        (
-            with_cell(tones().assign(gold=lambda t: t["logit"], llm=lambda t: t["logit_llm"]), 2),
-            {"model": "linear"},
-            "2",
-        ),
+        (with_cell(zeros_and_ones(), 11, rows=2), {"model": "linear"}, "11"),
         (ratings().fillna({"gold": 99}), {"model": "linear"}, "99"),
         (ratings().fillna({"gold": -1}), {"formula": "x ~ gold"}, "-1"),
         (with_cell(ratings(), 44), {"model": "linear"}, "44"),
+        (with_cell(ratings(), 0, rows=20), {"model": "linear"}, "0"),
     ],
 )
-def test_a_slip_among_the_expert_labels_is_refused_with_its_cell(table, options, cell):
-    with pytest.raises(InputError, match=rf"'gold' has '{cell}' in row \d+.*--assume-clean"):
+def test_a_cell_that_may_be_no_label_is_named_and_missing_takes_it_out(table, options, cell):
+    with pytest.raises(InputError, match=rf"'gold' has (no empty cell, and holds )?'{cell}' in "):
         estimate(table, **options)
+    cell = cell.lstrip("\\")
+    emptied = table.assign(gold=table["gold"].mask(table["gold"].map(spell) == cell))
+    assert estimate(table, missing=cell, **options).equals(estimate(emptied, **options))
+
+
+def test_unlabelled_rows_that_hold_a_class_are_refused_but_a_rare_class_is_not():
+    with pytest.raises(InputError, match="unlabelled rows seem to hold '0'"):
+        estimate(zeros_and_ones().fillna({"gold": 0}), classes=[0, 1])
+    rng = np.random.default_rng(0)
+    gold = (rng.random(3000) < 0.03) * 1
+    found = estimate(pd.DataFrame({"gold": gold, "llm": flip(gold, 0.04, rng)}), model="linear")
+    assert found["estimate"][0] == pytest.approx(gold.mean())
 
 
 def test_a_class_that_the_annotator_never_gives_is_a_class_if_it_is_common_or_meant():
@@ -142,19 +156,22 @@ def test_bands_are_categories(bands):
         estimate(table.assign(band="2020-0" + (table["d"] + 1).astype(str)), "linear ~ band", labels={"linear": "d"})
 
 
-@pytest.mark.parametrize(
-    ("answers", "named"),
-    [
-        (lambda t: (t["llm"] <= 3) * 1, "holds '0', and never '2', '3', '4', '5'"),
-        (lambda t: t["llm"] - 1, "holds '0', and never '5'"),
-        (lambda t: t["llm"] * 20, "holds '.*0'"),
-        (lambda t: t["llm"] / 10, r"holds '0\."),
-    ],
-)
+@pytest.mark.parametrize("scale", [lambda x: x - 1, lambda x: x * 20, lambda x: x / 10, lambda x: 60 - 10 * x])
 @pytest.mark.parametrize("formula", ["I(gold <= 3) ~ 1", "x ~ gold"])
-def test_an_annotator_on_another_scale_than_the_experts_ratings_is_refused(answers, named, formula):
-    with pytest.raises(InputError, match=f"codings differ.*{named}.*--recode"):
-        estimate(ratings().assign(llm=answers), formula)
+def test_an_annotator_on_another_scale_corrects_as_it_would_on_the_experts(scale, formula):
+    found, expected = (
+        estimate(table, formula) for table in (ratings().assign(llm=lambda t: scale(t["llm"])), ratings())
+    )
+    assert_allclose(*(each.query("method == 'ppi++'")[NUMBERS] for each in (found, expected)))
+    if formula == "x ~ gold":
+        assert "llm-only" not in set(found["method"])
+
+
+def test_a_failed_call_is_no_answer_and_not_the_lowest_score():
+    table = ratings()
+    has_failed = table.index % 8 == 0
+    scored, empty = (table.assign(llm=table["llm"].mask(has_failed, value)) for value in (0, np.nan))
+    assert estimate(scored, model="linear").equals(estimate(empty, model="linear"))
 
 
 def test_an_annotator_that_avoids_the_ends_of_the_scale_is_accepted():
@@ -232,16 +249,81 @@ def test_agreement_by_class_is_scikit_learns_with_weights():
     assert found.macro_f1 == pytest.approx(expected[2].mean())
 
 
-@pytest.mark.parametrize(("label", "most"), [("logit", 299), ("multinomial", 299), ("poisson", 299), ("linear", 19)])
+@pytest.mark.parametrize(("label", "most"), [("logit", 190), ("multinomial", 140), ("poisson", 120), ("linear", 19)])
 def test_an_annotator_whose_cells_were_overwritten_is_refused(label, most):
     def overwritten(n, **options):
         table = hide(simulate(), [label], n)
         table["llm"] = table[label].fillna(table[f"{label}_llm"])
         return estimate(table, f"{label} ~ 1", labels={label: "llm"}, model=label, **options)
 
-    with pytest.raises(InputError, match=f"all {most + 1} expert rows.*overwritten.*--assume-perfect"):
-        overwritten(most + 1)
-    assert len(overwritten(most)) == len(overwritten(most + 1, assume_perfect=True)) > 0
+    enough = 20 if label == "linear" else 210
+    with pytest.raises(InputError, match=f"all {enough} expert rows.*overwritten.*--assume-perfect"):
+        overwritten(enough)
+    assert len(overwritten(most)) == len(overwritten(enough, assume_perfect=True)) > 0
+
+
+@pytest.mark.parametrize("table", [tones(), ratings()])
+def test_labels_that_are_a_row_off_are_refused_but_a_useless_annotator_is_not(table):
+    gold = table["gold"].dropna()
+    for shifted in table["gold"].shift(1), gold.shift(1), pd.concat([gold[:60], gold[60:].shift(1)]):
+        with pytest.raises(InputError, match="one row further up"):
+            estimate(table.assign(gold=shifted), model="linear")
+    useless = table.assign(llm=np.random.default_rng(0).permutation(table["llm"]))
+    assert len(estimate(useless, model="linear")) == 3
+
+
+def test_the_joined_file_whose_labels_are_a_row_off_is_named():
+    table = tones(n=300).assign(item=lambda t: t.index)
+    coded = table[["item", "gold"]].dropna().sample(frac=1, random_state=0)
+    coded[:150].to_csv("first.csv", index=False)
+    coded[150:].assign(gold=lambda t: np.roll(t["gold"], -1)).to_csv("second.csv", index=False)
+    with pytest.raises(InputError, match=r"2 of second.csv to line 151 of second.csv.*one row further down"):
+        estimate(table.drop(columns="gold"), id="item", join=["first.csv", "second.csv"])
+
+
+def test_drawn_rows_that_coders_skipped_are_refused():
+    table = tones().assign(item=lambda t: t.index, to_label=lambda t: t["gold"].notna() * 1)
+    skipped = table.assign(gold=table["gold"].where(table["gold"] == table["llm"]))
+    message = f"{(skipped['gold'].isna() & table['gold'].notna()).sum()} drawn rows are blank"
+    with pytest.raises(InputError, match=message):
+        estimate(skipped)
+    coded = skipped.query("to_label == 1")[["item", "gold"]]
+    with pytest.raises(InputError, match=message):
+        estimate(table[["item", "llm"]], id="item", join=coded)
+    stopped = table.query("to_label == 1")[["item", "gold"]].sample(frac=1, random_state=0)
+    stopped.iloc[150:, 1] = None
+    assert len(estimate(table[["item", "llm"]], id="item", join=stopped)) == 3
+
+
+@pytest.mark.parametrize("source", ["frame", "table.csv"])
+def test_expert_rows_that_came_in_whole_groups_need_clusters(source):
+    rng = np.random.default_rng(0)
+    items = zeros_and_ones()[["gold", "logit_llm"]].assign(wording=lambda t: "text " + t.index.astype(str))
+    table = pd.concat([items] * 3).sample(frac=1, random_state=0, ignore_index=True)
+    table = table.assign(llm=flip(table["logit_llm"], 0.1, rng), model=rng.integers(30, size=len(table)))
+    table["coder"] = pd.Series(rng.integers(8, size=len(table))).where(table["gold"].notna())
+    table.to_csv("table.csv", index=False)
+    data = table if source == "frame" else source
+    for options in {}, {"cluster": "model"}:
+        with pytest.raises(InputError, match=r"600 expert rows came in 200 whole groups.*--cluster wording"):
+            estimate(data, **options)
+    found = estimate(data, model="linear", cluster="wording", intervals="published")
+    assert found["std_error"][0] == pytest.approx(items["gold"].sem(), rel=0.02)
+
+
+def test_a_footer_of_sums_is_named():
+    table = ratings()
+    table.loc[len(table)] = table.sum()
+    table.to_csv("table.csv", index=False)
+    with pytest.raises(InputError, match="in line 902, which is the sum"):
+        estimate("table.csv", model="linear")
+
+
+def test_a_joined_file_that_adds_nothing_is_named(capsys):
+    table = tones().assign(item=lambda t: t.index)
+    table[["item", "gold"]].dropna().rename(columns={"gold": "gold_b"}).to_csv("b.csv", index=False)
+    assert estimate(table, id="item", join="b.csv").equals(estimate(table))
+    assert "b.csv adds nothing" in capsys.readouterr().err
 
 
 def dated(rng, drift, rows=5000):

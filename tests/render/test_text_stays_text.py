@@ -12,6 +12,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import debiasbench
+from debiasbench.inputs.reader import read_table
 from debiasbench.render.blocks import Row, Section, Table
 from debiasbench.render.formats import to_csv, to_json
 from debiasbench.render.latex import to_latex
@@ -81,3 +82,12 @@ def test_no_format_passes_on_a_terminals_commands(write):
     text = write(pd.DataFrame({"term\x1b[2J": ["a\x1b]0;title\x07b", "\x9b31m\u202e", "می\u200cخواهم"]}))
     assert not set(text) & set("\x1b\x07\x9b\u202e")
     assert "می\u200cخواهم" in text
+
+
+def test_the_table_for_coders_holds_no_formula_and_reads_back_as_it_was():
+    texts = ["=1+1", "@user", "- a list", "-0.50"]
+    table = simulate(400)[["logit_llm"]].assign(**{"=text": texts * 100})
+    table.to_csv("posts.csv", index=False)
+    debiasbench.plan("posts.csv", "y ~ 1", labels={"y": "logit_llm"}, select=50, out="next.csv")
+    assert list(pd.read_csv("next.csv")["'=text"][:4]) == ["'=1+1", "'@user", "'- a list", "-0.50"]
+    assert list(read_table("next.csv", lambda header: ["=text"])["=text"][:4]) == texts

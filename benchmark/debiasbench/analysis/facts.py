@@ -21,6 +21,7 @@ from debiasbench.render.blocks import Section, Text, p_in_words
 # With fewer expert labels than either of these, published intervals are flagged.
 _FEW_LABELS = 50
 _FEW_LABELS_PER_TERM = 10
+_MOST_COUNTED = 12  # More numbers than this are given by their range.
 _FEWEST_CLUSTERS = 8  # Guarded intervals have been measured down to this many.
 _INTERVALS = {
     "guarded": "guarded, so they allow for errors that the expert rows happen to lack.",
@@ -41,6 +42,9 @@ def sample_section(
         Text(describe_rows(population, sample), lead="Rows:"),
         Text(model or describe_model(sample), lead="Model:"),
     ]
+    labels = "; ".join(_labels_read(population))
+    if labels:
+        texts.append(Text(f"{labels}.", lead="Labels:"))
     codings = "; ".join(_codings(sample))
     if codings and with_coding:
         texts.append(Text(f"{codings}.", lead="Coding:"))
@@ -67,6 +71,17 @@ def describe_rows(population: Population, sample: Sample) -> str:
     if population.drawn and sample.n_expert:
         text += f", drawn {population.drawn}"
     return f"{text}. Dropped: {describe_dropped(population.dropped) or 'none'}."
+
+
+def _labels_read(population: Population) -> Iterator[str]:
+    """Count each value that experts gave a label, or give the range of many numbers."""
+    for name in population.question.labels:
+        cells = Cells.read(population.ratings[name].cells if population.ratings else population.table[name])
+        if len(cells.meanings) > _MOST_COUNTED and not cells.words.any():
+            yield f"{name!r} runs from {cells.meanings[0]:g} to {cells.meanings[-1]:g}"
+        elif cells.meanings:
+            counts = zip(cells.names, cells.counts, strict=True)
+            yield f"{name!r} is {series([f'{listing([value])} ({count:,})' for value, count in counts])}"
 
 
 def describe_model(sample: Sample, with_reading: bool = True) -> str:
@@ -117,7 +132,7 @@ def _codings(sample: Sample) -> Iterator[str]:
     for annotation in sample.annotations:
         for name, answers in annotation.answers.items():
             label = sample.labels[name]
-            if answers.levels is None and label.classes:
+            if answers.levels is None and label.classes and not answers.is_rescaled:
                 yield f"{annotation.name!r} is the probability of {label.class_names[label.scored_class]!r}"
 
 

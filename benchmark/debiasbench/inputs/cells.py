@@ -18,6 +18,7 @@ from debiasbench.core.records.labels import Label, Meaning
 _MISSING = {"", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "[]"}
 _IS_VALUE = "\u2060"  # After one of those words, this invisible mark says that it is a value after all.
 MAY_BE_ANSWERS = tuple(word + _IS_VALUE for word in ("n/a", "na", "[]"))  # People write these; programs write the rest.
+INERT = r"^'(\s*[-=+@])"  # The apostrophe only keeps a spreadsheet from running a text as a formula.
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 

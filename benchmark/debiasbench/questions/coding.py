@@ -7,7 +7,7 @@ import numpy as np
 from debiasbench.core.adapters.model import Model
 from debiasbench.core.errors import InputError, find_name, listing, once_each, unknown
 from debiasbench.core.records.labels import Label
-from debiasbench.inputs.cells import Cells, label_with_classes, value_of
+from debiasbench.inputs.cells import MAY_BE_ANSWERS, Cells, label_with_classes, value_of
 from debiasbench.questions.formula.reader import quote
 from debiasbench.questions.formula.terms import ParsedFormula
 from debiasbench.questions.labels import has_ties, with_reference, with_unseen_class
@@ -17,7 +17,8 @@ def coding_of(cells: Cells, model: Model, formula: ParsedFormula, answers: Itera
     """Decide from a variable's cells whether it is a quantity or has classes. `answers` are its annotators'."""
     name = str(cells.column.name)
     is_categorical = name in formula.categorical
-    _check_cells(cells, is_categorical)
+    words = {value for value in cells.meanings if isinstance(value, str)}
+    _check_cells(cells, may_mix=is_categorical or (name in formula.equated and words <= set(MAY_BE_ANSWERS)))
     kind = model.outcome if name == formula.outcome else None
     has_words = cells.words.any()
     n_values = len(cells.meanings)
@@ -30,7 +31,8 @@ def coding_of(cells: Cells, model: Model, formula: ParsedFormula, answers: Itera
     if n_values > 2 and (kind == "binary" or (kind == "number" and has_words)):
         raise InputError(
             f"A {model.name} model cannot take {n_values:,} classes, but {name!r} has "
-            f"{listing(cells.names)}. Use --model {'multinomial' if has_words else 'multinomial or linear'}."
+            f"{listing(cells.names)}. Use --model {'multinomial' if has_words else 'multinomial or linear'}. "
+            "Or map a value to another with --recode, or give it to --missing if it means 'unlabelled'."
         )
     if n_values > 2 and kind == "ordered" and has_words and cells.column.dtype != "category":
         raise InputError(
@@ -52,19 +54,22 @@ def coding_of(cells: Cells, model: Model, formula: ParsedFormula, answers: Itera
     return Label(name)
 
 
-def _check_cells(cells: Cells, is_categorical: bool) -> None:
+def _check_cells(cells: Cells, may_mix: bool) -> None:
     name = str(cells.column.name)
     if not cells.meanings:
         raise InputError(f"Column {name!r} has no expert labels. Have experts label a random sample of rows.")
-    if not is_categorical:
+    if not may_mix:
         words = cells.words
         rarer_kind = min(words, cells.filled & ~words, key=np.count_nonzero)
-        cells.refuse(
-            rarer_kind,
-            "The column mixes numbers and words. Correct or empty the cell, "
-            f"or write C({quote(name)}) if each value is a class.",
-        )
-    cells.refuse(np.isinf(cells.numbers), "Correct or empty the cell.")
+        if rarer_kind.any():
+            word = cells.names[cells.codes[words][0]][:30]
+            cells.refuse(
+                rarer_kind,
+                "The column mixes numbers and words. Map one to the other with --recode, give a mark for 'unlabelled' "
+                f'to --missing, leave its rows out with --subset "{quote(name)} != {word!r}", or write '
+                f"C({quote(name)}) if each value is a class.",
+            )
+    cells.refuse(np.isinf(cells.numbers), "Correct the cell.")
 
 
 def apply_references(text: str, codings: Mapping[str, Label]) -> dict[str, Label]:

@@ -8,7 +8,7 @@ from debiasbench.core.adapters.model import Model
 from debiasbench.core.errors import InputError, find_name
 from debiasbench.core.options import ColumnRole
 from debiasbench.inputs.cells import meaning
-from debiasbench.questions.documents import likely_ids
+from debiasbench.questions.drawn_rows import telling_columns
 from debiasbench.questions.formula.terms import ParsedFormula, parse_formula
 from debiasbench.questions.formula.unit_means import MEANS
 from debiasbench.questions.options import TableOptions
@@ -75,8 +75,7 @@ def resolve(
     wanted = [*used, options.id] if options.id else [*used]
     wanted += [find_name("column", name, header) for name in extra]
     wanted += [*options.labels, *options.coder_columns, *optional]
-    if not (options.id or options.assume_random or options.labelling):
-        wanted += likely_ids(header)  # They show whether the expert rows are copies of one document.
+    wanted += telling_columns(header, options)
     to_read = [name for name in dict.fromkeys(wanted) if name in header]
     for name in to_read:
         if header.count(name) > 1:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from debiasbench.core.errors import InputError, find_name
+from debiasbench.core.errors import InputError, find_name, listing
+from debiasbench.core.notes import note
 from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.formats.numerals import TEXT, to_numbers
 from debiasbench.inputs.reader import Source, read_table
@@ -51,6 +52,18 @@ def needed_part(other: pd.DataFrame, columns: Sequence[str], resolution: Resolut
     other = other[[name for name in other if name in resolution.to_read]]
     numeric = set(other.select_dtypes("string")) - set(resolution.codes)
     return other.assign(**{name: to_numbers(other[name].astype(TEXT)) for name in numeric})
+
+
+def those_that_add(others: Mapping[str, pd.DataFrame], labels: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Name and leave out each table that has no value in any column that the question uses."""
+    adding = {name: other for name, other in others.items() if other.notna().any().sum() > 1}
+    for name in others:
+        if name not in adding:
+            note(
+                f"{name} adds nothing to the question: it has no value in {listing(labels)}, nor in another column "
+                "that is used. If it has labels under another name, rename that column, or name it with --coders."
+            )
+    return adding
 
 
 def check_join_order(table: pd.DataFrame, others: Mapping[str, pd.DataFrame], options: TableOptions) -> None:

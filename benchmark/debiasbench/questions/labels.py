@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,7 @@ from debiasbench.core.records.arrays import Floats
 from debiasbench.core.records.labels import UNCLASSIFIED, Answers, Label, Meaning
 from debiasbench.inputs.cells import Cells, as_value, label_with_classes, meaning, value_of
 from debiasbench.questions.answers import named_classes
-
-_OTHER_SCALE_SHARE = 0.2  # So many numbers outside the classes are a rating, not a code for "no answer".
-_HABITUAL_SHARE = 0.02  # A stray word this common may be a class under another name.
+from debiasbench.questions.other_scales import is_rescaled
 
 
 def with_unseen_class(gold: Cells, annotators: Iterable[Cells]) -> Label | None:
@@ -33,8 +32,8 @@ def with_unseen_class(gold: Cells, annotators: Iterable[Cells]) -> Label | None:
     return Label(str(gold.column.name), tuple(classes), tuple(names.get(value, spell(value)) for value in classes))
 
 
-def with_undrawn_classes(gold: Cells, annotators: Sequence[Cells]) -> Label | None:
-    """Return the label with the classes that its factor declares or that annotators name, if no expert gave some."""
+def with_undrawn_classes(gold: Cells, annotators: Sequence[Cells], declared: Sequence[str]) -> Label | None:
+    """Return the label with the classes that are declared, or else that annotators name, if no expert gave some."""
     if not gold.meanings:
         return None
     experts = with_unseen_class(gold, annotators) if len(gold.meanings) == 1 else None
@@ -45,8 +44,7 @@ def with_undrawn_classes(gold: Cells, annotators: Sequence[Cells]) -> Label | No
     is_factor = isinstance(gold.column.dtype, pd.CategoricalDtype)
     names = [spell(level) for level in gold.column.cat.categories] if is_factor else []
     names += map(as_value, experts.class_names)
-    for cells in annotators:
-        names += named_classes(cells, experts)
+    names += declared or chain(*(named_classes(cells, experts) for cells in annotators))
     names = [name for name in dict.fromkeys(names) if meaning(name) != UNCLASSIFIED or UNCLASSIFIED in gold.meanings]
 
     classes = Cells.read(pd.Series(names, name=experts.name, dtype=pd.CategoricalDtype(names) if is_factor else object))
@@ -85,6 +83,10 @@ def has_ties(cells: Cells) -> bool:
 
 def read_annotator(label: Label, cells: Cells) -> Answers:
     """Read an annotator's column in the experts' coding: as numbers, as probabilities of a class, or as classes."""
+    return replace(_read_answers(label, cells), is_rescaled=is_rescaled(cells.column))
+
+
+def _read_answers(label: Label, cells: Cells) -> Answers:
     numbers = cells.numbers
     is_number = np.isfinite(numbers)
     if not label.classes:
@@ -116,19 +118,12 @@ def _are_probabilities(label: Label, numbers: Floats) -> bool:
 
 
 def _check_coding(label: Label, cells: Cells) -> None:
-    """An answer outside the classes is no label, unless it may stand for a class that is never given."""
+    """A stray answer is no answer. But where most match no class that experts gave, the codings differ."""
     classes = zip(label.classes, label.class_names, strict=True)
     drawn = {value: name for value, name in classes if value not in label.undrawn}
-    never_given = drawn.keys() - set(cells.meanings)
-
-    counts = dict(zip(cells.meanings, cells.counts.tolist(), strict=True))
-    strays = counts.keys() - {*drawn, UNCLASSIFIED}
-    stray_numbers = {value for value in strays if isinstance(value, float)}
-    has_suspects = stray_numbers or any(counts[value] >= _HABITUAL_SHARE * len(cells.codes) for value in strays)
-    is_other_scale = len(stray_numbers.difference(label.undrawn)) > 2 or sum(
-        counts[value] for value in stray_numbers
-    ) > _OTHER_SCALE_SHARE * len(cells.codes)
-    if len(never_given) == len(drawn) or (never_given and has_suspects) or is_other_scale:
+    strays = set(cells.meanings) - {*drawn, UNCLASSIFIED}
+    n_matches = (cells.positions_in(list(drawn)) >= 0).sum()
+    if n_matches < max((cells.positions_in(list(strays)) >= 0).sum(), 1):
         raise coding_error(label.name, list(drawn.values()), cells, strays)
 
 
@@ -145,5 +140,5 @@ def coding_error(label: str, classes: Sequence[str], answers: Cells, strays: set
         f"The codings differ: experts write {listing(classes) or 'numbers'} in {label!r}, but "
         f"{answers.column.name!r} holds {listing(foreign)}{never}. Map its answers to the experts' with "
         f"--recode, as in --recode '{foreign[0][:30]}=CLASS,...', "
-        f"and those that are no label to {UNCLASSIFIED}. Probabilities must lie between 0 and 1."
+        f"and those that are no label to {UNCLASSIFIED}."
     )

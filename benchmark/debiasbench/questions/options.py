@@ -196,7 +196,7 @@ class TableOptions(FileOptions):
     assume_random: Annotated[bool, Option("Skip the check that the expert rows are a random sample.", panel=LABELS)] = (
         False
     )
-    assume_clean: Annotated[bool, Option("Skip the checks for typos and other scales in the labels.", panel=LABELS)] = (
+    assume_clean: Annotated[bool, Option("Skip the search for fillers, codes and shifted labels.", panel=LABELS)] = (
         False
     )
     assume_perfect: Annotated[bool, Option("Accept an annotator that agrees on every expert row.", panel=LABELS)] = (

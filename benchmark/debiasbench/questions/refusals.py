@@ -78,7 +78,7 @@ def _check_probability_direction(sample: Sample, annotation: Annotation) -> None
     """Nothing in a probability says which class it is for, but the expert rows show a wrong reading."""
     for name, answers in annotation.answers.items():
         label = sample.labels[name]
-        if not label.classes or answers.levels is not None or not sample.n_expert:
+        if not label.classes or answers.levels is not None or answers.is_rescaled or not sample.n_expert:
             continue
         gold = sample.gold_values[name][-1]
         given = answers.values[-1, sample.expert_rows]

@@ -1,6 +1,7 @@
 """The experts' scheme: what they may write for a label, as far as the options or a labelling folder declare it."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -8,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import InputError
-from debiasbench.core.notes import note, spell
-from debiasbench.core.records.arrays import Bools
+from debiasbench.core.notes import note, series, spell
+from debiasbench.core.records.arrays import Bools, Floats
 from debiasbench.core.records.labels import NOT_CODABLE, UNCLASSIFIED, Meaning
 from debiasbench.inputs.cells import MAY_BE_ANSWERS, Cells, as_value, keeping, meaning, value_of
 from debiasbench.questions.options import EVERY_LABEL, TableOptions
 
-_MOST_LISTED = 50
+NEGLIGIBLE = 0.01  # So small a share of the labels does not move the answer.
+_MOST_LISTED = 200  # cells of one label
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Scheme:
         return " and ".join(parts)
 
     @property
+    def numbers(self) -> Floats:
+        """The ends of the scale, and the classes that are numbers."""
+        values = map(meaning, self.recoded_classes)
+        return np.array([*(self.scale or ()), *(value for value in values if isinstance(value, float))])
+
+    @property
     def recoded_classes(self) -> list[str]:
         """The declared classes, in their order, once --recode has merged or renamed them."""
         declared = pd.Series(list(map(as_value, self.classes)), dtype=object)
@@ -55,7 +63,7 @@ class Scheme:
 
         Nothing is refused here, so that one message can name the bad cells of every file.
         """
-        kept = {*map(value_of, (*self.classes, *self.recode)), *_possible_answers(cells)}
+        kept = {*map(value_of, (*self.classes, *self.recode)), *_possible_answers(cells, self.is_declared)}
         cells = keeping(cells, kept)
         if self.missing:
             is_missing = Cells.read(cells).positions_in(list(map(value_of, self.missing))) >= 0
@@ -120,7 +128,8 @@ def check_schemes(given: Mapping[str, pd.Series], options: TableOptions) -> None
         cells = Cells.read(column)
         is_off = ~scheme.holds(cells)
         if is_off.any():
-            problems.append(f"{name!r} has {scheme.text}, but experts wrote {whereabouts(cells, is_off)}.")
+            places = whereabouts(cells, is_off, _MOST_LISTED)
+            problems.append(f"{name!r} has {scheme.text}, but experts wrote {places}.")
     if problems:
         recorded = " The labelling folder's scheme holds unless you give one." if options.labelling else ""
         raise InputError(
@@ -129,33 +138,40 @@ def check_schemes(given: Mapping[str, pd.Series], options: TableOptions) -> None
         )
 
 
-def whereabouts(cells: Cells, rows: Bools) -> str:
-    """List each value that these rows hold, with the places of its cells."""
+def whereabouts(cells: Cells, rows: Bools, most: int) -> str:
+    """List each value that these rows hold, with the places of about `most` cells in all."""
     codes = pd.Series(cells.codes[rows], cells.column.index[rows])
     counts = codes.value_counts()
     names = cells.names
     unit = cells.column.index.name or "row"
+    most_each = most if len(codes) <= most else max(most // len(counts), 3)
     parts = []
-    for code, count in counts.head(_MOST_LISTED).items():
-        places = codes.index[codes == code]
-        shown = places[: _MOST_LISTED if len(codes) <= _MOST_LISTED else 5]
-        more = f" and {count - len(shown):,} more" if count > len(shown) else ""
-        plural = "s" if count > 1 else ""
-        parts.append(f"{names[code][:60]!r} in {unit}{plural} {', '.join(map(str, shown))}{more}")
-    if len(counts) > _MOST_LISTED:
-        parts.append(f"and {len(counts) - _MOST_LISTED:,} other values")
+    for code, count in counts.head(most).items():
+        by_file = defaultdict(list)
+        for place in codes.index[codes == code][:most_each]:
+            row, of, file = str(place).partition(" of ")  # as in "2 of round-1.xlsx"
+            by_file[of + file].append(row)
+        places = [f"{unit}{'s' if found[1:] else ''} {', '.join(found)}{file}" for file, found in by_file.items()]
+        more = [f"{count - most_each:,} more"] if count > most_each else []
+        parts.append(f"{names[code][:60]!r} in {series(places + more)}")
+    if len(counts) > most:
+        parts.append(f"and {len(counts) - most:,} other values")
     return "; ".join(parts)
 
 
-def _possible_answers(column: pd.Series) -> Collection[Meaning]:
+def _possible_answers(column: pd.Series, is_declared: bool) -> list[Meaning]:
     """Return the words such as N/A that a column holds, unless they are how it writes "unlabelled".
 
-    Such a word is that if it fills most of the column. So is NA where no cell is blank, as in a file that R wrote.
+    Such a word is that if it outnumbers the labels and fills a fifth of the column. So is NA where no cell is blank,
+    as in a file that R wrote. Without a scheme, so is one that is too rare to move the answer.
     """
     if pd.api.types.is_numeric_dtype(column):
-        return ()
+        return []
     typed = Cells.read(keeping(column, MAY_BE_ANSWERS))
-    counts = dict(zip(typed.meanings, typed.counts, strict=True))
-    if np.all(typed.filled):
+    found = zip(typed.meanings, typed.counts, strict=True)
+    counts: dict[Meaning, int] = {value: count for value, count in found if value in MAY_BE_ANSWERS}
+    n_labels = typed.filled.sum() - sum(counts.values())
+    if typed.filled.all():
         counts.pop(value_of("NA"), None)
-    return [value for value in MAY_BE_ANSWERS if 0 < counts.get(value, 0) <= len(column) / 2]
+    fewest = 0 if is_declared else NEGLIGIBLE * n_labels
+    return [value for value, count in counts.items() if fewest < count <= max(n_labels, len(column) / 5)]

@@ -1,6 +1,7 @@
 """A user's own table as a data set: its files are read, and become a checked population."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -10,21 +11,36 @@ import pandas as pd
 from debiasbench.core.adapters.dataset import Dataset
 from debiasbench.core.adapters.model import Model
 from debiasbench.core.adapters.registry import Registry, builtin_registry
+from debiasbench.core.diagnostics.agreement import agreements
 from debiasbench.core.errors import InputError
 from debiasbench.core.progress import step
 from debiasbench.core.records.sample import Sample
+from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.reader import Chooser, Source, read_table
 from debiasbench.questions.columns import Resolution, resolve
+from debiasbench.questions.drawn_rows import check_groups, check_joined_rows
 from debiasbench.questions.expert_labels import Documents
-from debiasbench.questions.joined_tables import check_join_order, header_of_all, needed_part, read_joined
+from debiasbench.questions.joined_tables import (
+    check_join_order,
+    header_of_all,
+    needed_part,
+    read_joined,
+    those_that_add,
+)
 from debiasbench.questions.labelling.folder import LabellingFolder
 from debiasbench.questions.labelling.record import RoundRecord
 from debiasbench.questions.option_rules import as_recorded, check_options
 from debiasbench.questions.options import TableOptions
-from debiasbench.questions.plausibility import check_header_rows
+from debiasbench.questions.plausibility import check_header_rows, check_sums
 from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.preparation import checked_population
 from debiasbench.questions.randomness import check_design, check_random
+from debiasbench.questions.scheme import Scheme
+
+# A table up to this size is read with the columns that the question does not name.
+_MOST_ROWS = 100_000
+_MOST_BYTES = 10_000_000
+_MOST_COLUMNS = 100
 
 
 class UserTable(TableOptions, Dataset):
@@ -54,6 +70,14 @@ class UserTable(TableOptions, Dataset):
     def _record(self) -> RoundRecord | None:
         return self.folder.record if self.folder else None
 
+    @property
+    def _options(self) -> TableOptions:
+        return as_recorded(self, self._record.settings) if self._record else self
+
+    def scheme_of(self, label: str) -> Scheme:
+        """What the options or the labelling folder declare of a label."""
+        return Scheme.of(self._options, label)
+
     @cached_property
     def folder(self) -> LabellingFolder | None:
         """The labelling folder, if one is named."""
@@ -75,11 +99,10 @@ class UserTable(TableOptions, Dataset):
 
     def _read_documents(self, registry: Registry, keep: Sequence[str]) -> tuple[Resolution, Documents]:
         """Resolve the question against the files' headers, and read the columns that it needs."""
-        options: TableOptions = self
+        options = self._options
         recorded = []  # The columns that a labelling folder compares with its record.
         if self._record:
             settings = self._record.settings
-            options = as_recorded(options, settings)
             recorded = [*settings.digests, *settings.shown]
         check_options(options)
         if options.model:
@@ -93,10 +116,14 @@ class UserTable(TableOptions, Dataset):
             resolutions.append(resolve(options, header_of_all(header, others), keep, recorded, may_lack_labels))
             return [name for name in resolutions[-1].to_read if name in header]
 
-        table = self._read_main(choose, lambda chosen: [name for name in resolutions[-1].codes if name in chosen])
+        def codes(chosen: list[str]) -> list[str]:
+            return [name for name in resolutions[-1].codes if name in chosen]
+
+        table, spare = self._read_with_spare(choose, codes)
         if table.empty:
             raise InputError("The table has no rows.")
         check_header_rows(table)
+        check_sums(table)
         step("Checking the table")
         resolution = resolutions[-1]
         columns = header_of_all(list(table), others)
@@ -104,7 +131,32 @@ class UserTable(TableOptions, Dataset):
         options = resolution.options
         check_join_order(table, others, options)
         coders = {name: options.coders.get(name, (name,)) for name in resolution.labels}
-        return resolution, Documents.gather(table.copy(deep=False), others, coders, options, self.folder)
+        others = those_that_add(others, resolution.labels)
+        documents = Documents.gather(table.copy(deep=False), others, coders, options, self.folder)
+        if not (self.assume_random or self.labelling):
+            _check_drawn_rows(resolution, documents, others, spare)
+        return resolution, documents
+
+    def _read_with_spare(self, choose: Chooser, codes: Chooser) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the chosen columns and, where they cost little, the others, which may show groups of expert rows."""
+        spare: list[str] = []
+
+        def choose_all(header: list[str]) -> list[str]:
+            chosen = choose(header)
+            spare[:] = [name for name in header[:_MOST_COLUMNS] if name not in chosen and header.count(name) == 1]
+            return chosen + spare
+
+        if not (self.assume_random or self.labelling) and _is_small(self.path):
+            try:
+                table = self._read_main(choose_all, lambda chosen: codes(chosen) + spare)
+            except InputError:
+                if not spare:  # Otherwise the fault may be in a column that nobody asked for.
+                    raise
+            else:
+                is_spare = table.columns.isin(spare)
+                return table.loc[:, ~is_spare], table.loc[:, is_spare]
+        table = self._read_main(choose, codes)
+        return table, table[[]]
 
     def _read_main(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
         return read_table(self.path, choose, codes=codes, sheet=self.sheet, split=self.split, encoding=self.encoding)
@@ -119,18 +171,51 @@ class UserTable(TableOptions, Dataset):
 
     def checks(self, sample: Sample) -> list[str]:
         """In words, the checks that a sample has passed once it is loaded, and those that were skipped."""
-        checks = {
-            "random": "The expert rows' answers, covariates and places in the table fit the declared design.",
-            "clean": "No expert label looks like a typo or a placeholder, and the annotators use the experts' scale.",
-            "perfect": "No annotator's column looks overwritten with the experts' labels.",
-        }
+        checks = {}  # Each with the flag that skips it.
         if self._record:
-            checks["random"] = (
-                "Every drawn row has a label, no other row has one, and the table is as it was at the draw."
-            )
-        if sample.is_fully_labelled:
-            del checks["random"]
+            checks["Every drawn row has a label, no other row has one, and the table is as it was at the draw."] = ""
+        if not sample.is_fully_labelled and (not self._record or self._record.settings.has_pilot):
+            checks["The expert rows' answers, covariates and places in the table fit the declared design."] = "random"
+        for label in self.labels:
+            scheme = self.scheme_of(label)
+            if scheme.is_declared:
+                checks[f"Every label in {label!r} is on the declared scheme: {scheme.text}."] = ""
+            else:
+                text = f"{label!r} has no declared scheme. A search for marks and codes among its labels found none."
+                checks[text] = "clean"
+        if self.labels:
+            checks["No sheet's labels fit the answers for neighbouring rows clearly better than their own."] = "clean"
+            fits = [found.accuracy or found.correlation or 0 for found in agreements(sample)]
+            if self.assume_perfect or max(fits, default=0) < 1 - 1e-9:  # Few rows cannot tell luck from a copy.
+                checks["No annotator's column is a copy of the experts' labels."] = "perfect"
         return [
-            f"Not checked, because of --assume-{key}: {text}" if getattr(self, f"assume_{key}") else text
-            for key, text in checks.items()
+            f"Not checked, because of --assume-{flag}: {text}" if flag and getattr(self, f"assume_{flag}") else text
+            for text, flag in checks.items()
         ]
+
+
+def _is_small(source: object) -> bool:
+    if isinstance(source, str | Path):
+        file = Path(source).expanduser()
+        with suppress(OSError):  # The reader says what is wrong with the path.
+            return file.is_file() and file.stat().st_size <= _MOST_BYTES
+    return isinstance(source, pd.DataFrame) and len(source) <= _MOST_ROWS
+
+
+def _check_drawn_rows(
+    resolution: Resolution, documents: Documents, others: dict[str, pd.DataFrame], spare: pd.DataFrame
+) -> None:
+    """Without a labelling folder's record, only the files can show how the expert rows were drawn."""
+    options = resolution.options
+    table = documents.table
+    label = resolution.labels[0]
+    if label not in table:
+        return
+    experts = {*resolution.labels, *options.coder_columns}
+    if documents.ids is not None:
+        sheets = {name: other for name, other in others.items() if experts.intersection(other)}
+        check_joined_rows(table, documents.ids, label, sheets)
+    groupings = table.drop(columns=list(experts), errors="ignore")
+    if len(spare) == len(table):
+        groupings = pd.concat([groupings, spare], axis="columns")
+    check_groups(groupings, Cells.read(table[label]), resolution.covariates + options.annotator_columns, options)

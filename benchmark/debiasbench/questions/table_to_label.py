@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.core.adapters.registry import Registry, builtin_registry
-from debiasbench.core.errors import InputError, find_name, listing
+from debiasbench.core.errors import InputError, listing
 from debiasbench.core.limits import MAX_CLASSES
 from debiasbench.core.notes import spell
 from debiasbench.core.records.labels import Label
@@ -26,9 +26,9 @@ from debiasbench.questions.columns import Resolution
 from debiasbench.questions.expert_labels import Documents
 from debiasbench.questions.label_reading import check_regressor, with_suitable_model
 from debiasbench.questions.labelling.folder import LabellingFolder
-from debiasbench.questions.options import EVERY_LABEL
 from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.preparation import checked_population, complete_population
+from debiasbench.questions.scheme import Scheme, check_schemes
 from debiasbench.questions.table import UserTable
 
 _MOST_POINTS = 20  # Coders choose from the points of a scale that has no more.
@@ -75,13 +75,13 @@ class TableToLabel(UserTable):
             table[name] = np.nan
         gold = {name: Cells.read(table[name]) for name in options.labels}
 
-        declared = self._declared_classes(options.labels)
+        declared = {name: Scheme.of(self, name).recoded_classes for name in options.labels}
         choices = {}
         ordered = []
         for name, columns in options.labels.items():
             answers = [table[column] for column in columns]
-            choices[name] = _choices(gold[name], answers, declared.get(name), resolution)
-            order = _order(choices[name], declared.get(name, []), [table[name], *answers])
+            choices[name] = _choices(gold[name], answers, declared[name], resolution)
+            order = _order(choices[name], declared[name], [table[name], *answers])
             if order:
                 choices[name] = label_of(name, order)
                 ordered.append(name)
@@ -89,6 +89,8 @@ class TableToLabel(UserTable):
         if all(len(cells.meanings) > 1 for cells in gold.values()):
             population = checked_population(resolution, documents, self.folder, self.needs_every_class)
         else:
+            written = {name: given.cells for name, given in documents.ratings.items()}
+            check_schemes(written or {name: table[name] for name in options.labels}, options)
             is_labelled = np.logical_and.reduce([cells.filled for cells in gold.values()])
             for name in options.labels:  # A row is an expert row only once it has every label.
                 table[name] = table[name].astype(object).where(is_labelled)
@@ -105,22 +107,23 @@ class TableToLabel(UserTable):
             ordered=ordered,
         )
 
-    def _declared_classes(self, labels: Mapping[str, object]) -> dict[str, list[str]]:
-        classes = dict.fromkeys(labels, self.classes[EVERY_LABEL]) if EVERY_LABEL in self.classes else self.classes
-        return {find_name("label in --classes:", name, labels): list(map(spell, classes[name])) for name in classes}
-
 
 def label_of(name: str, classes: Sequence[str]) -> Label:
     """The label with these classes, in this order."""
     return Label(name, tuple(map(value_of, classes)), tuple(classes))
 
 
-def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str] | None, resolution: Resolution) -> Label:
+def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str], resolution: Resolution) -> Label:
     """A label's classes, or the points of its scale. Any other quantity has none."""
     name = str(gold.column.name)
     recode = resolution.options.recode
-    if declared is not None:
-        return label_with_classes(Cells.read(pd.Series(list(map(as_value, declared)), name=name)))
+    scheme = Scheme.of(resolution.options, name)  # It has what a folder's earlier rounds declared, too.
+    if scheme.scale and not declared:
+        low, high = scheme.scale
+        has_points = resolution.outcome_kind(name) in ("classes", "ordered") or name in resolution.formula.categorical
+        return label_of(name, list(map(spell, np.arange(low, high + 1).tolist()))) if has_points else Label(name)
+    if declared:
+        return label_with_classes(Cells.read(pd.Series(declared, name=name)))
 
     numbers = np.concatenate([Cells.read(column).numbers for column in answers])
     numbers = numbers[np.isfinite(numbers)]
@@ -149,7 +152,8 @@ def _order(choices: Label, declared: list[str], columns: Sequence[pd.Series]) ->
         return []
     factors = [map(spell, column.cat.categories) for column in columns if column.dtype == "category"]
     for words in (declared, *factors):
-        order = [word for word in words if value_of(word) in choices.classes]
+        names = dict(zip(choices.classes, choices.class_names, strict=True))
+        order = [names[value] for value in map(value_of, words) if value in names]
         if len(order) == len(choices.classes):
             return order
     return []

@@ -38,13 +38,16 @@ def check_destination(out: Path, source: object) -> None:
 def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: bool | None) -> None:
     """Write the table with its new columns. An existing file is replaced only on request, or by its exact copy.
 
-    `overwrite` is None for a command that has no --overwrite.
+    `overwrite` is None for a command that has no --overwrite. That is `plan`, whose table coders open in a
+    spreadsheet, so none of its texts may run as a formula.
     """
     separator = _SEPARATORS.get(out.suffix.lower())
     try:
         with atomic(out) as partial:
             if separator:
                 whole = joined(table, _with_inert_replies(added))
+                if overwrite is None:
+                    whole = whole.apply(_inert_texts).rename(columns=inert)
                 whole.to_csv(partial, sep=separator, index=False, lineterminator=_LINE_END)
             else:
                 joined(table, added).to_parquet(partial, index=False)
@@ -55,6 +58,16 @@ def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: 
         raise InputError(f"Cannot write {out}: {error}. Name another --out.") from error
     except ArrowException as error:
         raise InputError(f"Parquet cannot hold this table ({error.args[-1]}). Write a .csv file instead.") from error
+
+
+def _inert_texts(column: pd.Series) -> pd.Series:
+    """A signed number stays as it is, although it may be held as text."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    texts = column.astype("string")
+    is_signed_number = texts.str.fullmatch(r"[-+][\d.,]+([eE][-+]?\d+)?", na=False)
+    is_formula = texts.str.match(r"\s*[-=+@]", na=False) & ~is_signed_number
+    return texts.mask(is_formula, "'" + texts) if is_formula.any() else column
 
 
 def _with_inert_replies(added: pd.DataFrame) -> pd.DataFrame:

@@ -32,6 +32,7 @@ from debiasbench.questions.quantities.breakdown import Groups, columns_of
 from debiasbench.questions.quantities.findings import find_shares
 from debiasbench.questions.quantities.hypotheses import Contrasts
 from debiasbench.questions.quantities.shares import by_group, group_contrasts
+from debiasbench.questions.scheme import Scheme
 from debiasbench.questions.table import UserTable
 
 
@@ -93,21 +94,22 @@ def _load_groups(options: SharesOptions, registry: Registry) -> tuple[Population
         raise InputError(f"--by needs a column that is known on every row, not the label {label!r}.")
     regression = options.model_copy(update={"formula": f"C({quote(label)}) ~ 1", "model": Multinomial()})
     table = _TableOfShares.of(options.data, regression)
-    population = _with_every_class(table.load(registry, columns))
+    population = _with_every_class(table.load(registry, columns), table.scheme_of(label))
     sample = studies.encode(population)
     groups = Groups.of(population.table, options.by)
     table.check(by_group(sample, groups, np.ones(len(groups.names), dtype=bool)))
     return replace(population, checks=table.checks(sample)), sample, groups
 
 
-def _with_every_class(population: Population) -> Population:
-    """A class that only annotators give has a share too, so it joins the label's classes."""
+def _with_every_class(population: Population, declared: Scheme) -> Population:
+    """A class that is declared, or that only annotators give, has a share too, so it joins the label's classes."""
     table = population.table
     [label] = population.question.labels
     gold = counted(population.ratings[label], has_classes=True).cells if population.ratings else table[label]
     experts = Cells.read(gold)
     columns = [annotator.columns[label] for annotator in population.annotators]
-    scheme = with_undrawn_classes(experts, [Cells.read(table[column]) for column in columns])
+    answers = [Cells.read(table[column]) for column in columns]
+    scheme = with_undrawn_classes(experts, answers, declared.recoded_classes)
     if scheme:
         for column in columns:
             table[column] = leading_labels(table[column], scheme.classes, takes_numbers=False)
@@ -125,7 +127,8 @@ def _notes_on_gaps(sample: Sample, unseen_groups: pd.Index) -> list[str]:
         undrawn = listing(label.class_names[label.classes.index(value)] for value in label.undrawn)
         notes.append(
             f"No expert gave {undrawn}. Label more rows for a narrower interval. If such an answer stands for another "
-            f"class or for none, map it to that class or to {UNCLASSIFIED} with --recode."
+            f"class or for none, map it to that class or to {UNCLASSIFIED} with --recode, or list the classes with "
+            "--classes."
         )
     if len(unseen_groups):
         notes.append(f"No expert labelled a row of {listing(unseen_groups)}, so only {UNCORRECTED} is shown there.")

@@ -11,7 +11,7 @@ from debiasbench.core.estimation.solving import evaluated, find_root
 from debiasbench.core.models.linear import Linear
 from debiasbench.core.records.arrays import Floats
 from debiasbench.core.records.estimate import no_limits
-from debiasbench.core.records.labels import each_class
+from debiasbench.core.records.labels import Label, each_class
 from debiasbench.core.records.sample import Sample
 
 _PULLS = 1e-6, 1e-8  # Both are so weak that they do not move the fit of a rare class.
@@ -22,7 +22,8 @@ def coefficient_limits(sample: Sample, outputs: Floats | None = None) -> Floats:
     """(2, terms): the least and the most that each coefficient can be.
 
     Least squares on labels with classes is a weighted sum Σ a y. So a share lies in [0, 1], and the difference of two
-    shares in [−1, 1]. Other models have no limits. With `outputs`, the limits are those of `outputs @ θ`.
+    shares in [−1, 1]. So it is with a quantity whose scale was declared, and that is not transformed.
+    Other models have no limits. With `outputs`, the limits are those of `outputs @ θ`.
 
     Example:
         estimate.coefficients.clip(*coefficient_limits(sample))
@@ -33,13 +34,14 @@ def coefficient_limits(sample: Sample, outputs: Floats | None = None) -> Floats:
     is_plain_least_squares = (
         type(design.model) is Linear and not design.regressors.labels and sample.fixed_effects is None
     )
-    if not (is_plain_least_squares and labels and all(label.classes for label in labels)):
+    are_bounded = all(label.classes or (label.scale and not design.reevaluates) for label in labels)
+    if not (is_plain_least_squares and labels and are_bounded):
         return no_limits(len(outputs))
 
-    # The range of y, over every combination of classes.
+    # The range of y, over every combination of classes and of scales' ends.
     total = sample.n_total
     least, most = np.inf, -np.inf
-    for values in product(*(each_class(len(label.classes), total) for label in labels)):
+    for values in product(*(_extremes(label, total) for label in labels)):
         y = design.outcome.values(dict(zip(design.outcome.labels, values, strict=True)))
         least = min(least, y.min())
         most = max(most, y.max())
@@ -52,6 +54,12 @@ def coefficient_limits(sample: Sample, outputs: Floats | None = None) -> Floats:
     limits = np.array([least * positive - most * negative, most * positive - least * negative])
     is_whole = np.abs(limits - limits.round()) < 1e-9 * np.abs(limits).max(axis=0)
     return np.where(is_whole, limits.round() + 0.0, limits)  # Adding zero turns −0 into 0.
+
+
+def _extremes(label: Label, rows: int) -> list[Floats]:
+    if label.scale:
+        return [np.full((1, rows), end) for end in label.scale]
+    return each_class(len(label.classes), rows)
 
 
 class Separation(NamedTuple):

@@ -23,6 +23,7 @@ class Label:
     classes: tuple[Meaning, ...] = ()
     class_names: tuple[str, ...] = ()
     undrawn: tuple[Meaning, ...] = ()  # the classes that only annotators or a factor's levels show
+    scale: tuple[float, float] | None = None  # a quantity's ends, if they were declared
 
     @property
     def is_number(self) -> bool:
@@ -44,9 +45,10 @@ class Answers:
     given: Floats  # (classes or 1, rows), with zeros where there is no usable answer
     answered: Bools
     levels: Ints | None  # the class given, with one more level for no answer; None for numbers
+    is_rescaled: bool = False  # whether they were given on another scale, and stretched over the experts'
 
     def take(self, rows: Ints | None) -> "Answers":
-        return Answers(take(self.given, rows), take(self.answered, rows), take(self.levels, rows))
+        return Answers(take(self.given, rows), take(self.answered, rows), take(self.levels, rows), self.is_rescaled)
 
     @cached_property
     def values(self) -> Floats:

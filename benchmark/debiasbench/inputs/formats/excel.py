@@ -1,10 +1,11 @@
-"""Excel workbooks."""
+"""Excel's and LibreOffice's workbooks."""
 
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from debiasbench.core.errors import listing
 from debiasbench.core.notes import note
 from debiasbench.inputs.formats.grid import (
     HEAD_ROWS,
@@ -15,13 +16,16 @@ from debiasbench.inputs.formats.grid import (
     without_empty_columns,
 )
 from debiasbench.inputs.formats.numerals import TEXT, Notation, refuse_rounded
+from debiasbench.inputs.formats.open_document import CellRange, is_open_document, merged_ranges
 from debiasbench.inputs.formats.request import TableRequest, pick
 from debiasbench.inputs.formats.values import EXACT_BELOW, assemble, typed
 
 
 def read(path: Path, request: TableRequest) -> pd.DataFrame:
     with _workbook(path) as book:
-        rows = with_content(_rows(book, _sheet_name(book, request)))
+        sheet = _sheet_name(book, request)
+        merged = merged_ranges(path, sheet) if is_open_document(path) else None
+        rows = with_content(_rows(book, sheet, merged=merged))
     layout = GridLayout.find(rows[:HEAD_ROWS], request, "row")
     body = rows[layout.position + 1 :]
     layout.check(body)
@@ -77,6 +81,12 @@ def _sheet_names(book: Any, with_hidden: bool) -> list[str]:
 def _sheet_name(book: Any, request: TableRequest) -> str:
     """Return the sheet that was asked for, or the only visible one that has the needed columns."""
     names = _sheet_names(book, with_hidden=bool(request.sheet))
+    if request.sheet is None:
+        hidden = [
+            name for name in _sheet_names(book, with_hidden=True) if name not in names and _rows(book, name, HEAD_ROWS)
+        ]
+        if hidden:
+            note(f"The workbook's hidden sheet {listing(hidden)} is not read. To read it, name it with --sheet.")
     if request.sheet is None and len(names) > 1:
         heads = {name: _rows(book, name, HEAD_ROWS) for name in names}
         filled = [name for name in names if heads[name]]
@@ -86,8 +96,11 @@ def _sheet_name(book: Any, request: TableRequest) -> str:
     return pick("sheet", names, request.sheet, "--sheet")
 
 
-def _rows(book: Any, name: str, most: int | None = None) -> list[NumberedRow]:
-    """Return a sheet's rows, with whole numbers as integers and errors such as #N/A as text."""
+def _rows(book: Any, name: str, most: int | None = None, merged: list[CellRange] | None = None) -> list[NumberedRow]:
+    """Return a sheet's rows, with whole numbers as integers and errors such as #N/A as text.
+
+    Where all rows are read, the workbook is asked for the `merged` cells, unless they are given.
+    """
     from python_calamine import CellError
 
     def value(cell: object) -> object:
@@ -95,10 +108,13 @@ def _rows(book: Any, name: str, most: int | None = None) -> list[NumberedRow]:
             return int(cell)
         return cell.value if isinstance(cell, CellError) else cell
 
-    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    asks_for_merged = merged is None and most is None
+    sheet = book.get_sheet_by_name(name, load_merged_cells=asks_for_merged)
     stored = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
     rows = [list(map(value, cells)) for cells in stored]
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    if asks_for_merged:
+        merged = sheet.merged_cell_ranges
+    for (top, left), (bottom, right) in merged or ():
         if left == right:  # A cell that is merged downwards belongs to each of its rows.
             for cells in rows[top + 1 : bottom + 1]:
                 cells[left : left + 1] = rows[top][left : left + 1]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from debiasbench.core.errors import InputError
 from debiasbench.core.notes import note
-from debiasbench.inputs.cells import meaning, row_name
+from debiasbench.inputs.cells import INERT, meaning, row_name
 from debiasbench.inputs.formats.values import EXACT_BELOW
 
 TEXT = pd.StringDtype("pyarrow")
@@ -125,6 +125,8 @@ def read_columns(columns: list[pd.Series], notation: Notation, codes: Collection
     for i, column in enumerate(columns):  # The list changes in place, which frees each text as soon as it is read.
         if column.dtype != TEXT:
             continue
+        if column.str.startswith("'", na=False).any():
+            column = column.str.replace(INERT, r"\1", regex=True)
         plain = notation.plain(column)
         columns[i] = plain if column.name in codes else to_numbers(plain)
         if columns[i].dtype == TEXT:

@@ -46,7 +46,7 @@ def read(path: Path, request: TableRequest) -> pd.DataFrame:
         codebook = vector.attributes.get("labels") if isinstance(vector, _Classed) else None
         if codebook is not None and pd.api.types.is_numeric_dtype(table[name]):
             labels = {code: str(word) for word, code in codebook.to_series().dropna().items()}
-            apply_value_labels(table, name, labels, quiet=request.verbatim)
+            apply_value_labels(table, name, labels, quiet=not request.needs_meaning(name))
     return table
 
 

@@ -1,10 +1,11 @@
 """What the caller wants from a source: which of its tables, and which columns."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from debiasbench.core.errors import InputError, listing, unknown
-from debiasbench.inputs.cells import tidy_text
+from debiasbench.inputs.cells import INERT, tidy_text
 
 Chooser = Callable[
     [list[str]], list[str]
@@ -26,6 +27,10 @@ class TableRequest:
         """Whether the whole table is wanted as it stands, to be written out again."""
         return self.choose is list
 
+    def needs_meaning(self, column: str) -> bool:
+        """Whether it matters if a column's codes stand for classes or for numbers."""
+        return not self.verbatim and not (self.codes and column in self.codes([column]))
+
     def allow(self, options: Collection[str], kind: str) -> None:
         """Refuse any option but these, which are all that this kind of source takes."""
         for option in ("sheet", "split", "encoding"):
@@ -34,7 +39,8 @@ class TableRequest:
 
     def columns(self, header: Iterable[object]) -> dict[int, str]:
         """Return the chosen columns' tidied names, by position."""
-        names = [tidy_text(cell) or f"{UNNAMED}{position}" for position, cell in enumerate(header)]
+        texts = (text if self.verbatim else re.sub(INERT, r"\1", text) for text in map(tidy_text, header))
+        names = [text or f"{UNNAMED}{position}" for position, text in enumerate(texts)]
         chosen = self.choose(list(names))
         if chosen == names:
             return dict(enumerate(names))

@@ -27,5 +27,5 @@ def read(path: Path, request: TableRequest) -> pd.DataFrame:
     for key, labels in metadata.variable_value_labels.items():
         if key in names and pd.api.types.is_numeric_dtype(table[names[key]]):
             numbers_labels = {code: label for code, label in labels.items() if not isinstance(code, str)}
-            apply_value_labels(table, names[key], numbers_labels, quiet=request.verbatim)
+            apply_value_labels(table, names[key], numbers_labels, quiet=not request.needs_meaning(names[key]))
     return table

@@ -1,0 +1,127 @@
+"""Whether each label stands beside the answers for its own row, and those answers are the annotator's own."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from debiasbench.core.errors import InputError
+from debiasbench.core.records.arrays import Floats, Ints
+from debiasbench.core.records.ratings import Ratings
+from debiasbench.inputs.cells import Cells
+from debiasbench.questions.ambiguous_cells import ranks_of
+from debiasbench.questions.answers import is_numeric
+
+_SHIFTS = (1, -1, 2, -2)
+# The standard errors by which shifted labels must agree: all of a sheet's, and those of its best stretch.
+_WHOLE = 4.0
+_STRETCH = 4.8
+_MOST_LABELS = 20_000  # So many of a sheet's labels are looked at.
+# No real annotator is right on all of so many rows on which a guess would be wrong, or on so many measurements.
+_EXACT_CLASSES = 100
+_EXACT_NUMBERS = 20
+
+
+def check_shifts(ratings: Ratings, annotators: Sequence[Cells]) -> None:
+    """Refuse labels that fit the answers for a neighbouring row, and not those for their own.
+
+    A neighbour is the next row in the table, or the next that was labelled in the same sheet.
+    """
+    gold = Cells.read(ratings.cells)
+    for answers in annotators:
+        labels, given, are_numbers = _comparable(gold, answers)
+        for sheet in _sheets(ratings.cells.index):
+            rows = ratings.rows[sheet]
+            for shift in _SHIFTS:
+                for neighbours in np.roll(rows, -shift), (rows + shift) % len(given):
+                    stretch = _shifted_stretch(np.array([labels[sheet], given[rows], given[neighbours]]), are_numbers)
+                    if stretch:
+                        raise _shift_error(ratings.cells.iloc[sheet[stretch]], answers, shift)
+
+
+def _sheets(index: pd.Index) -> Iterator[Ints]:
+    """Yield the positions of each sheet's cells, in its order. A cell's place is as in "2 of round-1.xlsx"."""
+    if not len(index):
+        return
+    if pd.api.types.is_numeric_dtype(index):
+        yield np.arange(min(len(index), _MOST_LABELS))
+        return
+    places = pd.Series(list(map(str, index))).str.extract(r"^(?P<row>\d+) of (?P<sheet>.*)").fillna({"sheet": ""})
+    places["row"] = places["row"].astype(float)
+    places["coder"] = places.groupby(["sheet", "row"], dropna=False).cumcount()  # A sheet may have a column for each.
+    for _, cells in places.sort_values(["coder", "row"], kind="stable").groupby("sheet"):
+        yield cells.index.to_numpy()[:_MOST_LABELS]
+
+
+def _comparable(gold: Cells, answers: Cells) -> tuple[Floats, Floats, bool]:
+    """Return both as ranks if they have an order, and otherwise as positions among the experts' classes."""
+    is_score = any(isinstance(value, float) and value not in gold.meanings for value in answers.meanings)
+    is_scale = is_numeric(gold) and len(gold.meanings) > 3
+    if is_scale or (is_score and (is_numeric(gold) or len(gold.meanings) == 2)):
+        given = np.where(np.isfinite(answers.numbers), answers.codes, np.nan)
+        return ranks_of(gold.codes.astype(float)), np.nan_to_num(ranks_of(given), nan=0.5), True
+    return gold.codes.astype(float), answers.positions_in(gold.meanings).astype(float), False
+
+
+def _agreement(labels: Floats, answers: Floats, are_numbers: bool) -> Floats:
+    """Each row's product of its centred label and answer, as ranks or as dummies. By chance, its mean is zero."""
+    if are_numbers:
+        return (labels - labels.mean()) * (answers - answers.mean())
+    first, second = np.array([labels, answers], dtype=np.intp) + 1
+    size = max(first.max(), second.max()) + 1
+    p, q = (np.bincount(codes, minlength=size) / len(codes) for codes in (first, second))
+    return (first == second) - p[second] - q[first] + p @ q
+
+
+def _shifted_stretch(values: Floats, are_numbers: bool) -> slice | None:
+    """Return the rows on which the labels agree far beyond chance with their neighbours' answers, and hardly otherwise.
+
+    `values` is (3, rows): the labels, the answers for their own rows, and those for their neighbours.
+    """
+
+    def agreements(rows: slice) -> list[Floats]:
+        return [_agreement(values[0, rows], answers[rows], are_numbers) for answers in values[1:]]
+
+    whole = slice(0, values.shape[1])
+    unshifted, shifted = agreements(whole)
+    gains = np.append(0, np.cumsum(shifted - unshifted))
+    end = int((gains - np.minimum.accumulate(gains)).argmax())
+    best = slice(int(gains[: end + 1].argmin()), end)
+    for rows, threshold in (whole, _WHOLE), (best, _STRETCH):
+        if rows.stop - rows.start > threshold**2:
+            unshifted, shifted = agreements(rows)
+            if shifted.sum() > threshold * np.linalg.norm(shifted) + 1e-9 and unshifted.sum() < shifted.sum() / 3:
+                return rows
+    return None
+
+
+def _shift_error(cells: pd.Series, answers: Cells, shift: int) -> InputError:
+    unit = cells.index.name or "row"
+    distance = "one row" if abs(shift) == 1 else "two rows"
+    return InputError(
+        f"From about {unit} {cells.index[0]} to {unit} {cells.index[-1]}, the labels in {cells.name!r} agree with "
+        f"{answers.column.name!r} hardly better than chance, but they fit its answers {distance} further "
+        f"{'down' if shift > 0 else 'up'}. The labels or the answers seem to have been pasted {distance} off. Move "
+        "them to their rows. If they are where they belong, add --assume-clean."
+    )
+
+
+def check_independent(gold: Cells, answers: Cells) -> None:
+    """Where an annotator's cells were corrected in place, its errors are hidden and no method can undo them.
+
+    Agreement on a common class says little, so the n expert rows count as n (1 − Σ p²), with p the classes' shares.
+    """
+    both = gold.filled & answers.filled
+    n = both.sum()
+    if not n or (answers.positions_in(gold.meanings) != gold.codes)[both].any():
+        return
+    shares = np.bincount(gold.codes[both]) / n
+    n_distinct = len(gold.meanings)
+    is_continuous = is_numeric(gold) and (n_distinct > n / 2 or (n_distinct > 20 and not gold.is_whole))
+    if n >= _EXACT_NUMBERS if is_continuous else n * (1 - shares @ shares) >= _EXACT_CLASSES:
+        raise InputError(
+            f"{answers.column.name!r} agrees exactly with {gold.column.name!r} on all {n:,} expert rows. That "
+            "usually means that its cells were overwritten with the experts' answers, which hides its errors, so "
+            "that no method can correct them. Restore its original answers. If it really made no error, add "
+            "--assume-perfect."
+        )
