@@ -68,8 +68,8 @@ def test_the_sheet_is_shuffled_hides_the_annotator_and_offers_the_classes(posts)
     assert len(ids) == 200
     assert {row[2] for row in rows} == {None}
     [rule] = book["labels"].data_validations.dataValidation
-    assert (str(rule.sqref), rule.formula1) == ("C2:C201", "classes!$C$1:$C$2")
-    assert [cell.value for cell in book["classes"]["C"]] == ["calm", "hostile"]
+    assert (str(rule.sqref), rule.formula1) == ("C2:C201", "classes!$C$1:$C$3")
+    assert [cell.value for cell in book["classes"]["C"]] == ["calm", "hostile", "not codable"]
     assert "assumed to be 85% accurate" in " ".join(repr(drawn).split())
     assert list(drawn.to_frame()) == ["term", "std_error", "uniform_std_error"]
     with pytest.raises(InputError, match="would let coders see 'llm'"):
@@ -143,7 +143,7 @@ def one_for_each_coder(sheet):
 def test_sheets_come_back_in_any_shape(posts, send_back):
     drawn = draw()
     send_back(filled(posts))
-    found = estimate()
+    found = estimate(coder_names=["0", "1", "2"] if send_back is one_for_each_coder else [])
     assert_frame_equal(found.to_frame().assign(term=0), by_hand(posts, drawn).assign(term=0))
     assert ("tone" in found.reliability) == (send_back is one_for_each_coder)
 
@@ -291,7 +291,8 @@ def test_a_round_can_follow_one_in_which_every_label_was_the_same(posts):
 def test_the_classes_come_from_the_annotator(answers, options, classes):
     table = simulate(600).assign(llm=np.resize(np.array(answers, dtype=object), 600))
     draw(60, table.infer_objects(), id=None, show=[], **options)
-    assert [row[-1] for row in openpyxl.load_workbook("coding/round-1.xlsx")["classes"].values] == classes
+    offered = [row[-1] for row in openpyxl.load_workbook("coding/round-1.xlsx")["classes"].values]
+    assert offered == [*classes, "not codable"]
 
 
 def test_from_raw_texts_through_two_rounds_to_an_estimate():

@@ -60,6 +60,6 @@ def test_the_migration_keeps_every_stored_setting():
     stored = pq.read_table("coding/round-2.record.parquet")
     settings = json.loads(stored.schema.metadata[b"debiasbench"])
     assert settings.pop("format") == 1
-    record = RoundRecord.latest(Path("coding"))
+    record = RoundRecord.read(Path("coding/round-2.record.parquet"))
     assert asdict(record.settings) == settings | {"coders": [[], []], "overlaps": [1, 1], "scales": {}}
     assert_frame_equal(record.rows, stored.to_pandas())

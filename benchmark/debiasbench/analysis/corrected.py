@@ -127,7 +127,7 @@ class Corrected(Report):
             )
         drawn = self.population.drawn or "uniformly at random"
         sentences.append(f"Experts labelled n = {sample.n_expert:,}, drawn {drawn}.")
-        sentences += map(describe_coders, reliabilities(self.population, sample))
+        sentences += [describe_coders(found, with_remedy=False) for found in reliabilities(self.population, sample)]
 
         others = {fit.method.title: _cited(fit.method) for fit in self.fits if fit.estimate}
         sentences += [self._estimand, f"We report {others.pop(self.reported.method.title)}."]

@@ -18,6 +18,9 @@ _ROUND = "Next round"
 
 By = Annotated[Texts, Option("Group by a column, or by date:month and such.", "COL[:PERIOD]")]
 Hypotheses = Annotated[Texts, Option("A contrast of terms or groups, as in 'a - b = 0'.", "TEXT", flag="--hypothesis")]
+SaveTable = Annotated[
+    Path | None, Option("Also write the table with its gold, probabilities and rounds, for an archive.", "FILE")
+]
 
 
 class AnalysisOptions(TableOptions):
@@ -36,6 +39,8 @@ class AnalysisOptions(TableOptions):
     def check_values(self) -> None:
         if not 0 < self.alpha < 1:
             raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha:g}.")
+        if self.coder_names and not self.labelling:
+            raise InputError("--coder names those whose sheets are in --labelling DIR. For columns, use --coders.")
 
 
 class EstimateOptions(AnalysisOptions):
@@ -58,6 +63,7 @@ class EstimateOptions(AnalysisOptions):
     ] = {}
     hypotheses: Hypotheses = ()
     terms: Annotated[Texts, Option("Show this term or variable. Default: all.", "NAME", flag="--term")] = ()
+    save_table: SaveTable = None
 
     def check_values(self) -> None:
         super().check_values()
@@ -77,6 +83,7 @@ class SharesOptions(AnalysisOptions):
     differences: Annotated[bool, Option("Add each group's difference from the first.")] = False
     hypotheses: Hypotheses = ()
     methods: Methods = ()
+    save_table: SaveTable = None
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:
@@ -137,7 +144,8 @@ class PlanOptions(AnalysisOptions):
     show: Annotated[Texts, Option("A column that coders see in their sheet.", "COL", _ROUND)] = ()
     cost: Annotated[str | None, Option("What each row costs to label, such as its length.", "COL", _ROUND)] = None
     overlap: Annotated[
-        float | None, Option("The share of the rows that two coders label. Default: all.", "SHARE", _ROUND)
+        float | None,
+        Option("The share of the rows that every coder gets. Default: as before, or all.", "SHARE", _ROUND),
     ] = None
     resolve: Annotated[
         bool, Option("Write a sheet of the coders' disagreements, whose labels are final.", panel=_ROUND)
@@ -155,8 +163,9 @@ class PlanOptions(AnalysisOptions):
     def check_values(self) -> None:
         super().check_values()
         self._check_targets()
+        self._check_sheets()
         if self.select is None:
-            if self.design or self.show or self.cost or self.out:
+            if self.design or self.cost or self.out or (self.show and not (self.resolve or self.same_rows)):
                 raise InputError("--design, --show, --cost and --out are for drawing rows. Add --select K.")
         elif (self.labelling and self.out) or (self.show and not self.labelling):
             raise InputError(
@@ -164,6 +173,18 @@ class PlanOptions(AnalysisOptions):
             )
         elif self.seed < 0:
             raise InputError(f"--seed cannot be negative, but is {self.seed}.")
+
+    def _check_sheets(self) -> None:
+        if sum([self.select is not None, self.resolve, self.same_rows]) > 1:
+            raise InputError("--select, --resolve and --same-rows each write their own sheets. Give one at a time.")
+        if (self.resolve or self.same_rows or self.overlap is not None) and not self.labelling:
+            raise InputError("--resolve, --same-rows and --overlap are about a folder of sheets. Add --labelling DIR.")
+        if (self.resolve or self.same_rows) and (self.effects or self.target_se or self.budget):
+            raise InputError("--resolve and --same-rows project nothing. Leave out --effect, --target-se and --budget.")
+        if self.overlap is not None and self.select is None and not self.same_rows:
+            raise InputError("--overlap shares out the rows of a round. Add --select K, or --same-rows.")
+        if self.overlap is not None and not 0 <= self.overlap <= 1:
+            raise InputError(f"--overlap is a share between 0 and 1, such as 0.2, not {self.overlap:g}.")
 
     def _check_targets(self) -> None:
         if not self.alpha < self.power < 1:

@@ -1,7 +1,8 @@
 """Documents and their coders. Rows that share an id are one document, and its gold comes from all of its labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,70 +10,176 @@ import pandas as pd
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.diagnostics.reliability import Reliability, krippendorff_alpha
 from debiasbench.core.errors import InputError
-from debiasbench.core.records.arrays import Bools, Ints
-from debiasbench.core.records.ratings import Ratings
+from debiasbench.core.records.arrays import Bools, Floats, Ints, renumbered
+from debiasbench.core.records.labels import NOT_CODABLE
+from debiasbench.core.records.ratings import FINAL, UNNAMED, Ratings
 from debiasbench.core.records.sample import Sample
-from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.cells import Cells, as_value
 from debiasbench.questions.population import formula_of
+
+# An archive's cell for a row whose gold is shared between classes reads as in "tie: no | yes".
+TIE = "tie: "
+BETWEEN = " | "
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(u?u?id|item|doc|document|url|post|tweet)([\W_]?(id|no|number))?)|.*[a-z]I[dD]")
 
 
-def ratings_in(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints) -> Ratings:
-    """Return the filled cells of these columns as the label `name`. `rows` has the document of each row."""
-    parts = [
-        Ratings(rows, table[column].rename(name)).where(Cells.read(table[column]).filled)
-        for column in columns
-        if column in table
-    ]
+def ratings_in(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints, coder: str = UNNAMED) -> Ratings:
+    """Return the filled cells of these columns as the label `name`. `rows` has the document of each row.
+
+    The label's own column is by the `coder`, and any other column is a coder's.
+    """
+    parts = []
+    for column in columns:
+        if column in table:
+            by = coder if column == name or coder == FINAL else f"{coder} {column}".strip()
+            parts.append(Ratings(rows, table[column].rename(name), by).where(Cells.read(table[column]).filled))
     if not parts:
         return Ratings(rows[:0], pd.Series(index=table.index[:0], name=name, dtype=object))
     return Ratings.joined(parts)
 
 
+def has_tie_cells(column: pd.Series) -> bool:
+    return not pd.api.types.is_numeric_dtype(column) and any(str(cell).startswith(TIE) for cell in column.unique())
+
+
+def with_ties_split(ratings: Ratings) -> Ratings:
+    """Read a cell such as "tie: no | yes", which an archive has, as a final label for each of its classes."""
+    if not has_tie_cells(ratings.cells):
+        return ratings
+    texts = ratings.cells.astype(str)
+    is_tie = texts.str.startswith(TIE).to_numpy(bool)
+    classes = texts[is_tie].str.removeprefix(TIE).str.split(BETWEEN, regex=False)
+    cells = classes.explode().map(as_value)
+    others = ratings.where(~is_tie)
+    if isinstance(others.cells.dtype, pd.CategoricalDtype):
+        levels = others.cells.cat.categories
+        others = replace(others, cells=others.cells.cat.remove_categories(levels[levels.isin(texts[is_tie])]))
+        cells = cells.astype("category")
+    return Ratings.joined([others, Ratings(ratings.rows[is_tie].repeat(classes.str.len()), cells, FINAL)])
+
+
 def counted(ratings: Ratings, has_classes: bool = False) -> Ratings:
-    """Return the ratings that gold is the mean of: all numbers, but of classes the majority's, or those that tie."""
+    """Return the ratings that gold is the mean of: all numbers, but of classes the majority's, or those that tie.
+
+    A final label replaces the coders'. A row is not codable if most of them say so. Any other has no such cell.
+    """
+    ratings = ratings.standing()
+    is_marked = _is_not_codable(ratings)
+    if is_marked.any():
+        ratings = ratings.where(is_marked == (_share_by_row(ratings, is_marked) > 0.5))
     cells = Cells.read(ratings.cells)
-    return ratings.winners(cells.codes) if has_classes or cells.words.any() else ratings
+    has_words = any(isinstance(value, str) and value != NOT_CODABLE for value in cells.meanings)
+    return ratings.winners(cells.codes) if has_classes or has_words else ratings
 
 
-def reliabilities(population: Population, sample: Sample) -> list[Reliability]:
-    """Return Krippendorff's α for each label that some document has from several coders, with weights 1/π."""
-    found = []
-    for name, ratings in population.ratings.items():
-        n_multiply_coded = int((np.bincount(ratings.rows) > 1).sum())
-        if not n_multiply_coded:
+def _is_not_codable(ratings: Ratings) -> Bools:
+    return Cells.read(ratings.cells).positions_in([NOT_CODABLE]) == 0
+
+
+def _share_by_row(ratings: Ratings, is_marked: Bools) -> Floats:
+    """For each rating, the share of its row's ratings that are marked."""
+    return np.bincount(ratings.rows, is_marked)[ratings.rows] / np.bincount(ratings.rows)[ratings.rows]
+
+
+def with_not_codable(labels: Mapping[str, Ratings], others: Sequence[Ratings] = ()) -> dict[str, Ratings]:
+    """A row that is not codable in one label, or in one of the `others`, is so in each label that it lacks."""
+    found = dict(labels)
+    for source in (*labels.values(), *others):
+        if len(labels) + len(others) < 2 or not _is_not_codable(source).any():
             continue
-        cells = Cells.read(ratings.cells)
-        level = _level_of_measurement(name, cells, population, sample)
-        is_by_row = sample.n_total == len(population.table)
-        weights = 1 / sample.probabilities[ratings.rows] if is_by_row else np.ones(len(ratings.rows))
-        if level == "interval":
-            values = cells.numbers
-            n_ties = 0
-        else:
-            values = cells.codes.astype(float)
-            n_ties = _count_ties(ratings.winners(cells.codes))
-        alpha = krippendorff_alpha(ratings.rows, values, level, weights)
-        found.append(Reliability(name, level, alpha, n_multiply_coded, n_ties))
+        gold = counted(source)
+        marks = gold.where(_is_not_codable(gold) & ~pd.Series(gold.rows).duplicated().to_numpy())
+        for name, ratings in found.items():
+            added = marks.where(~np.isin(marks.rows, ratings.rows))
+            is_factor = isinstance(ratings.cells.dtype, pd.CategoricalDtype)
+            cells = pd.Series(NOT_CODABLE, added.cells.index, "category" if is_factor else object, name)
+            found[name] = Ratings.joined([ratings, Ratings(added.rows, cells)])
     return found
 
 
-def _level_of_measurement(name: str, cells: Cells, population: Population, sample: Sample) -> str:
+def labels_by_row(ratings: Ratings) -> pd.Series:
+    """Return each labelled row's distinct labels as one text, such as "no | yes", by the row's position."""
+    cells = Cells.read(ratings.cells)
+    distinct = pd.DataFrame({"row": ratings.rows, "code": cells.codes}).drop_duplicates().sort_values("code")
+    names = pd.Series(np.array(cells.names, dtype=object)[distinct["code"]], distinct["row"].to_numpy())
+    is_shared = names.index.duplicated(keep=False)
+    return pd.concat([names[~is_shared], names[is_shared].groupby(level=0).agg(BETWEEN.join)]).sort_index()
+
+
+def disagreements(ratings: Ratings) -> pd.Series:
+    """Return the labels of each row on which they differ, and which no final label has settled."""
+    standing = ratings.standing()
+    return labels_by_row(standing.where(np.isin(standing.rows, differing_rows(standing))))
+
+
+def differing_rows(ratings: Ratings) -> Ints:
+    n_values = pd.Series(Cells.read(ratings.cells).codes).groupby(ratings.rows).nunique()
+    return n_values.index[n_values > 1].to_numpy()
+
+
+def reliabilities(population: Population, sample: Sample) -> list[Reliability]:
+    """Return Krippendorff's α of the first codings, for each label that some document has from several coders."""
+    found = []
+    for name, ratings in population.ratings.items():
+        first = ratings.where(~ratings.is_final)
+        n_multiply_coded = int((np.bincount(first.rows) > 1).sum())
+        if not n_multiply_coded:
+            continue
+        level = level_of_measurement(name, population, sample)
+        standing = ratings.standing()
+        n_settled = len(np.setdiff1d(differing_rows(first), differing_rows(standing)))
+        ties = standing.rows[_share_by_row(standing, _is_not_codable(standing)) == 0.5]
+        if level != "interval":
+            ties = np.append(ties, differing_rows(counted(ratings, has_classes=True)))
+        n_ties = len(np.unique(ties))
+
+        coders = [coder for coder in dict.fromkeys(first.coders) if coder != UNNAMED]
+        remedy = "No tie is unsettled."
+        if n_ties:
+            remedy = f"To settle the {n_ties:,} unsettled ties, {_how_to_settle(first)}."
+        is_by_row = sample.n_total == len(population.table)
+        alpha = _alpha(first, level, sample.probabilities[first.rows] if is_by_row else np.ones(len(first.rows)))
+        found.append(Reliability(name, level, alpha, n_multiply_coded, n_ties, n_settled, coders, remedy))
+    return found
+
+
+def _alpha(ratings: Ratings, level: str, probabilities: Floats) -> float | None:
+    """A document weighs one over its chance of several labels: π times the share of its round that has several."""
+    n_labels = np.bincount(ratings.rows)[ratings.rows]
+    rounds = renumbered(ratings.rounds)
+    overlaps = np.bincount(rounds, (n_labels > 1) / n_labels) / np.bincount(rounds, 1 / n_labels)
+    is_used = n_labels > 1
+    if level != "nominal":  # A row that is not codable has no place on a scale.
+        is_used &= ~_is_not_codable(ratings)
+    used = ratings.where(is_used)
+    if np.bincount(used.rows).max(initial=0) < 2:
+        return None
+    cells = Cells.read(used.cells)
+    values = cells.numbers if level == "interval" else cells.codes.astype(float)
+    return krippendorff_alpha(used.rows, values, level, 1 / (probabilities * overlaps[rounds])[is_used])
+
+
+def _how_to_settle(ratings: Ratings) -> str:
+    if (ratings.rounds >= 0).any():
+        return "run plan with --resolve, which writes a sheet of the disagreements"
+    is_multiple = np.bincount(ratings.rows)[ratings.rows] > 1
+    if (ratings.coders[is_multiple] != UNNAMED).all():
+        return f"write their final labels in a column {ratings.cells.name!r} beside the coders' columns"
+    return "have a further coder label those documents"
+
+
+def level_of_measurement(name: str, population: Population, sample: Sample) -> str:
     if sample.design.model.outcome == "ordered" and name in sample.design.outcome.labels:
         return "ordinal"
     if name in sample.labels:
         return "nominal" if sample.labels[name].classes else "interval"
 
     # The sample has only a condition on this label, such as topic == 3.
+    ratings = population.ratings[name]
+    cells = Cells.read(ratings.cells[~_is_not_codable(ratings)])
     has_classes = cells.words.any() or len(cells.meanings) == 2 or name in formula_of(population).equated
     return "nominal" if has_classes else "interval"
-
-
-def _count_ties(winners: Ratings) -> int:
-    """Count the documents on which several classes have the most votes."""
-    n_classes = pd.Series(Cells.read(winners.cells).codes).groupby(winners.rows).nunique()
-    return int((n_classes > 1).sum())
 
 
 def likely_ids(columns: Sequence[str]) -> list[str]:

@@ -11,14 +11,14 @@ from debiasbench.core.adapters.sampler import stratum_shares
 from debiasbench.core.errors import InputError, listing
 from debiasbench.core.notes import series
 from debiasbench.core.records.arrays import Bools, Ints
-from debiasbench.core.records.ratings import Ratings
+from debiasbench.core.records.ratings import FINAL, Ratings
 from debiasbench.inputs.cells import Cells, row_name
 from debiasbench.inputs.ids import ids_of, one_row_each
 from debiasbench.inputs.joins import add_columns, matched
 from debiasbench.inputs.value_labels import pool_codebooks
-from debiasbench.questions.documents import counted, ratings_in
+from debiasbench.questions.documents import counted, has_tie_cells, ratings_in, with_not_codable, with_ties_split
 from debiasbench.questions.labelling.folder import ROW, LabellingFolder
-from debiasbench.questions.labelling.record import RoundRecord
+from debiasbench.questions.labelling.record import SAME_ROWS, UNCOVERED, RoundRecord
 from debiasbench.questions.options import TableOptions
 from debiasbench.questions.scheme import Scheme
 
@@ -47,18 +47,19 @@ class Documents:
     ) -> "Documents":
         """`others` are the tables to join, by name, and `coders` has the columns that may hold each label."""
         id_column = options.id
-        schemes = {column: Scheme.of(options, name) for name, columns in coders.items() for column in columns}
+        schemes = {column: Scheme.of(options, name) for name, columns in coders.items() for column in (name, *columns)}
         table = _with_experts_read(table, schemes)
         others = {file: _with_experts_read(other, schemes) for file, other in others.items()}
         has_coders = any(list(columns) != [name] for name, columns in coders.items())
-        if not (id_column or folder or has_coders):
+        has_ties = any(has_tie_cells(table[name]) for name in coders if name in table)
+        if not (id_column or folder or has_coders or has_ties):
             return cls(table, {})
 
         ids = ids_of(table[id_column] if id_column else pd.Series(np.arange(len(table)) + 1, table.index, name=ROW))
-        coder_columns = {column for columns in coders.values() for column in columns}
+        coder_columns = {column for name, columns in coders.items() for column in (name, *columns)}
         merged, rows = one_row_each(table, ids, coder_columns)
         ids = ids.drop_duplicates()
-        ratings = {name: ratings_in(table, name, columns, rows) for name, columns in coders.items()}
+        ratings = {name: _ratings_with_final(table, name, columns, rows) for name, columns in coders.items()}
 
         for file, other in others.items():
             other, rows = matched(other, file, ids)
@@ -66,19 +67,38 @@ class Documents:
                 other.index = (other.index.astype(str) + f" of {file}").rename(other.index.name)
             add_columns(merged, other, rows, file, str(id_column), coder_columns)
             for name, columns in coders.items():
-                ratings[name] = Ratings.joined([ratings[name], ratings_in(other, name, columns, rows)])
+                ratings[name] = Ratings.joined([ratings[name], _ratings_with_final(other, name, columns, rows)])
 
         places = None
         if folder and folder.record:
             places = folder.match(merged, ids)
-            ratings = folder.ratings(merged, places, ratings, coders)
+            ratings = folder.ratings(merged, ids, places, ratings, coders, options)
+        elif not folder:
+            ratings = with_not_codable(ratings)
 
         for name, columns in coders.items():
-            if name in table and name not in columns and Cells.read(table[name]).filled.any():
-                raise InputError(f"--coders makes {name!r}, but the table has that column too. Choose another name.")
+            if name not in columns:
+                _check_final(ratings[name])
             pool_codebooks(merged, name, columns)
             merged[name] = counted(ratings[name]).first(merged.index)
         return cls(merged, ratings, ids, places)
+
+
+def _ratings_with_final(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints) -> Ratings:
+    """Beside its coders' columns, a label's own column holds final labels."""
+    ratings = ratings_in(table, name, columns, rows)
+    if name not in columns:
+        ratings = Ratings.joined([ratings, ratings_in(table, name, [name], rows, FINAL)])
+    return with_ties_split(ratings)
+
+
+def _check_final(ratings: Ratings) -> None:
+    """A column that is filled where no coder has been is no column of final labels."""
+    Cells.read(ratings.cells).refuse(
+        ~np.isin(ratings.rows, ratings.rows[~ratings.is_final]),
+        "With --coders, that column holds final labels for the coders' rows, but no coder labelled this one. If it "
+        "is one more coder's column, add it to --coders. Otherwise choose another name for the label.",
+    )
 
 
 def _with_experts_read(table: pd.DataFrame, schemes: Mapping[str, Scheme]) -> pd.DataFrame:
@@ -96,8 +116,9 @@ class ExpertDraw(NamedTuple):
 
 def add_recorded_draw(table: pd.DataFrame, record: RoundRecord, places: Ints) -> None:
     """Add a folder's probabilities and strata to the table. A row that could not be drawn has no probability."""
-    table[PROBABILITY] = record.rows["probability"].to_numpy()[places]
-    table[STRATUM] = record.rows["stratum"].to_numpy()[places]
+    rows = record.at(places)
+    table[PROBABILITY] = rows["probability"].to_numpy()
+    table[STRATUM] = rows["stratum"].to_numpy()
 
 
 def expert_draw(
@@ -107,10 +128,13 @@ def expert_draw(
     strata = options.strata
     description = f"at random within each value of {listing(strata)}"
     if record:
-        rounds = f"{record.number} rounds" if record.number > 1 else "1 round"
-        description = f"in {rounds}, by the design {series(list(dict.fromkeys(record.settings.designs)))}"
-        if record.settings.kind != "strata":
-            return ExpertDraw(description, PROBABILITY if record.settings.kind == "unequal" else None)
+        designs = [design for design in record.settings.designs if design != SAME_ROWS]
+        rounds = f"{len(designs)} rounds" if len(designs) > 1 else "1 round"
+        description = f"in {rounds}, by the design {series(list(dict.fromkeys(designs)))}"
+        if record.settings.kind == "unequal" or (table[PROBABILITY] == UNCOVERED).any():
+            return ExpertDraw(description, PROBABILITY)
+        if record.settings.kind == "equal":
+            return ExpertDraw(description)
         strata = (STRATUM,)
     if strata and is_labelled.any():
         _add_strata(table, strata, is_labelled)

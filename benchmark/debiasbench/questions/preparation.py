@@ -1,5 +1,7 @@
 """From a table's documents to its population: the complete rows, their design, and labels that are checked."""
 
+from dataclasses import replace
+
 from debiasbench.core.adapters.dataset import Provenance
 from debiasbench.core.records.question import Question
 from debiasbench.inputs.cells import Cells
@@ -23,7 +25,11 @@ def checked_population(
     check_documents(resolution, documents)
     population = complete_population(resolution, documents, folder)
     population = with_labels_read(population, resolution, documents.ratings)
-    return with_labels_checked(population, resolution, needs_every_class)
+    ratings = {  # Each cell keeps its coder and its round.
+        name: replace(given.on_rows(population.kept), cells=population.ratings[name].cells)
+        for name, given in documents.ratings.items()
+    }
+    return with_labels_checked(replace(population, ratings=ratings), resolution, needs_every_class)
 
 
 def complete_population(

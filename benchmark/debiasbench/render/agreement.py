@@ -48,15 +48,19 @@ def _class_table(agreements: Sequence[Agreement]) -> Table:
     return Table("Agreement by class", ["Annotator", "Label", "Class", "Precision", "Recall", "F1"], rows)
 
 
-def describe_coders(reliability: Reliability) -> str:
-    """Say how far the coders of one label agree, and how their labels became gold."""
+def describe_coders(reliability: Reliability, with_remedy: bool = True) -> str:
+    """Say how far the coders of one label agree, how their labels became gold, and how to settle any ties."""
     gold = "their mean" if reliability.level == "interval" else "the majority"
+    if reliability.settled:
+        gold = f"the final label on {reliability.settled:,} where they differ, and elsewhere {gold}"
     if reliability.ties:
         gold += f", and is shared between the classes on {reliability.ties:,} that tie"
-    return (
+    by = f" by {series(list(map(repr, reliability.coders)))}" if reliability.coders else ""
+    text = (
         f"Krippendorff's alpha ({reliability.level}) for {reliability.label!r} is {number(reliability.alpha)}, on the "
-        f"{reliability.documents:,} documents with several labels. Gold is {gold}."
+        f"{reliability.documents:,} documents with several labels{by}. Gold is {gold}."
     )
+    return f"{text} {reliability.remedy}".strip() if with_remedy else text
 
 
 def describe_dropped(dropped: Mapping[str, int]) -> str:

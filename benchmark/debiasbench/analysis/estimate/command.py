@@ -10,6 +10,7 @@ from debiasbench.analysis.estimate.result import Estimates
 from debiasbench.analysis.method_choice import methods_to_show
 from debiasbench.analysis.options import EstimateOptions
 from debiasbench.analysis.records import qualify, records_of
+from debiasbench.analysis.saved_table import check_save_table, save_table
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry
 from debiasbench.core.errors import InputError
@@ -32,6 +33,7 @@ def estimate(data: Source, formula: str, **keywords: Any) -> Estimates:
         estimate("posts.csv", "offensive ~ age + party", labels={"offensive": "gpt4"}, quantity="effects").to_frame()
     """
     options = EstimateOptions.read({"data": data, "formula": formula, **keywords})
+    check_save_table(options)
     registry = Registry(options.plugins)
     asked = [registry.resolve(Method, spec) for spec in options.methods]
     population, sample = studies.load(UserTable.of(data, options), registry, columns_of(options.by))
@@ -47,7 +49,7 @@ def estimate(data: Source, formula: str, **keywords: Any) -> Estimates:
     records, notes = _records_and_notes(findings, sample, options.alpha, scales)
     if options.quantity == "ratios":
         _exponentiate(records)
-    return Estimates(
+    result = Estimates(
         population,
         sample,
         findings.fits,
@@ -59,6 +61,8 @@ def estimate(data: Source, formula: str, **keywords: Any) -> Estimates:
         options.quantity,
         bool(options.terms),
     )
+    save_table(result, options, estimate, registry)
+    return result
 
 
 def _records_and_notes(

@@ -8,7 +8,8 @@ import numpy as np
 from debiasbench.analysis.options import PlanOptions
 from debiasbench.analysis.plan.projection import Projection, best_split, std_errors_for_power
 from debiasbench.analysis.plan.result import Plan, Purchase, Round
-from debiasbench.analysis.plan.selection import draw_round, find_sampler, load_to_label
+from debiasbench.analysis.plan.selection import TableToDrawFrom, draw_round, find_sampler, has_new_rows, load_to_label
+from debiasbench.analysis.plan.sheets import Sheets, write_sheets
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry
@@ -25,7 +26,6 @@ from debiasbench.core.seeds import generator
 from debiasbench.inputs.reader import Source
 from debiasbench.questions import studies
 from debiasbench.questions.table import UserTable
-from debiasbench.questions.table_to_label import TableToLabel
 from debiasbench.render.table_files import check_destination
 
 _MOST_ROWS = 10**8  # A budget buys no more texts than this, unless the user says how many there are.
@@ -37,10 +37,11 @@ class _SmallPilotError(InputError):
 
 @documented(PlanOptions)
 @showing_progress()
-def plan(data: Source, formula: str, **keywords: Any) -> Plan | Round:
+def plan(data: Source, formula: str, **keywords: Any) -> Plan | Round | Sheets:
     """Project each coefficient's standard error and power from a pilot, and choose the rows to label next.
 
     With `select`, the table needs no expert label. If it has too few to project from, the `Round` alone is returned.
+    With `resolve` or `same_rows`, nothing is projected, and the `Sheets` that were written are returned.
 
     Example:
         plan("posts.csv", "offensive ~ age", labels={"offensive": "gpt4"}, target_se=0.05).needed
@@ -51,12 +52,14 @@ def plan(data: Source, formula: str, **keywords: Any) -> Plan | Round:
     if not _is_projectable(method):
         suitable = [name for name, other in registry.all(Method).items() if _is_projectable(other)]
         raise InputError(f"plan cannot project the variance of {method.name}. Use one of {', '.join(suitable)}.")
+    if options.resolve or options.same_rows:
+        return write_sheets(options, registry)
     if options.select is None:
         return _project(*studies.load(UserTable.of(data, options), registry), method, options)
 
     if options.out:
         check_destination(options.out, data)
-    table = TableToLabel.of(data, options)
+    table = TableToDrawFrom.of(data, options)
     sampler = find_sampler(options, registry)
     population, sample = load_to_label(table, registry, sampler.columns, options.show)
     sample.design.find_terms([*options.terms, *options.effects])  # This refuses a misspelt term.
@@ -119,6 +122,8 @@ def _pilot(sample: Sample, seed: int) -> Sample:
     """What the LLM's errors cost shows only where some rows are unlabelled, so a full table loses half of its gold."""
     if not sample.annotation_with_answers:
         raise InputError("plan needs an annotator's predictions. Name them with --label.")
+    if has_new_rows(sample):
+        raise _SmallPilotError("No label speaks for the table's new rows yet. Cover them with --select alone first.")
     if not sample.n_expert:
         raise _SmallPilotError("--effect, --target-se and --budget need a pilot. Draw one with --select alone.")
     if sample.is_fully_labelled:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +23,29 @@ from debiasbench.core.records.sample import Sample
 from debiasbench.core.seeds import generator
 from debiasbench.inputs.ids import ids_of
 from debiasbench.questions import studies
-from debiasbench.questions.labelling.new_round import write_round
+from debiasbench.questions.labelling.folder import LabellingFolder
+from debiasbench.questions.labelling.new_round import SheetWriter
+from debiasbench.questions.labelling.record import UNCOVERED
 from debiasbench.questions.table_to_label import TableToLabel, Unlabelled
 from debiasbench.render.table_files import joined, write_table
 
 TO_LABEL = "to_label"
 
 _FEW_CLUSTERS = 15
+
+
+class TableToDrawFrom(TableToLabel):
+    """It may have rows that its labelling folder lacks, since the round will cover them."""
+
+    @cached_property
+    def folder(self) -> LabellingFolder | None:
+        folder = super().folder
+        return folder and replace(folder, takes_new_rows=True)
+
+
+def has_new_rows(sample: Sample) -> bool:
+    """Whether some rows are newer than every round, so that the labels so far are no sample of this table."""
+    return bool((sample.probabilities == UNCOVERED).any())
 
 
 def find_sampler(options: PlanOptions, registry: Registry) -> Sampler:
@@ -47,7 +64,7 @@ def load_to_label(
     sample = studies.encode(population, columns)
     if sample.n_total != len(population.table):
         raise InputError("--select chooses rows, so it cannot be honoured where whole clusters were randomised.")
-    if sample.n_expert:
+    if sample.n_expert and not has_new_rows(sample):
         table.check(sample)
     return population, sample
 
@@ -73,6 +90,8 @@ def draw_round(
         probabilities = drawn.probabilities
         if probabilities is None:
             probabilities = np.full(sample.n_total, len(drawn.rows) / sample.n_total)
+        if has_new_rows(sample):
+            _check_covered(sample, probabilities, sampler)
         forecast = _forecast(sample, probabilities)
     except FitError as failure:
         raise InputError(
@@ -93,11 +112,20 @@ def draw_round(
         assert documents.ids is not None
         selection = joined(documents.ids.to_frame(), marks)
         shuffled = replace(drawn, rows=rng.permutation(new_rows))
-        sheet = write_round(population, sample, shuffled, sampler.title, options.seed, options.show, options)
+        writer = SheetWriter(population, options, options.show, options.overlap, options.seed)
+        sheet = next(iter(writer.new_rows(sample, shuffled, sampler.title)))
     else:
         selection = _marked_table(table.whole, population.id, marks, options.out)
         sheet = None
     return Round(population, sample, sampler.title, len(new_rows), selection, forecast, sheet)
+
+
+def _check_covered(sample: Sample, probabilities: Floats, sampler: Sampler) -> None:
+    """Refuse a round that leaves a new row without a chance, and say how many labels the new rows can expect."""
+    chances = probabilities[sample.probabilities == UNCOVERED]
+    if chances.min() < 1000 * UNCOVERED:
+        raise InputError(f"The design {sampler.title} gives some of the new rows no chance. Raise --select.")
+    note(f"The table has {len(chances):,} new rows. This round covers them, with about {chances.sum():,.0f} labels.")
 
 
 def _forecast(sample: Sample, probabilities: Floats) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """How well several coders agree with each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,9 @@ class Reliability:
     alpha: float | None  # Krippendorff's; None if every label is the same
     documents: int  # with two labels or more
     ties: int  # documents whose gold is shared between classes
+    settled: int = 0  # documents on which the coders differ, and that have a final label
+    coders: Sequence[str] = ()  # those whose names are known
+    remedy: str = ""  # how to settle the ties, as a sentence
 
 
 def krippendorff_alpha(units: Ints, values: Floats, level: str, weights: Floats) -> float | None:

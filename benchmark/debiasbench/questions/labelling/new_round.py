@@ -1,7 +1,8 @@
-"""Adding a round to a labelling folder."""
+"""Adding to a labelling folder: a round of new rows, a further label on the same rows, or a sheet of disagreements."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -10,103 +11,201 @@ import pandas as pd
 
 from debiasbench.core.adapters.sampler import Selection
 from debiasbench.core.errors import InputError, find_name, listing
-from debiasbench.core.notes import note
+from debiasbench.core.notes import note, series
 from debiasbench.core.records.arrays import Ints
+from debiasbench.core.records.labels import Label
 from debiasbench.core.records.sample import Sample
+from debiasbench.core.seeds import generator
+from debiasbench.questions.documents import disagreements
 from debiasbench.questions.labelling.blank_sheet import blank_sheet
-from debiasbench.questions.labelling.record import BEFORE, NEVER, DrawSettings, RoundRecord, digest
-from debiasbench.questions.options import TableOptions
+from debiasbench.questions.labelling.coders import assign, check_names
+from debiasbench.questions.labelling.filled_sheets import DISPUTED, RESOLVE
+from debiasbench.questions.labelling.record import BEFORE, NEVER, SAME_ROWS, DrawSettings, RoundRecord, digest
+from debiasbench.questions.options import TableOptions, distinct_names
 from debiasbench.questions.scheme import Scheme
 from debiasbench.questions.table_to_label import Unlabelled, label_of
 
-
-def write_round(
-    population: Unlabelled,
-    sample: Sample,
-    drawn: Selection,
-    design: str,
-    seed: int,
-    shown: Sequence[str],
-    options: TableOptions,
-) -> Path:
-    """Write the sheet and the record. `drawn` has the new rows, in the order in which coders are to see them."""
-    folder = population.folder
-    table = population.documents.table
-    ids = population.documents.ids
-    assert folder
-    assert ids is not None
-    last = folder.record or _before_first_round(population, ids, has_pilot=bool(sample.n_expert))
-    before = last.settings
-    shown = _shown_columns(population, shown or [name for name in before.shown if name in table], str(ids.name))
-    # A label of an earlier round keeps its column, or its rows would be no sample of known probabilities.
-    choices = {name: label_of(name, classes) for name, classes in before.classes.items()} | population.choices
-
-    places = population.documents.places  # Each of the table's rows has this place in the record.
-    if places is None:
-        places = np.arange(len(table))
-    eligible = places[population.kept]
-    equal_share = (sample.n_expert + len(drawn.rows)) / sample.n_total
-    rows = last.rows.copy()
-    rows.loc[eligible, "probability"] = equal_share if drawn.probabilities is None else drawn.probabilities
-    rows.loc[eligible, "stratum"] = 0 if drawn.strata is None else drawn.strata
-    rows.loc[eligible[drawn.rows], "round"] = last.number + 1
-
-    all_rows = np.argsort(places)  # The table's rows, in the record's order.
-    drawn_rows = all_rows[rows["round"].to_numpy() > BEFORE]
-    cluster = population.question.cluster if _took_whole_clusters(sample, drawn.rows) else None
-    scales = {name: Scheme.of(options, name).scale for name in population.choices}
-    settings = replace(
-        before,
-        id=population.id,
-        designs=[*before.designs, design],
-        seeds=[*before.seeds, seed],
-        coders=[*before.coders, []],
-        overlaps=[*before.overlaps, 1.0],
-        scales=before.scales | {name: list(scale) for name, scale in scales.items() if scale},
-        kind=_kind_of_probabilities(last, drawn, len(eligible)),
-        cluster=before.cluster or cluster,
-        classes={name: list(label.class_names) for name, label in choices.items()},
-        ordered=sorted({*before.ordered, *population.ordered}),
-        digests=before.digests | {name: digest(table[name].iloc[all_rows]) for name in population.used},
-        shown={name: digest(table[name].iloc[drawn_rows]) for name in sorted({*shown, *before.shown}) if name in table},
-    )
-
-    new_rows = np.flatnonzero(population.kept)[drawn.rows]
-    cells = pd.DataFrame({ids.name: ids.array[new_rows], **{name: table[name].array[new_rows] for name in shown}})
-    path = folder.write(RoundRecord(settings, rows), blank_sheet(cells, choices))
-
-    asked = [f"{name!r} ({listing(label.class_names) or 'a number'})" for name, label in choices.items()]
-    hint = "" if shown else " The sheet has ids only; --show adds the texts."
-    note(
-        f"Wrote {path}. Have experts fill in {' and '.join(asked)} on all {len(new_rows):,} rows, and save their "
-        f"sheets in that folder. Then give --labelling {folder.path} to estimate.{hint}"
-    )
-    return path
+Written = dict[Path, int]  # Each new sheet, with its number of rows.
 
 
-def _before_first_round(population: Unlabelled, ids: pd.Series, has_pilot: bool) -> RoundRecord:
-    """Return the record that the first round adds to. It has any labels of the table, also those on dropped rows."""
-    rows = pd.DataFrame({"id": ids.array, "round": NEVER, "probability": np.nan, "stratum": 0})
-    for ratings in population.documents.ratings.values():
-        rows.loc[ratings.rows, "round"] = BEFORE
-    settings = DrawSettings(
-        id=population.id,
-        designs=[],
-        seeds=[],
-        coders=[],
-        overlaps=[],
-        kind="equal",
-        has_pilot=has_pilot,
-        earlier=population.earlier,
-        cluster=None,
-        lacking=list(population.dropped),
-        classes={},
-        scales={},
-        ordered=[],
-        digests={},
-        shown={},
-    )
-    return RoundRecord(settings, rows)
+@dataclass(frozen=True)
+class SheetWriter:
+    population: Unlabelled
+    options: TableOptions
+    show: Sequence[str]
+    overlap: float | None
+    seed: int
+
+    def new_rows(self, sample: Sample, drawn: Selection, design: str) -> Written:
+        """Write a round. `drawn` has the new rows, in the order in which coders are to see them."""
+        population = self.population
+        last = self._last_record(has_pilot=bool(sample.n_expert))
+        eligible = self._places[population.kept]
+        equal_share = (sample.n_expert + len(drawn.rows)) / sample.n_total
+        rows = last.with_new_rows(self._ids.iloc[np.argsort(self._places)])
+        rows.loc[eligible, "probability"] = equal_share if drawn.probabilities is None else drawn.probabilities
+        rows.loc[eligible, "stratum"] = 0 if drawn.strata is None else drawn.strata
+        rows.loc[eligible[drawn.rows], "round"] = last.number + 1
+
+        before = last.settings
+        cluster = population.question.cluster if _took_whole_clusters(sample, drawn.rows) else None
+        lacking = [name for name in population.dropped if name in population.documents.table]
+        has_grown = len(rows) > len(last.rows)
+        settings = replace(
+            before,
+            kind=_kind_of_probabilities(last, drawn, len(eligible)),
+            cluster=before.cluster or cluster,
+            lacking=list(dict.fromkeys([*before.lacking, *lacking])) if has_grown else before.lacking,
+            digests={} if has_grown else before.digests,  # Those of the columns that the table still has are made anew.
+        )
+        # A label of an earlier round keeps its column, or its rows would be no sample of known probabilities.
+        choices = {name: label_of(name, classes) for name, classes in before.classes.items()} | population.choices
+        new_rows = np.flatnonzero(population.kept)[drawn.rows]
+        return self._write_round(RoundRecord(settings, rows), design, new_rows, choices)
+
+    def same_rows(self) -> Written:
+        """Write a round that draws no row, and asks for the new labels on all rows so far."""
+        folder = self.population.folder
+        assert folder
+        assert folder.record
+        choices = {name: label for name, label in self.population.choices.items() if not folder.has_asked(name)}
+        if not choices:
+            raise InputError(
+                f"--same-rows asks for a further label, but {folder.path} has {listing(self.population.choices)} "
+                "already. Name the new one with --label."
+            )
+        drawn = np.argsort(self._places)[folder.record.rows["round"].to_numpy() > NEVER]
+        shuffled = generator(self.seed, SAME_ROWS, folder.record.number).permutation(drawn)
+        return self._write_round(folder.record, SAME_ROWS, shuffled, choices)
+
+    def disagreements(self) -> Written:
+        """Write a sheet of the rows on which the coders differ and that have no final label, if there are any."""
+        population = self.population
+        folder = population.folder
+        assert folder
+        disputed = {name: disagreements(population.documents.ratings[name]) for name in population.choices}
+        given = pd.DataFrame({name + DISPUTED: labels for name, labels in disputed.items() if len(labels)})
+        if given.empty:
+            return {}
+        rows = generator(self.seed, RESOLVE).permutation(given.index.to_numpy())
+        cells = pd.concat([self._cells(rows), given.loc[rows].reset_index(drop=True)], axis="columns")
+        choices = {name: label for name, label in population.choices.items() if len(disputed[name])}
+        taken = {path.stem for path in folder.sheets}
+        stem = next(f"{RESOLVE}{number}" for number in count(1) if f"{RESOLVE}{number}" not in taken)
+        path = folder.path / f"{stem}.xlsx"
+        folder.write({path.name: blank_sheet(cells, choices)})
+        note(
+            f"Wrote {path}. Have the {len(rows):,} disagreements settled in {series(list(map(repr, choices)))}, and "
+            "save the sheet in that folder. Its labels are final."
+        )
+        return {path: len(rows)}
+
+    def _write_round(self, record: RoundRecord, design: str, rows: Ints, choices: Mapping[str, Label]) -> Written:
+        """Add the round to the `record`'s settings, and write that with a sheet of these rows for each coder."""
+        population = self.population
+        table = population.documents.table
+        folder = population.folder
+        assert folder
+        before = record.settings
+        coders, overlap = self._coders(before)
+        cells = self._cells(rows)
+        shown = cells.columns[1:]
+
+        all_rows = np.argsort(self._places)  # The table's rows, in the record's order.
+        drawn_rows = all_rows[record.rows["round"].to_numpy() > BEFORE]
+        earlier = folder.record.settings.digests if folder.record else {}
+        used = [name for name in (*population.used, *earlier) if name in table]
+        scales = {name: Scheme.of(self.options, name).scale for name in population.choices}
+        settings = replace(
+            before,
+            id=population.id,
+            designs=[*before.designs, design],
+            seeds=[*before.seeds, self.seed],
+            coders=[*before.coders, coders],
+            overlaps=[*before.overlaps, overlap],
+            classes=before.classes | {name: list(label.class_names) for name, label in choices.items()},
+            scales=before.scales | {name: list(scale) for name, scale in scales.items() if scale},
+            ordered=sorted({*before.ordered, *population.ordered}),
+            digests=before.digests | {name: digest(table[name].iloc[all_rows]) for name in used},
+            shown={name: digest(table[name].iloc[drawn_rows]) for name in sorted({*shown, *before.shown} & set(table))},
+        )
+        record = replace(record, settings=settings)
+
+        files = {record.name: record.content()}
+        written = {}
+        rng = generator(self.seed, "coders", record.number)
+        for coder, is_theirs in assign(len(rows), coders, overlap, rng).items():
+            name = f"round-{record.number}-{coder}".removesuffix("-") + ".xlsx"
+            files[name] = blank_sheet(cells[is_theirs], choices)
+            written[folder.path / name] = int(is_theirs.sum())
+        folder.write(files)
+
+        asked = [f"{name!r} ({listing(label.class_names) or 'a number'})" for name, label in choices.items()]
+        sheets = series([f"{path} ({n_rows:,} rows)" for path, n_rows in written.items()])
+        hint = "" if len(shown) else " The sheet has ids only; --show adds the texts."
+        note(
+            f"Wrote {sheets}. Have experts fill in {' and '.join(asked)} on every row, and save their sheets in "
+            f"that folder. Then give --labelling {folder.path} to estimate.{hint}"
+        )
+        return written
+
+    def _coders(self, before: DrawSettings) -> tuple[list[str], float]:
+        """This round's coders and their overlap. Each is by default that of the round before."""
+        coders = list(distinct_names(self.options.coder_names)) or next(reversed(before.coders), [])
+        check_names(coders)
+        if self.overlap is None:
+            return coders, next(reversed(before.overlaps), 1.0)
+        if len(coders) < 2:
+            raise InputError("--overlap is the share of rows that several coders label. Name each with --coder.")
+        return coders, self.overlap
+
+    @property
+    def _ids(self) -> pd.Series:
+        assert self.population.documents.ids is not None
+        return self.population.documents.ids
+
+    @property
+    def _places(self) -> Ints:
+        """Each of the table's rows has this place in the record."""
+        places = self.population.documents.places
+        return np.arange(len(self._ids)) if places is None else places
+
+    def _cells(self, rows: Ints) -> pd.DataFrame:
+        """The ids of these rows, and the columns to show. By default those are the ones of the earlier rounds."""
+        table = self.population.documents.table
+        record = self.population.folder.record if self.population.folder else None
+        earlier = [name for name in record.settings.shown if name in table] if record else []
+        shown = _shown_columns(self.population, self.show or earlier, str(self._ids.name))
+        return pd.DataFrame(
+            {self._ids.name: self._ids.array[rows], **{name: table[name].array[rows] for name in shown}}
+        )
+
+    def _last_record(self, has_pilot: bool) -> RoundRecord:
+        """The record that a round adds to. Before the first, it has the table's labels, also those on dropped rows."""
+        population = self.population
+        if population.folder and population.folder.record:
+            return population.folder.record
+        rows = pd.DataFrame({"id": self._ids.array, "round": NEVER, "probability": np.nan, "stratum": 0})
+        for ratings in population.documents.ratings.values():
+            rows.loc[ratings.rows, "round"] = BEFORE
+        settings = DrawSettings(
+            id=population.id,
+            designs=[],
+            seeds=[],
+            coders=[],
+            overlaps=[],
+            kind="equal",
+            has_pilot=has_pilot,
+            earlier=population.earlier,
+            cluster=None,
+            lacking=list(population.dropped),
+            classes={},
+            scales={},
+            ordered=[],
+            digests={},
+            shown={},
+        )
+        return RoundRecord(settings, rows)
 
 
 def _kind_of_probabilities(

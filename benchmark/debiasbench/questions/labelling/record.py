@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from io import BytesIO
@@ -13,13 +12,15 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import InputError
+from debiasbench.core.records.arrays import Ints
 from debiasbench.inputs.cells import Cells
 
 FORMAT = 2
 BEFORE = 0  # The round of a row that had its label before the first round.
 NEVER = -1  # The round of a row that has not been drawn.
+SAME_ROWS = "same rows"  # The design of a round that asks for a further label, and draws no row.
+UNCOVERED = 1e-12  # It stands for the probability of a row that is newer than every round, where zero would divide.
 
-_NAME = re.compile(r"round-(\d+)\.record\.parquet")
 _KEY = b"debiasbench"  # The settings are JSON under this key of the Parquet file's metadata.
 
 Digest = Sequence[Any]  # A checksum of a column's words and empty cells, a weighted sum of its numbers, and their norm.
@@ -62,14 +63,9 @@ class RoundRecord:
         return f"round-{self.number}.record.parquet"
 
     @classmethod
-    def latest(cls, folder: Path) -> "RoundRecord | None":
+    def read(cls, path: Path) -> "RoundRecord":
         import pyarrow.parquet as pq
 
-        matches = filter(None, (_NAME.fullmatch(path.name) for path in folder.glob("*")))
-        last = max(matches, key=lambda match: int(match[1]), default=None)
-        if not last:
-            return None
-        path = folder / last[0]
         try:
             stored = pq.read_table(path, page_checksum_verification=True)
             settings = json.loads(stored.schema.metadata[_KEY])
@@ -81,6 +77,19 @@ class RoundRecord:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, and only it has the rows' probabilities. Restore it.") from error
         raise InputError(f"{path} has format {version}, but this version reads format {FORMAT}. Upgrade debiasbench.")
+
+    def at(self, places: Ints) -> pd.DataFrame:
+        """Return the round, probability and stratum at these places. One beyond the record is a new row's."""
+        new_row = pd.DataFrame({"round": [NEVER], "probability": [UNCOVERED], "stratum": [0]})
+        rows = pd.concat([self.rows.drop(columns="id"), new_row])
+        return rows.iloc[np.minimum(places, len(self.rows))]
+
+    def with_new_rows(self, ids: pd.Series) -> pd.DataFrame:
+        """Return the rows of a table whose ids start with the recorded ones. The others have no probability yet."""
+        rows = self.at(np.arange(len(ids))).reset_index(drop=True)
+        rows.loc[len(self.rows) :, "probability"] = np.nan
+        rows.insert(0, "id", ids.array)
+        return rows
 
     def content(self) -> bytes:
         """Return the bytes of its Parquet file."""
