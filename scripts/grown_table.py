@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import debiasbench
+from debiasbench.inputs.reader import read_table
 
 N_OLD = 2000
 N_NEW = 1000
@@ -32,8 +33,8 @@ def repetition(design: str, seed: int, folder: Path) -> pd.DataFrame:
     table = pd.DataFrame({"post": np.arange(len(d)), "d": d, "llm": 1 * (gold ^ errs)})
     question = {"labels": {"y": "llm"}, "model": "linear", "id": "post", "labelling": folder, "seed": seed}
     for number, (rows, size) in enumerate([(table[:N_OLD], 150), (table, 100)], start=1):
-        selection = debiasbench.plan(rows, "y ~ d", select=size, design=design, **question).selection
-        drawn = np.flatnonzero(selection["to_label"])
+        debiasbench.plan(rows, "y ~ d", select=size, design=design, **question)
+        drawn = read_table(folder / f"round-{number}.xlsx")["post"].to_numpy(int)
         (folder / f"round-{number}.xlsx").unlink()
         pd.DataFrame({"post": drawn, "y": 1 * gold[drawn]}).to_csv(folder / f"round-{number}.csv", index=False)
     return debiasbench.estimate(table, "y ~ d", methods=["stacked"], **question).to_frame()

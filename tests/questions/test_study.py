@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ from debiasbench import InputError
 from debiasbench.cli import main
 from debiasbench.core.diagnostics.reliability import krippendorff_alpha
 from debiasbench.core.records.ratings import FINAL, Ratings
-from debiasbench.questions.documents import counted
+from debiasbench.questions.archive import TableToArchive
+from debiasbench.questions.documents import counted, reliabilities
 from debiasbench.questions.labelling.coders import coder_of
 from debiasbench.questions.table import UserTable
 from support import hide, simulate
@@ -256,6 +258,30 @@ def test_a_row_that_is_not_codable_or_outside_a_subset_needs_no_other_label():
     with pytest.raises(InputError, match="drawn rows are blank in 'tone'"):
         documents(**both)
     assert documents(**both, subset="d == 1").table["d"].count() == 100
+
+
+def test_not_codable_stands_beside_numbers_in_alpha_and_in_the_archive():
+    question = {"formula": "score ~ x", "labels": {"score": "linear_llm"}}
+    draw(coder_names=["a", "b"], **question)
+    scores = {"a": GOLD["linear"], "b": GOLD["linear_llm"]}
+    for coder, gold in scores.items():
+        fill(f"round-1-{coder}", gold=gold, label="score")
+    result = estimate(**question)
+    for (coder, gold), lowest in zip(scores.items(), [0, 1], strict=True):
+        fill(f"round-1-{coder}", gold=gold.astype(object).mask(GOLD["x"] > lowest, "not codable"), label="score")
+    population = replace(result.population, ratings=documents(**question).ratings)
+
+    drawn = TRUTH.iloc[result.sample.expert_rows]
+    both = drawn.loc[drawn["x"] <= 0, ["linear", "linear_llm"]].to_numpy().ravel()
+    [found] = reliabilities(population, result.sample)
+    assert found.alpha == pytest.approx(krippendorff_alpha(np.arange(len(both)) // 2, both, "interval", both * 0 + 1))
+    assert found.ties == drawn["x"].between(0, 1).sum()
+
+    table = TableToArchive(path=POSTS, **QUESTION | question)
+    gold = table.archive(population, result.sample, None, []).table["score"].dropna()
+    assert (gold == "not codable").equals((drawn["x"] > 1).astype("boolean"))
+    expected = drawn["linear_llm"].where(drawn["x"] > 0, drawn[["linear", "linear_llm"]].mean(axis=1))
+    assert_allclose(gold[drawn["x"] <= 1].astype(float), expected[drawn["x"] <= 1])
 
 
 def test_a_further_label_is_asked_on_the_same_rows_and_in_later_rounds():
