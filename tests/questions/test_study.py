@@ -279,7 +279,7 @@ def test_not_codable_stands_beside_numbers_in_alpha_and_in_the_archive():
 
     table = TableToArchive(path=POSTS, **QUESTION | question)
     gold = table.archive(population, result.sample, None, []).table["score"].dropna()
-    assert (gold == "not codable").equals((drawn["x"] > 1).astype("boolean"))
+    assert list(gold == "not codable") == list(drawn["x"] > 1)
     expected = drawn["linear_llm"].where(drawn["x"] > 0, drawn[["linear", "linear_llm"]].mean(axis=1))
     assert_allclose(gold[drawn["x"] <= 1].astype(float), expected[drawn["x"] <= 1])
 
@@ -378,6 +378,12 @@ def test_an_archive_keeps_means_and_the_order_of_classes(model, file, capsys, mo
     fill("round-1-b", gold=pd.Series(gold, GOLD.index).mask(GOLD["site"] < 9, classes[1]))
     result = estimate(table, formula="tone ~ round", model=model, save_table=file)
     assert_reproduced(result, capsys, monkeypatch)
+
+
+def test_an_archive_keeps_the_reference_class_of_the_drop_down(capsys, monkeypatch):
+    draw(classes=["hostile", "calm"])
+    fill("round-1")
+    assert_reproduced(estimate(save_table="archive.csv"), capsys, monkeypatch)
 
 
 def test_an_archive_holds_joined_files_rows_of_coders_and_value_labels(capsys, monkeypatch):

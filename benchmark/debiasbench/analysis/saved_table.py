@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from debiasbench.analysis.corrected import Corrected
 from debiasbench.analysis.options import EstimateOptions, SharesOptions
@@ -19,6 +20,7 @@ from debiasbench.core.errors import InputError
 from debiasbench.core.flag_texts import read_lists
 from debiasbench.core.notes import note, spell
 from debiasbench.core.options import Option
+from debiasbench.core.records.arrays import Floats
 from debiasbench.questions.archive import TableToArchive
 from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.quantities.breakdown import columns_of
@@ -78,9 +80,15 @@ def _difference(result: Corrected, command: Callable[..., Corrected], given: Map
         repeated = command(**given).records
     except InputError as error:
         return f"It would be refused: {error}"
-    numbers = [records[["estimate", "std_error"]].to_numpy(float) for records in (result.records, repeated)]
-    is_same = numbers[0].shape == numbers[1].shape and np.allclose(numbers[0], numbers[1], 1e-5, 1e-9, equal_nan=True)
+    first, second = _numbers(result.records), _numbers(repeated)
+    is_same = first.shape == second.shape and np.allclose(first, second, rtol=1e-5, atol=1e-9, equal_nan=True)
     return "" if is_same else "Its estimates would differ."
+
+
+def _numbers(records: pd.DataFrame) -> Floats:
+    """The estimates and standard errors, in an order that does not depend on that of the classes."""
+    keys = records.columns.intersection(["method", "annotator", "class", "group", "term"])
+    return records.sort_values(list(keys))[["estimate", "std_error"]].to_numpy(float)
 
 
 def _flags(option: Option, value: Any) -> list[str]:

@@ -1,6 +1,6 @@
 """A study as one table, with its gold and its probabilities, and the options that put the same question to it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
@@ -59,6 +59,8 @@ class TableToArchive(UserTable):
             cells = coded_as(read, ratings.cells, resolution.options.labels.get(name, ()))
             is_mean = level_of_measurement(name, population, sample) == "interval"
             _add_label(archive, replace(ratings, cells=cells), is_mean, resolution)
+        if self.reference is None:
+            archive.options["reference"] = ",".join(_references(documents, sample)) or None
         self._add_draw(archive, population, sample, documents)
         return archive
 
@@ -92,6 +94,15 @@ class TableToArchive(UserTable):
         if any(cause.endswith("at the first draw") for cause in population.dropped):
             archive.n_left_out = int(np.isnan(probabilities).sum())
             archive.table = archive.table[~np.isnan(probabilities)]
+
+
+def _references(documents: Documents, sample: Sample) -> Iterator[str]:
+    """Name the first class of each label that was a factor, since as text its classes are in alphabetical order."""
+    for name, label in sample.labels.items():
+        is_factor = name in documents.table and documents.table[name].dtype == "category"
+        is_rating = sample.design.model.outcome == "ordered" and name in sample.design.outcome.labels
+        if is_factor and label.classes and not is_rating:
+            yield f"{name}={label.class_names[0]}"
 
 
 def _by_document(whole: pd.DataFrame, read: pd.DataFrame, resolution: Resolution) -> pd.DataFrame:
