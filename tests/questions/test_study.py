@@ -340,11 +340,11 @@ def assert_reproduced(result, capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("designs", "options"),
     [
-        (["uniform"], {}),
-        (["stratified", "stratified"], {}),
         (["uniform", "optimal"], {}),
-        (["uniform:whole_clusters=true"], {"cluster": "site"}),
-        (["optimal:whole_clusters=true"], {"cluster": "site"}),
+        pytest.param(["uniform"], {}, marks=pytest.mark.slow),
+        pytest.param(["stratified", "stratified"], {}, marks=pytest.mark.slow),
+        pytest.param(["uniform:whole_clusters=true"], {"cluster": "site"}, marks=pytest.mark.slow),
+        pytest.param(["optimal:whole_clusters=true"], {"cluster": "site"}, marks=pytest.mark.slow),
     ],
 )
 def test_an_archive_gives_the_same_numbers(designs, options, capsys, monkeypatch):
@@ -367,7 +367,7 @@ def test_an_archive_gives_the_same_numbers(designs, options, capsys, monkeypatch
         assert_allclose(estimate("archive.csv", **plain).records["std_error"], result.records["std_error"])
 
 
-@pytest.mark.parametrize("file", ["archive.csv", "archive.parquet"])
+@pytest.mark.parametrize("file", ["archive.csv", pytest.param("archive.parquet", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("model", ["linear", "ordinal"])
 def test_an_archive_keeps_means_and_the_order_of_classes(model, file, capsys, monkeypatch):
     classes = np.array([1, 2, 3] if model == "linear" else ["low", "mid", "high"])

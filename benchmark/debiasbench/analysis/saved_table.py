@@ -15,6 +15,7 @@ import pandas as pd
 from debiasbench.analysis.corrected import Corrected
 from debiasbench.analysis.options import EstimateOptions, SharesOptions
 from debiasbench.core.adapters.adapter import Adapter
+from debiasbench.core.adapters.method import Method
 from debiasbench.core.adapters.registry import Registry
 from debiasbench.core.errors import InputError
 from debiasbench.core.flag_texts import read_lists
@@ -53,8 +54,10 @@ def save_table(
         table = TableToArchive.of(options.data, question)
         archive = table.archive(result.population, result.sample, registry, list(columns_of(options.by)))
         given |= archive.options | {"data": path, "save_table": None}
-        if isinstance(options, EstimateOptions) and result.population.ratings and not options.treatment:
-            given["model"] = options.model or result.sample.design.model.name  # Means may suggest another model.
+        given["methods"] = tuple(registry.resolve(Method, spec) for spec in options.methods)
+        # The model is named, since the coders' means may suggest another than their labels did.
+        if isinstance(options, EstimateOptions) and (options.model or result.population.ratings):
+            given["model"] = options.model if options.treatment else result.sample.design.model
 
         trial = Path(scratch, path.name)
         write_table(archive.table, archive.table[[]], trial, overwrite=None)
