@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from debiasbench.core.errors import InputError
+from debiasbench.core.errors import InputError, listing
 from debiasbench.core.notes import note, series
 from debiasbench.core.records.arrays import Bools, Ints
 from debiasbench.core.records.ratings import FINAL, UNNAMED, Ratings
@@ -81,7 +81,7 @@ def note_sheets(sheets: Sequence[Sheet], n_counted: Ints, coders: Sequence[str])
         names = list(dict.fromkeys(np.concatenate([ratings.coders for ratings in sheet.ratings.values()])))
         silent = [name for name in silent if name not in names]
         if not names:
-            note(f"{sheet.title} adds nothing: it has no label in {series(list(map(repr, sheet.ratings)))}.")
+            note(f"{sheet.title} adds nothing to this question: it has no label in {listing(sheet.ratings)}.")
         elif not n_labels:
             note(f"{sheet.title} adds nothing: each of its labels is in another sheet too, and counts once.")
         elif names == [FINAL]:
