@@ -70,7 +70,7 @@ def zeros_and_ones():
     ],
 )
 def test_a_cell_that_may_be_no_label_is_named_and_missing_takes_it_out(table, options, cell):
-    with pytest.raises(InputError, match=rf"'gold' has (no empty cell, and holds )?'{cell}' in "):
+    with pytest.raises(InputError, match=rf"'gold' has '{cell}' in "):
         estimate(table, **options)
     cell = cell.lstrip("\\")
     emptied = table.assign(gold=table["gold"].mask(table["gold"].map(spell) == cell))

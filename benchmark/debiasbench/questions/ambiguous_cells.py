@@ -24,16 +24,17 @@ _MARK = re.compile(
 
 
 def check_filler(gold: Cells, annotators: Sequence[Cells]) -> None:
-    """Refuse a column without empty cells in which one value stands on most rows, whatever the annotators answer.
+    """Refuse a nearly full column in which one value stands on most rows, whatever the annotators answer.
 
     If only a share f of the rows was labelled, then no answer is confirmed on more than that share of its rows. An
     annotator that seldom gives another answer may just be wrong about a rare class, so less is asked of it.
     """
-    if not gold.filled.all() or len(gold.meanings) < 2 or not annotators:
+    if gold.filled.mean() < 0.9 or len(gold.meanings) < 2 or not annotators:
         return
     commonest = int(gold.counts.argmax())
-    is_other = gold.codes != commonest
-    is_foreign_word = gold.words[~is_other].any() and gold.meanings[commonest] not in _given(annotators)
+    is_filler = gold.codes == commonest
+    is_other = gold.filled & ~is_filler
+    is_foreign_word = gold.words[is_filler].any() and gold.meanings[commonest] not in _given(annotators)
     enough = 2 * _FILLER_CONFIRMED if is_foreign_word else _FILLER_CONFIRMED
     if is_other.mean() > min(enough, 0.5):
         return
@@ -44,7 +45,7 @@ def check_filler(gold: Cells, annotators: Sequence[Cells]) -> None:
             return
     name = gold.names[commonest]
     raise InputError(
-        f"Column {gold.column.name!r} has no empty cell, and holds {name!r} in {(~is_other).sum():,} of its "
+        f"Column {gold.column.name!r} has {name!r} in {is_filler.sum():,} of its "
         f"{len(is_other):,} rows, whatever the annotators answer. The unlabelled rows seem to hold {name!r}. If "
         f"no label is {name!r}, add --missing {quote(name)}. If some are, give the rows that experts saw in a file of "
         "their own, with --join. If experts did label every row, add --assume-clean."
@@ -55,7 +56,7 @@ def _answer_groups(answers: Cells) -> Floats:
     """Each row's answer, or among many numbers its twentieth."""
     if len(answers.meanings) <= 20 or answers.words.mean() > 0.5:
         return answers.codes.astype(float)
-    return np.ceil(20 * ranks_of(answers.numbers))
+    return np.ceil(20 * _ranks(answers.numbers))
 
 
 def _share_against(gold: Cells, position: int, answers: Cells) -> float:
@@ -89,7 +90,7 @@ def ends_of(values: Floats, others: Sequence[Floats], most: int) -> list[End]:
     them. The rows with a code for "no answer" rank as any row does.
     """
     found = []
-    ranks = np.array([ranks_of(other) for other in others]).reshape(len(others), len(values)) - 0.5
+    ranks = np.array([_ranks(other) for other in others]).reshape(len(others), len(values)) - 0.5
     ranks = np.nan_to_num(ranks)
     for signed in values, -values:
         distinct = np.unique(signed)
@@ -107,7 +108,7 @@ def ends_of(values: Floats, others: Sequence[Floats], most: int) -> list[End]:
     return found
 
 
-def ranks_of(values: Floats) -> Floats:
+def _ranks(values: Floats) -> Floats:
     """From 0 to 1, and NaN where a value is."""
     ranks = pd.Series(values).rank().to_numpy()
     return (ranks - 0.5) / max(np.isfinite(values).sum(), 1)

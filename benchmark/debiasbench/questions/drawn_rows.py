@@ -16,6 +16,7 @@ from debiasbench.questions.options import TableOptions
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(u?u?id|item|doc|document|url|post|tweet)([\W_]?(id|no|number))?)|.*[a-z]I[dD]")
 _MARKS_NAME = re.compile(r"to_label(_\d+)?")  # `plan --select --out` marks each round's rows so.
 _FEWEST_GROUPS = 5
+_FIRST_ROWS = 100_000  # With the expert rows, these rule out most columns of a long table.
 
 
 def telling_columns(header: Sequence[str], options: TableOptions) -> list[str]:
@@ -66,8 +67,11 @@ def check_groups(table: pd.DataFrame, gold: Cells, known: Sequence[str], options
         return
     probabilities = _probabilities(table, is_labelled, options)
     clusterings = [name for name in (*options.cluster, options.unit) if name]
+    first_look = np.flatnonzero(is_labelled | (np.arange(len(table)) < _FIRST_ROWS))
     names = sorted(table.columns, key=lambda name: name in known)  # An id makes a better message than a covariate.
     for columns in [*([name] for name in names), list(known)]:
+        if not _may_be_whole(table[columns].iloc[first_look], is_labelled[first_look]):
+            continue
         rows, groups = _groups_with_labels(table[columns], is_labelled)
         is_expert = is_labelled[rows]
         if not _came_whole(groups, is_expert, probabilities[rows]):
@@ -123,6 +127,13 @@ def _groups_with_labels(columns: pd.DataFrame, is_labelled: Bools) -> tuple[Ints
     return rows, groups
 
 
+def _may_be_whole(columns: pd.DataFrame, is_labelled: Bools) -> bool:
+    """Whether several groups have several expert rows, and the groups' other rows are fewer than those."""
+    rows, groups = _groups_with_labels(columns, is_labelled)
+    is_expert = is_labelled[rows]
+    return bool((np.bincount(groups[is_expert]) > 1).sum() >= _FEWEST_GROUPS and is_expert.mean() > 0.5)
+
+
 def _came_whole(groups: Ints, is_labelled: Bools, probabilities: Floats) -> bool:
     """Whether, beside each group's first expert row, under half as many rows lack a label as would by chance."""
     experts = np.flatnonzero(is_labelled)
@@ -130,8 +141,7 @@ def _came_whole(groups: Ints, is_labelled: Bools, probabilities: Floats) -> bool
     pi = np.delete(probabilities, firsts)
     expected = (1 - pi).sum()
     shortfall = expected - (~is_labelled).sum()
-    n_groups = (np.bincount(groups[experts]) > 1).sum()
-    return bool(n_groups >= _FEWEST_GROUPS and shortfall > max(expected / 2, 5 * np.sqrt(pi @ (1 - pi)), 9))
+    return bool(shortfall > max(expected / 2, 5 * np.sqrt(pi @ (1 - pi)), 9))
 
 
 def _are_alike(gold: Cells, rows: Ints, groups: Ints) -> bool:

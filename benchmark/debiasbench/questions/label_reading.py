@@ -49,19 +49,18 @@ def with_labels_read(
     for name, columns in options.labels.items():
         scheme = Scheme.of(options, name)
         gold = _codable(table[name])
-        answers = [Cells.read(table[column]) for column in columns]
+        answers = [Cells.read(table[column]) for column in dict.fromkeys(columns)]
+        labels = ratings.get(name) or _ratings_of(gold)
         if not options.assume_clean:
             ambiguous_cells.check_filler(gold, answers)
-            labels = ratings.get(name) or _ratings_of(gold)
-            if not scheme.is_declared:
-                ambiguous_cells.check_spellings(*_side_by_side(labels, table, columns))
-        for column, cells in zip(columns, answers, strict=True):
+        if not (options.assume_clean or scheme.is_declared):
+            ambiguous_cells.check_spellings(*_side_by_side(labels, table, columns))
+        for cells in answers:
             if not options.assume_perfect:
                 check_independent(gold, cells)
-            put_on_scale(table, column, gold, scheme.numbers, _has_classes(name, resolution))
-        if not options.assume_clean:
-            codable = labels.where(_codable(labels.cells).filled)
-            check_shifts(codable, [Cells.read(table[column]) for column in columns])
+            on_scale = put_on_scale(table, cells, gold, scheme.numbers, _has_classes(name, resolution))
+            if not options.assume_clean:
+                check_shifts(labels.where(_codable(labels.cells).filled), on_scale)
 
         if scheme.classes and resolution.outcome_kind(name) == "ordered" and gold.words.any():
             table[name] = scheme.ordered(table[name])

@@ -16,17 +16,19 @@ def is_rescaled(column: pd.Series) -> bool:
     return column.name in column.attrs.get(_RESCALED, ())
 
 
-def put_on_scale(table: pd.DataFrame, column: str, gold: Cells, declared: Floats, has_classes: bool) -> None:
+def put_on_scale(table: pd.DataFrame, answers: Cells, gold: Cells, declared: Floats, has_classes: bool) -> Cells:
     """Take a code for a failed call as no answer, and stretch another scale over the experts'.
 
-    `declared` has any numbers that the experts' scheme names.
+    Return the column's cells as they then are. `declared` has any numbers that the experts' scheme names.
     """
-    numbers = Cells.read(table[column]).numbers
+    column = answers.column.name
+    numbers = answers.numbers
     is_binary = len(gold.meanings) == 2 and set(declared) <= set(gold.meanings)
     points = np.union1d([value for value in gold.meanings if isinstance(value, float)], declared)
     points = points[np.isfinite(points)]
-    if np.isfinite(numbers).mean() < 0.5 or not (is_binary or (np.isfinite(gold.numbers).any() and len(points) > 1)):
-        return
+    has_scale = np.isfinite(gold.numbers).any() and len(points) > 1
+    if np.isfinite(numbers).mean() < 0.5 or not (is_binary or has_scale):
+        return answers
     labels = np.where(gold.filled, gold.codes, np.nan) if is_binary else gold.numbers
 
     if is_binary or not has_classes:
@@ -37,13 +39,14 @@ def put_on_scale(table: pd.DataFrame, column: str, gold: Cells, declared: Floats
         has_failed = np.isin(numbers, failures)
         if has_failed.any():
             table[column] = table[column].mask(has_failed)
-            numbers = np.where(has_failed, np.nan, numbers)
+            answers = Cells.read(table[column])
+            numbers = answers.numbers
             shown = listing(map(spell, failures), most=3)
             note(f"{column!r} answers {shown} in {has_failed.sum():,} rows. That is off the scale, so it is no answer.")
 
     given = numbers[np.isfinite(numbers)]
     if not len(given) or not np.ptp(given) or not _is_other_scale(given, labels, points, is_binary):
-        return
+        return answers
     places = np.where(np.isfinite(numbers), (numbers - given.min()) / np.ptp(given), np.nan)
     if np.nansum((places - np.nanmean(places)) * (labels - np.nanmean(labels))) < 0:
         places = 1 - places
@@ -53,6 +56,7 @@ def put_on_scale(table: pd.DataFrame, column: str, gold: Cells, declared: Floats
         f"{column!r} answers from {given.min():g} to {given.max():g}, which is not the experts' scale, so its answers "
         "are stretched over theirs. To map them yourself, use --recode. If it is their scale, say so with --scale."
     )
+    return Cells.read(table[column])
 
 
 def _failure_codes(numbers: Floats, labels: Floats, low: float, high: float) -> list[float]:

@@ -1,6 +1,6 @@
 """Whether each label stands beside the answers for its own row, and those answers are the annotator's own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ from debiasbench.core.errors import InputError
 from debiasbench.core.records.arrays import Floats, Ints
 from debiasbench.core.records.ratings import Ratings
 from debiasbench.inputs.cells import Cells
-from debiasbench.questions.ambiguous_cells import ranks_of
 from debiasbench.questions.answers import is_numeric
 
 _SHIFTS = (1, -1, 2, -2)
@@ -22,21 +21,19 @@ _EXACT_CLASSES = 100
 _EXACT_NUMBERS = 20
 
 
-def check_shifts(ratings: Ratings, annotators: Sequence[Cells]) -> None:
+def check_shifts(ratings: Ratings, answers: Cells) -> None:
     """Refuse labels that fit the answers for a neighbouring row, and not those for their own.
 
     A neighbour is the next row in the table, or the next that was labelled in the same sheet.
     """
-    gold = Cells.read(ratings.cells)
-    for answers in annotators:
-        labels, given, are_numbers = _comparable(gold, answers)
-        for sheet in _sheets(ratings.cells.index):
-            rows = ratings.rows[sheet]
-            for shift in _SHIFTS:
-                for neighbours in np.roll(rows, -shift), (rows + shift) % len(given):
-                    stretch = _shifted_stretch(np.array([labels[sheet], given[rows], given[neighbours]]), are_numbers)
-                    if stretch:
-                        raise _shift_error(ratings.cells.iloc[sheet[stretch]], answers, shift)
+    labels, given, are_numbers = _comparable(Cells.read(ratings.cells), answers)
+    for sheet in _sheets(ratings.cells.index):
+        rows = ratings.rows[sheet]
+        for shift in _SHIFTS:
+            for neighbours in np.roll(rows, -shift), (rows + shift) % len(given):
+                stretch = _shifted_stretch(np.array([labels[sheet], given[rows], given[neighbours]]), are_numbers)
+                if stretch:
+                    raise _shift_error(ratings.cells.iloc[sheet[stretch]], answers, shift)
 
 
 def _sheets(index: pd.Index) -> Iterator[Ints]:
@@ -55,12 +52,17 @@ def _sheets(index: pd.Index) -> Iterator[Ints]:
 
 def _comparable(gold: Cells, answers: Cells) -> tuple[Floats, Floats, bool]:
     """Return both as ranks if they have an order, and otherwise as positions among the experts' classes."""
-    is_score = any(isinstance(value, float) and value not in gold.meanings for value in answers.meanings)
+    classes = set(gold.meanings)
+    is_score = any(isinstance(value, float) and value not in classes for value in answers.meanings)
     is_scale = is_numeric(gold) and len(gold.meanings) > 3
     if is_scale or (is_score and (is_numeric(gold) or len(gold.meanings) == 2)):
-        given = np.where(np.isfinite(answers.numbers), answers.codes, np.nan)
-        return ranks_of(gold.codes.astype(float)), np.nan_to_num(ranks_of(given), nan=0.5), True
+        return _ranks(gold), np.where(np.isfinite(answers.numbers), _ranks(answers), 0.5), True
     return gold.codes.astype(float), answers.positions_in(gold.meanings).astype(float), False
+
+
+def _ranks(cells: Cells) -> Floats:
+    counts = cells.counts
+    return np.append((counts.cumsum() - counts / 2) / max(counts.sum(), 1), 0.5)[cells.codes]
 
 
 def _agreement(labels: Floats, answers: Floats, are_numbers: bool) -> Floats:
@@ -113,7 +115,7 @@ def check_independent(gold: Cells, answers: Cells) -> None:
     """
     both = gold.filled & answers.filled
     n = both.sum()
-    if not n or (answers.positions_in(gold.meanings) != gold.codes)[both].any():
+    if not n or (Cells.read(answers.column[both]).positions_in(gold.meanings) != gold.codes[both]).any():
         return
     shares = np.bincount(gold.codes[both]) / n
     n_distinct = len(gold.meanings)

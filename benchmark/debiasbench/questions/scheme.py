@@ -56,7 +56,7 @@ class Scheme:
     def recoded_classes(self) -> list[str]:
         """The declared classes, in their order, once --recode has merged or renamed them."""
         declared = pd.Series(list(map(as_value, self.classes)), dtype=object)
-        return list(self._recoded(declared, is_quiet=True).unique())
+        return [name for name in self._recoded(declared, is_quiet=True).unique() if meaning(name) != NOT_CODABLE]
 
     def read(self, cells: pd.Series) -> pd.Series:
         """Return an expert's column, in which a cell is filled only if it holds a label.
@@ -174,4 +174,7 @@ def _possible_answers(column: pd.Series, is_declared: bool) -> list[Meaning]:
     if typed.filled.all():
         counts.pop(value_of("NA"), None)
     fewest = 0 if is_declared else NEGLIGIBLE * n_labels
+    n_rare = sum(count for count in counts.values() if count <= fewest)
+    if n_rare:
+        note(f"In {column.name!r}, N/A or the like is read as 'unlabelled' in {n_rare:,} of the experts' cells.")
     return [value for value, count in counts.items() if fewest < count <= max(n_labels, len(column) / 5)]

@@ -17,6 +17,7 @@ _SPACES = " \u00a0\u202f\u2009'’"  # These only ever separate thousands.
 _ROUNDED_BY_EXCEL = r"\d\.\d+E\+(1[5-9]|2\d)"
 _EVIDENCE_ROWS = 1000
 _FIRST_ROWS = 20_000
+_MOST_ANSWERS = 2_000  # A column of more distinct numbers is no coder's.
 _EVIDENCE_SHARE = 0.1  # A rare number among words says nothing about other columns.
 
 
@@ -153,7 +154,10 @@ def to_numbers(cells: pd.Series) -> pd.Series:
     floats = _floats(cells)
     if floats is None:  # The only words may be spellings of "missing".
         is_word = ~cells.str.fullmatch(_WITH_POINT, na=True)
-        if any(meaning(word) is not None or word.casefold() in ("n/a", "[]") for word in cells[is_word].unique()):
+        words = cells[is_word].unique()
+        if any(meaning(word) is not None for word in words):
+            return cells
+        if any(word.casefold() in ("n/a", "[]") for word in words) and cells.nunique() <= _MOST_ANSWERS:
             return cells
         cells = cells.mask(is_word)
         floats = _floats(cells)
