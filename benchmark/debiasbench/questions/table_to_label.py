@@ -117,16 +117,16 @@ def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str], res
     """A label's classes, or the points of its scale. Any other quantity has none."""
     name = str(gold.column.name)
     recode = resolution.options.recode
-    scheme = Scheme.of(resolution.options, name)  # It has what a folder's earlier rounds declared, too.
-    if scheme.scale and not declared:
-        low, high = scheme.scale
-        has_points = resolution.outcome_kind(name) in ("classes", "ordered") or name in resolution.formula.categorical
-        return label_of(name, list(map(spell, np.arange(low, high + 1).tolist()))) if has_points else Label(name)
     if declared:
         return label_with_classes(Cells.read(pd.Series(declared, name=name)))
 
     numbers = np.concatenate([Cells.read(column).numbers for column in answers])
     numbers = numbers[np.isfinite(numbers)]
+    scale = Scheme.of(resolution.options, name).scale  # An earlier round may have declared it.
+    if scale:
+        low, high = scale
+        has_points = high - low < _MOST_POINTS and not (np.append(numbers, scale) % 1).any()
+        return label_of(name, list(map(spell, np.arange(low, high + 1).tolist()))) if has_points else Label(name)
     if len(numbers) > len(gold.column) / 2 and not recode:
         kind = resolution.outcome_kind(name)
         are_probabilities = numbers.min() >= 0 and numbers.max() <= 1 and kind in (None, "binary")
