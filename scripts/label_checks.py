@@ -126,6 +126,12 @@ def amounts(rng: Random) -> Case:
     return case_of(rng, gold, gold * rng.lognormal(0, 0.5, len(gold)))
 
 
+def zero_or_high(rng: Random) -> Case:
+    case = binary(rng, shares=(0.3, 0.9))
+    gold = case.table["gold"] * rng.uniform(rng.uniform(0.3, 0.8), 1, len(case.table))
+    return case.having(gold=gold, llm=case.table["llm"] * rng.uniform(0.5, 1, len(gold)))
+
+
 def lenient(rng: Random) -> Case:
     case = ratings(rng)
     llm = case.table["llm"]
@@ -251,6 +257,7 @@ SOUND: dict[str, Family] = {
     "a useless annotator": useless,
     "skewed counts": counts,
     "heavy-tailed amounts": amounts,
+    "amounts that are zero or high": zero_or_high,
     "a table sorted by label or answer": sorted_table,
     "the first batches of a shuffled table": first_batches,
     "a row for each item and model, drawn by row": partial(for_each_model, is_drawn_by_item=False),

@@ -72,7 +72,7 @@ class End(NamedTuple):
 
     rows: Bools
     is_apart: bool  # Whether two steps of the others' scale would fit between them and the others.
-    is_far: bool  # Whether the others' whole range would too.
+    is_far: bool  # Whether the others' whole range would too, and they are a minority.
     z: float  # by how many standard errors their rows fall short of their neighbours, in another measure
 
     @property
@@ -94,17 +94,17 @@ def ends_of(values: Floats, others: Sequence[Floats], most: int) -> list[End]:
     ranks = np.nan_to_num(ranks)
     for signed in values, -values:
         distinct = np.unique(signed)
+        rising = np.sign(ranks @ _ranks(signed)) @ ranks
         for size in range(1, min(most, len(distinct) - 2) + 1):
             is_end = signed >= distinct[-size]
             rest = signed[~is_end]
-            rising = np.sign(ranks[:, ~is_end] @ (rest - rest.mean())) @ ranks
             neighbours = rising[~is_end][rest >= np.quantile(rest, 0.85, method="higher")]
             spread = np.sqrt((rising[is_end].var() + rising.var()) / 2 / is_end.sum() + rising.var() / len(neighbours))
             z = (neighbours.mean() - rising[is_end].mean()) / (spread or 1)
             gap = distinct[-size] - rest.max()
             is_apart = gap > 2.5 * np.median(np.diff(distinct[:-size])) and gap > np.ptp(distinct[-size:])
             if is_apart or size == 1:
-                found.append(End(is_end, is_apart, is_apart and gap >= np.ptp(rest), z))
+                found.append(End(is_end, is_apart, is_apart and gap >= np.ptp(rest) and is_end.mean() < 0.25, z))
     return found
 
 
