@@ -117,9 +117,10 @@ def test_a_sheet_is_that_of_the_coder_whom_it_names(titles, coder):
 
 
 @pytest.mark.parametrize("name", ["libreoffice.ods", "libreoffice-cp1252.csv"])
-def test_sheets_that_libreoffice_saved_are_read(name):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_sheets_that_libreoffice_saved_are_read(name, encoding):
     table = pd.DataFrame({"post": [f"{i:03}" for i in range(40)], "llm": ["höflich", "böse"] * 20})
-    table.to_csv("posts.csv", index=False, encoding="cp1252")
+    table.to_csv("posts.csv", index=False, encoding=encoding)
     options = {"data": "posts.csv", "formula": "tone ~ 1", "encoding": "cp1252"}
     draw(40, **options)
     shutil.copy(Path(__file__).parent / "saved_sheets" / name, "coding")
@@ -383,7 +384,10 @@ def test_an_archive_keeps_means_and_the_order_of_classes(model, file, capsys, mo
 def test_an_archive_keeps_the_reference_class_of_the_drop_down(capsys, monkeypatch):
     draw(classes=["hostile", "calm"])
     fill("round-1")
+    shutil.copytree("coding", "again")
     assert_reproduced(estimate(save_table="archive.csv"), capsys, monkeypatch)
+    shares = debiasbench.shares(POSTS, labels={"tone": "llm"}, labelling="again", save_table="shares.csv")
+    assert_reproduced(shares, capsys, monkeypatch)
 
 
 def test_an_archive_holds_joined_files_rows_of_coders_and_value_labels(capsys, monkeypatch):

@@ -20,7 +20,6 @@ from debiasbench.inputs.value_labels import coded_as, match_codings
 from debiasbench.questions.columns import Resolution
 from debiasbench.questions.documents import TIE, counted, differing_rows, labels_by_row, level_of_measurement
 from debiasbench.questions.expert_labels import Documents
-from debiasbench.questions.labelling.filled_sheets import encoding_of
 from debiasbench.questions.labelling.record import NEVER
 from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.scheme import Scheme
@@ -49,8 +48,7 @@ class TableToArchive(UserTable):
     def archive(self, population: TablePopulation, sample: Sample, registry: Registry, keep: list[str]) -> Archive:
         """`population` and `sample` are what an analysis made of this table, with the further columns `keep`."""
         resolution, documents = self._read_documents(registry, keep)
-        encoding = encoding_of(self.path, self.encoding) if self.labelling else self.encoding
-        whole = read_table(self.path, sheet=self.sheet, split=self.split, encoding=encoding)
+        whole = read_table(self.path, sheet=self.sheet, split=self.split, encoding=self._encoding)
         read = documents.table.copy(deep=False)
         match_codings(read, resolution.options.labels, resolution.quantities)
         options = _SOURCES | {"id": resolution.options.id, "cluster": resolution.options.cluster}

@@ -27,6 +27,7 @@ from debiasbench.questions.joined_tables import (
     read_joined,
     those_that_add,
 )
+from debiasbench.questions.labelling.filled_sheets import encoding_of
 from debiasbench.questions.labelling.folder import LabellingFolder
 from debiasbench.questions.labelling.record import RoundRecord
 from debiasbench.questions.option_rules import as_recorded, check_options
@@ -77,6 +78,11 @@ class UserTable(TableOptions, Dataset):
     def scheme_of(self, label: str) -> Scheme:
         """What the options or the labelling folder declare of a label."""
         return Scheme.of(self._options, label)
+
+    @property
+    def _encoding(self) -> str | None:
+        """With a labelling folder, --encoding may be meant for the sheets alone."""
+        return encoding_of(self.path, self.encoding) if self.labelling else self.encoding
 
     @cached_property
     def folder(self) -> LabellingFolder | None:
@@ -159,7 +165,7 @@ class UserTable(TableOptions, Dataset):
         return table, table[[]]
 
     def _read_main(self, choose: Chooser, codes: Chooser) -> pd.DataFrame:
-        return read_table(self.path, choose, codes=codes, sheet=self.sheet, split=self.split, encoding=self.encoding)
+        return read_table(self.path, choose, codes=codes, sheet=self.sheet, split=self.split, encoding=self._encoding)
 
     def check(self, sample: Sample) -> None:
         """Refuse expert rows that do not fit the declared design."""

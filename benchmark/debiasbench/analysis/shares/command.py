@@ -9,6 +9,7 @@ import pandas as pd
 from debiasbench.analysis.method_choice import methods_to_show
 from debiasbench.analysis.options import SharesOptions
 from debiasbench.analysis.records import qualify, records_of
+from debiasbench.analysis.saved_table import check_save_table, save_table
 from debiasbench.analysis.shares.result import COLUMNS, Shares
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.method import Method
@@ -49,6 +50,7 @@ def shares(data: Source, **keywords: Any) -> Shares:
         shares("posts.csv", labels={"topic": "gpt4"}, by="year").to_frame()
     """
     options = SharesOptions.read({"data": data, **keywords})
+    check_save_table(options)
     registry = Registry(options.plugins)
     asked = [registry.resolve(Method, spec) for spec in options.methods]
     population, sample, groups = _load_groups(options, registry)
@@ -72,7 +74,7 @@ def shares(data: Source, **keywords: Any) -> Shares:
     notes += qualify(records, findings.fits, sample, findings.local, {})
     notes += _notes_on_gaps(sample, sizes.index[~is_seen])
     records = records.join(_with_contrasts(sizes, contrasts), on="term").rename(columns={"term": "group"})
-    return Shares(
+    result = Shares(
         population,
         sample,
         findings.fits,
@@ -84,6 +86,8 @@ def shares(data: Source, **keywords: Any) -> Shares:
         groups,
         list(options.by),
     )
+    save_table(result, options, shares, registry)
+    return result
 
 
 def _load_groups(options: SharesOptions, registry: Registry) -> tuple[Population, Sample, Groups]:
