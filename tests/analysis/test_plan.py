@@ -34,7 +34,7 @@ def test_the_projection_passes_through_the_pilot_and_the_fully_labelled_table(cl
     partly, question = hide(full, ["logit"], 1000), {"labels": {"logit": "logit_llm"}, "cluster": cluster}
     projected = plan(partly, cluster=cluster)
     for table, n, tolerance in (partly, 1000, 1e-9), (full, 6000, 0.5 if cluster else 0.1):
-        fitted = debiasbench.estimate(table, "logit ~ x + d", **question).to_frame().query("method == 'dsl'")
+        fitted = debiasbench.estimate(table, "logit ~ x + d", **question).to_frame().query("method == 'stacked'")
         assert_allclose(projected.at(n, 6000)["std_error"], fitted["std_error"], rtol=tolerance)
 
 
@@ -99,3 +99,35 @@ def test_a_round_has_between_one_row_and_all_that_are_left(size):
     table = hide(simulate(), ["logit"], 200)
     with pytest.raises(InputError, match=f"between 1 and the 1,300 unlabelled rows, not {size:,}"):
         debiasbench.plan(table, "logit ~ x", labels={"logit": "logit_llm"}, select=size)
+
+
+def test_the_projection_is_of_the_method_that_estimate_reports():
+    table, question = hide(simulate(), ["logit"], 200), {"labels": {"logit": "logit_llm"}}
+    reported = debiasbench.estimate(table, "logit ~ x", **question).reported
+    projected = debiasbench.plan(table, "logit ~ x", **question)
+    assert projected.method == reported.title
+    assert projected.at(200, len(table))["std_error"].tolist() == pytest.approx(reported.estimate.std_errors)
+
+
+def test_power_is_called_reached_only_at_an_effect_that_was_given():
+    table, question = hide(simulate(), ["logit"], 500), {"labels": {"logit": "logit_llm"}, "terms": ["x"]}
+    at_pilot = debiasbench.plan(table, "logit ~ x", **question)
+    assert at_pilot.needed["x"] < 500
+    assert "reached" not in str(at_pilot)
+    assert "--effect" in str(at_pilot)
+    assert "reached" in str(debiasbench.plan(table, "logit ~ x", effects={"x": 0.7}, **question))
+
+
+def test_a_rows_chance_falls_with_the_root_of_its_cost():
+    table = simulate().drop(columns="logit").assign(words=lambda table: 1 + table["site"] ** 2)
+    question = {"labels": {"logit": "logit_llm"}, "select": 100}
+    plain, by_cost = (debiasbench.plan(table, "logit ~ x", **question, **cost) for cost in ({}, {"cost": "words"}))
+    ratios = by_cost.selection["probability"] / plain.selection["probability"] * np.sqrt(table["words"])
+    assert ratios[by_cost.selection["probability"] < 1].std() < 0.05 * ratios.mean()
+    assert by_cost.cost == table["words"] @ by_cost.selection["to_label"]
+    assert by_cost.cost < 0.7 * (table["words"] @ plain.selection["to_label"])
+
+    with pytest.raises(InputError, match="takes no account of --cost"):
+        debiasbench.plan(table, "logit ~ x", **question, cost="words", design="uniform")
+    with pytest.raises(InputError, match="every row needs a number"):
+        debiasbench.plan(table.assign(words=table["words"].mask(table["x"] > 2)), "logit ~ x", **question, cost="words")

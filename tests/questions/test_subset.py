@@ -214,3 +214,40 @@ def test_labels_may_have_different_numbers_of_annotators():
     pd.testing.assert_frame_equal(
         found.to_frame(), debiasbench.estimate(table, "tone ~ x + topic", labels=paired).to_frame()
     )
+
+
+def fill_sheet(path, whole):
+    """Fill a round's sheet from the true labels. Tone is given on the economy alone."""
+    sheet = pd.read_excel(path, engine="openpyxl")
+    rows = whole.iloc[sheet["row"] - 1].reset_index(drop=True)
+    sheet.assign(topic=rows["topic"], tone=rows["tone"].where(rows["topic"] == "economy")).to_excel(path, index=False)
+
+
+def test_a_round_may_be_drawn_for_a_subset_and_answers_for_no_other_rows(tmp_path):
+    whole = posts()
+    table = whole.drop(columns=list(LABELS))
+    question = {"labels": LABELS, "labelling": tmp_path / "labels"}
+    subset = f"party == 'left' & {ECONOMY}"
+    drawn = debiasbench.plan(table, "tone ~ x", select=300, subset=subset, **question)
+    chosen = whole[drawn.selection["to_label"] == 1]
+    assert set(chosen["party"]) == {"left"}
+    assert (chosen["topic"] == "economy").mean() > 0.45
+    fill_sheet(drawn.sheet, whole)
+
+    def holds(subset, **options):
+        found = debiasbench.estimate(table, "tone ~ x", subset=subset, **question, **options)
+        truth = smf.logit("tone ~ x", whole.query(subset)).fit(disp=0).params
+        return ((of("stacked", found, "ci_low") < truth) & (truth < of("stacked", found, "ci_high"))).all()
+
+    assert holds(subset, save_table=tmp_path / "archive.csv")
+    with pytest.raises(InputError, match="no chance of a label"):
+        holds(ECONOMY)
+    fill_sheet(debiasbench.plan(table, "tone ~ x", select=300, subset=ECONOMY, **question).sheet, whole)
+    assert holds(ECONOMY)
+
+
+def test_diagnose_counts_the_errors_inside_the_subset():
+    table = hide(posts(), LABELS, 400)
+    [tone, _] = debiasbench.diagnose(table, "tone ~ x", labels=LABELS, subset=ECONOMY).profiles
+    inside = table.query(ECONOMY)
+    assert tone.errors == (inside["tone"] != inside["tone_llm"]).sum()

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import pandas as pd
 
-from debiasbench.analysis.facts import sample_section
+from debiasbench.analysis.facts import describe_subset, sample_section
 from debiasbench.analysis.layout import column_facts, fact_rows
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.method import Method
@@ -127,6 +127,7 @@ class Corrected(Report):
             )
         drawn = self.population.drawn or "uniformly at random"
         sentences.append(f"Experts labelled n = {sample.n_expert:,}, drawn {drawn}.")
+        sentences += describe_subset(self.population, sample)
         sentences += [describe_coders(found, with_remedy=False) for found in reliabilities(self.population, sample)]
 
         others = {fit.method.title: _cited(fit.method) for fit in self.fits if fit.estimate}

@@ -10,11 +10,13 @@ from debiasbench.core.diagnostics.identification import few_labelled_clusters
 from debiasbench.core.errors import listing
 from debiasbench.core.notes import series
 from debiasbench.core.records.estimate import Intervals
-from debiasbench.core.records.labels import UNCLASSIFIED
+from debiasbench.core.records.labels import NOT_CODABLE, UNCLASSIFIED
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import Cells
 from debiasbench.questions.documents import reliabilities
+from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.studies import study_of
+from debiasbench.questions.subset import inside_only
 from debiasbench.render.agreement import agreement_tables, describe_coders, describe_dropped
 from debiasbench.render.blocks import Section, Text, p_in_words
 
@@ -56,7 +58,7 @@ def sample_section(
         test = f"{p_in_words(p_values[0])} in the test that they add nothing to the baseline."
         texts.append(Text(f"{test} No estimator depends on it.", lead="Scores:"))
 
-    for note in [*_outside_answers(population, sample), *notes, *_cautions(sample, intervals)]:
+    for note in [*_outside_answers(inside_only(population), sample), *notes, *_cautions(sample, intervals)]:
         texts.append(Text(note, lead="Note:"))
     return Section("", [*texts, *agreement_tables(agreements(sample), sample.n_total)])
 
@@ -70,13 +72,31 @@ def describe_rows(population: Population, sample: Sample) -> str:
     text += f"{sample.n_expert:,} with {study_of(sample.question).gold}"
     if population.drawn and sample.n_expert:
         text += f", drawn {population.drawn}"
-    return f"{text}. Dropped: {describe_dropped(population.dropped) or 'none'}."
+    dropped = f"Dropped: {describe_dropped(population.dropped) or 'none'}."
+    return " ".join([f"{text}.", *describe_subset(population, sample), dropped])
+
+
+def describe_subset(population: Population, sample: Sample) -> Iterator[str]:
+    """Say which rows the question is about, if not all."""
+    if isinstance(population, TablePopulation) and population.row_subset:
+        yield f"These are the rows where {population.row_subset}; {len(population.outside):,} others are left out."
+    if sample.design.subset:
+        condition = sample.question.subset
+        where = f"where {condition}" if condition else f"that experts would not mark {NOT_CODABLE!r}"
+        n_inside = round(sample.inside.sum())
+        yield f"The estimates are for the rows {where}, as {n_inside:,} of the {sample.n_expert:,} expert rows are."
+
+
+def whole_subset(population: Population) -> str:
+    """The subset's conditions, on covariates and on labels."""
+    of_rows = population.row_subset if isinstance(population, TablePopulation) else ""
+    return " and ".join(filter(None, [of_rows, population.question.subset]))
 
 
 def _labels_read(population: Population) -> Iterator[str]:
-    """Count each value that experts gave a label, or give the range of many numbers."""
+    """Count the documents with each value of a label, or give the range of many numbers. A tie counts as its first."""
     for name in population.question.labels:
-        cells = Cells.read(population.ratings[name].cells if population.ratings else population.table[name])
+        cells = Cells.read(population.table[name])
         if len(cells.meanings) > _MOST_COUNTED and not cells.words.any():
             yield f"{name!r} runs from {cells.meanings[0]:g} to {cells.meanings[-1]:g}"
         elif cells.meanings:

@@ -1,11 +1,12 @@
 """The options of `estimate`, `shares`, `diagnose`, `plan` and `example`."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from debiasbench.core.defaults import CORRECTIONS
+from debiasbench.core.defaults import RECOMMENDED
 from debiasbench.core.errors import InputError, listing, once_each
 from debiasbench.core.flag_texts import misuse, read_lists
 from debiasbench.core.options import ADAPTER, AdapterSpec, Intervals, Methods, Option, Options, Plugins, Texts, one_of
@@ -94,8 +95,21 @@ class SharesOptions(AnalysisOptions):
 
     def check_values(self) -> None:
         super().check_values()
-        if len(self.labels) != 1:
-            raise InputError("shares takes one label with its annotators, as in --label topic=gpt4.")
+        if not self.labels or len(self._beside_subset) > 1:
+            raise InputError(
+                "shares takes one label with its annotators, as in --label topic=gpt4, and any that --subset names."
+            )
+
+    @property
+    def _beside_subset(self) -> list[str]:
+        """The labels that the subset does not name."""
+        unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", self.subset or "")
+        return [name for name in self.labels if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", unquoted, re.I)]
+
+    @property
+    def shared_label(self) -> str:
+        """The label whose shares are asked for."""
+        return [*self._beside_subset, *self.labels][0]
 
 
 def _read_effects(texts: Sequence[str], option: Option) -> dict[str, float]:
@@ -112,8 +126,8 @@ def _read_effects(texts: Sequence[str], option: Option) -> dict[str, float]:
 class PlanOptions(AnalysisOptions):
     method: Annotated[
         AdapterSpec,
-        Option("The method to project: dsl, ppi++, stacked, expert-only or a plug-in.", ADAPTER, _PROJECTION),
-    ] = CORRECTIONS[0]
+        Option("The method to project: stacked, dsl, ppi++, expert-only or a plug-in.", ADAPTER, _PROJECTION),
+    ] = RECOMMENDED
     terms: Annotated[
         Texts, Option("Plan for this term, and aim the next labels at it. Default: all.", "NAME", _PROJECTION, "--term")
     ] = ()

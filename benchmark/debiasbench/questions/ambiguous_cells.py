@@ -135,9 +135,9 @@ def check_codes(gold: Cells, annotators: Sequence[Cells]) -> None:
     _refuse(gold, np.isin(gold.numbers, values[worst.rows]), problem, "give the ends of the scale with --scale")
 
 
-def check_unanswered(gold: Cells) -> None:
-    """Refuse N/A and empty lists that are not how the column writes "unlabelled"."""
-    rows = gold.positions_in(MAY_BE_ANSWERS) >= 0
+def check_unanswered(gold: Cells, known: Sequence[Meaning]) -> None:
+    """Refuse N/A and empty lists that are not how the column writes "unlabelled", nor `known` to be answers."""
+    rows = gold.positions_in([value for value in MAY_BE_ANSWERS if value not in known]) >= 0
     if rows.any():
         problem = "That may be an answer or mean 'unlabelled', and the results would differ."
         _refuse(gold, rows, problem, f"name it with --classes {quote(','.join(gold.names[:20]))}")

@@ -9,6 +9,8 @@ from debiasbench.core.errors import InputError, find_name
 from debiasbench.core.options import ColumnRole
 from debiasbench.inputs.cells import meaning
 from debiasbench.questions.drawn_rows import telling_columns
+from debiasbench.questions.formula.conditions import as_formula, blank_words, parse_conditions
+from debiasbench.questions.formula.expressions import Expression
 from debiasbench.questions.formula.terms import ParsedFormula, parse_formula
 from debiasbench.questions.formula.unit_means import MEANS
 from debiasbench.questions.options import TableOptions
@@ -20,6 +22,7 @@ class Resolution:
 
     options: TableOptions
     formula: ParsedFormula
+    conditions: list[Expression]  # Of the subset.
     used: list[str]  # The columns that the analysis reads, apart from the experts' labels.
     to_read: list[str]
 
@@ -35,8 +38,18 @@ class Resolution:
 
     @property
     def covariates(self) -> list[str]:
-        """The formula's columns that are known on every row."""
-        return [name for name in self.formula.columns if name not in self.labels]
+        """The columns of the formula and of the subset that are known on every row."""
+        columns = dict.fromkeys([*self.formula.columns, *as_formula(self.conditions).columns])
+        return [name for name in columns if name not in self.labels]
+
+    @property
+    def coded(self) -> set[str]:
+        """The columns whose cells are codes, not numbers."""
+        return self.formula.coded | (as_formula(self.conditions).coded - set(self.formula.columns))
+
+    def subset_by(self, labels: bool) -> list[Expression]:
+        """The subset's conditions that hold a label, or those that hold none."""
+        return [each for each in self.conditions if bool(set(each.columns) & set(self.labels)) == labels]
 
     def outcome_kind(self, column: str | None) -> str | None:
         """What the model takes a column for, such as "count" or "classes", if it is the outcome."""
@@ -46,8 +59,9 @@ class Resolution:
     def codes(self) -> list[str]:
         """The columns whose digits are ids, class codes or mere text, which the reader must leave as typed."""
         values = {*self.used, *self.options.labels, *self.options.coder_columns}
-        values -= {*self.formula.coded, *self.options.columns_named([ColumnRole.CODES])}
-        if any(meaning(name) is None for name in chain(self.options.recode, *self.options.classes.values())):
+        values -= {*self.coded, *self.options.columns_named([ColumnRole.CODES])}
+        words = chain(self.options.recode, *self.options.classes.values(), blank_words(self.options.subset or ""))
+        if any(meaning(word) is None for word in words):
             values -= {*self.options.labels, *self.options.coder_columns, *self.options.annotator_columns}  # NA stays.
         return [name for name in self.to_read if name not in values or self.outcome_kind(name) == "classes"]
 
@@ -69,8 +83,11 @@ def resolve(
 ) -> Resolution:
     """Resolve the options against a header. The `extra` columns are read too, and so is any `optional` one it has."""
     options = _spelt_as(options, header, may_lack_labels)
-    formula = parse_formula(options.formula, list(dict.fromkeys([*header, *options.labels])))
-    used = [name for name in dict.fromkeys([*formula.columns, *options.columns_named()]) if name not in options.labels]
+    variables = list(dict.fromkeys([*header, *options.labels]))
+    formula = parse_formula(options.formula, variables)
+    conditions = parse_conditions(options.subset, variables)
+    named = [*formula.columns, *options.columns_named(), *as_formula(conditions).columns]
+    used = [name for name in dict.fromkeys(named) if name not in options.labels]
 
     wanted = [*used, options.id] if options.id else [*used]
     wanted += [find_name("column", name, header) for name in extra]
@@ -80,7 +97,7 @@ def resolve(
     for name in to_read:
         if header.count(name) > 1:
             raise InputError(f"The table has {header.count(name)} columns called {name!r}. Rename them.")
-    return Resolution(options, formula, used, to_read)
+    return Resolution(options, formula, conditions, used, to_read)
 
 
 def _spelt_as(options: TableOptions, header: Sequence[str], may_lack_labels: bool) -> TableOptions:

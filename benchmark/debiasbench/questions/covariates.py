@@ -1,7 +1,7 @@
 """A covariate's cells as what they look like: numbers, or categories whose codes stay as typed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ from debiasbench.core.notes import note, spell
 from debiasbench.core.records.arrays import Bools, Ints
 from debiasbench.inputs.cells import Cells, category_key, commonest_first, tidy_text
 from debiasbench.questions.formula.reader import quote
-from debiasbench.questions.formula.terms import ParsedFormula
 
 _PLAIN_ID = r"(?:0|[1-9][0-9]{0,14})"
 _AMOUNT = r"\W?\s?(\d[\d.,]*)\s?\W??"
@@ -22,7 +21,8 @@ _OPEN_BAND = re.compile(rf"[<>≤≥]=?{_AMOUNT}|{_AMOUNT}\+|[(\[].+,.+[)\]]")
 def complete_rows(
     table: pd.DataFrame,
     columns: Sequence[str],
-    formula: ParsedFormula,
+    outcome: str | None,
+    coded: Collection[str],
     units: Ints | None = None,
     needed_by_units: Sequence[tuple[str, ...]] = (),
 ) -> tuple[pd.DataFrame, Bools, dict[str, int]]:
@@ -34,10 +34,10 @@ def complete_rows(
     """
     filled = {}
     for name in columns:
-        if name == formula.outcome:
+        if name == outcome:
             filled[name] = Cells.read(table[name]).filled
         else:
-            table[name] = tidy_covariate(table[name], name in formula.coded)
+            table[name] = tidy_covariate(table[name], name in coded)
             filled[name] = table[name].notna().to_numpy()
 
     needed_by_rows = [(name,) for name in filled if (name,) not in needed_by_units]
@@ -54,11 +54,15 @@ def complete_rows(
     if not complete.any():
         raise InputError(f"Every row lacks a value in {listing(dropped)}.")
 
-    if dropped:
-        table = table[complete].copy()
-        for name in set(table.select_dtypes("category")) & set(columns):
-            table[name] = table[name].cat.remove_unused_categories()
-    return table, complete, dropped
+    return only_rows(table, complete, columns) if dropped else table, complete, dropped
+
+
+def only_rows(table: pd.DataFrame, kept: Bools, covariates: Sequence[str]) -> pd.DataFrame:
+    """Return these rows, without the covariates' levels that only the others have."""
+    table = table[kept].copy()
+    for name in set(table.select_dtypes("category")) & set(covariates):
+        table[name] = table[name].cat.remove_unused_categories()
+    return table
 
 
 def tidy_covariate(column: pd.Series, is_coded: bool) -> pd.Series:

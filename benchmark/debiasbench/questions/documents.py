@@ -1,6 +1,5 @@
 """Documents and their coders. Rows that share an id are one document, and its gold comes from all of its labels."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,6 @@ import pandas as pd
 
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.diagnostics.reliability import Reliability, krippendorff_alpha
-from debiasbench.core.errors import InputError
 from debiasbench.core.records.arrays import Bools, Floats, Ints, renumbered
 from debiasbench.core.records.labels import NOT_CODABLE
 from debiasbench.core.records.ratings import FINAL, UNNAMED, Ratings
@@ -20,8 +18,6 @@ from debiasbench.questions.population import formula_of
 # An archive's cell for a row whose gold is shared between classes reads as in "tie: no | yes".
 TIE = "tie: "
 BETWEEN = " | "
-
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(u?u?id|item|doc|document|url|post|tweet)([\W_]?(id|no|number))?)|.*[a-z]I[dD]")
 
 
 def ratings_in(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints, coder: str = UNNAMED) -> Ratings:
@@ -180,41 +176,3 @@ def level_of_measurement(name: str, population: Population, sample: Sample) -> s
     cells = Cells.read(ratings.cells[~_is_not_codable(ratings)])
     has_classes = cells.words.any() or len(cells.meanings) == 2 or name in formula_of(population).equated
     return "nominal" if has_classes else "interval"
-
-
-def likely_ids(columns: Sequence[str]) -> list[str]:
-    """Return the columns whose names suggest ids."""
-    return [name for name in columns if _ID_NAME.fullmatch(name) and columns.count(name) == 1]
-
-
-def check_copies(table: pd.DataFrame, is_labelled: Bools, ids: Sequence[str], known: Sequence[str]) -> None:
-    """Refuse expert rows that repeat where the other rows do not: they are one document for each of its coders.
-
-    A row repeats another if it has the same value in one of the `ids`, or in all of the `known` columns.
-    """
-    labelled = np.flatnonzero(is_labelled)
-    others = np.flatnonzero(~is_labelled)
-    size = min(len(labelled), len(others))
-    if size < 20:
-        return
-
-    # An id never repeats by chance. Other values do so more often among more rows, so equally many are compared.
-    comparisons = [([name], others) for name in ids]
-    if known:
-        comparisons.append((list(known), np.random.default_rng(0).choice(others, size, replace=False, shuffle=False)))
-    for columns, unlabelled in comparisons:
-        repeated = _repeated_share(table[columns].iloc[labelled])
-        if repeated <= 0.1 or repeated * len(labelled) < 10:
-            continue
-        by_chance = _repeated_share(table[columns].iloc[unlabelled])
-        if by_chance < 0.02 and repeated > 0.1 + 5 * by_chance:
-            same = f"their {columns[0]!r}" if len(columns) == 1 else "all of their values"
-            raise InputError(
-                f"{repeated:.0%} of the expert rows share {same} with an earlier one, which the other rows hardly do. "
-                "If each is one coder's label for the same document, name the documents' ids with --id. If they are "
-                "different documents, add --cluster for their groups, or --assume-random."
-            )
-
-
-def _repeated_share(rows: pd.DataFrame) -> float:
-    return rows.astype(str).duplicated().mean()

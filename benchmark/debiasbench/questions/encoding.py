@@ -25,9 +25,9 @@ from debiasbench.questions.formula.terms import ParsedFormula
 from debiasbench.questions.formula.thresholds import split_thresholds
 from debiasbench.questions.formula.unit_means import resolve_unit_means
 from debiasbench.questions.labels import read_annotator, read_gold
-from debiasbench.questions.population import TablePopulation, formula_of
+from debiasbench.questions.population import formula_of, possible_values_of
 from debiasbench.questions.refusals import check_covariates, check_roles, check_values, read_column
-from debiasbench.questions.subset import check_some_inside, for_formula, subset_of, with_subset
+from debiasbench.questions.subset import for_formula, subset_of, with_subset
 
 
 def encode_table(population: Population, model: Model) -> Sample:
@@ -35,7 +35,6 @@ def encode_table(population: Population, model: Model) -> Sample:
     table = population.table
     subset = subset_of(population)
     if subset:
-        check_some_inside(subset)
         sample = with_subset(_encode_formula(for_formula(subset.population), model), subset)
     else:
         sample = _encode_formula(population, model)
@@ -43,7 +42,7 @@ def encode_table(population: Population, model: Model) -> Sample:
     probabilities = None
     if population.probability:
         cells = read_column(table, population.probability)
-        is_small_pilot = isinstance(population, TablePopulation) and bool(population.possible_values)
+        is_small_pilot = bool(possible_values_of(population))
         probabilities = _labelling_probabilities(cells, sample.expert_rows, is_small_pilot)
     strata = group_codes(table, population.strata) if population.strata else None
     return sample.draw(None, sample.expert_rows, probabilities, strata)
@@ -65,8 +64,8 @@ def _encode_formula(population: Population, model: Model) -> Sample:
 
     # The labels and the outcome are coded from the experts' cells, or from their possible values if those are too few.
     cells = {name: read_column(table, name) for name in (*question.labels, formula.outcome) if name}
-    possible_values = population.possible_values if isinstance(population, TablePopulation) else {}
-    possible = {name: Cells.read(values.rename(name)) for name, values in possible_values.items()}
+    known = possible_values_of(population)
+    possible = {name: Cells.read(known[name].rename(name)) for name in question.labels if name in known}
     codings, gold = _code_variables(population, model, formula, cells, possible)
     labels = {name: codings[name] for name in question.labels}
     expert_rows = _expert_rows([cells[name] for name in labels], len(table))
@@ -159,7 +158,10 @@ def _expert_rows(labels: Sequence[Cells], n_rows: int) -> Ints:
         return np.arange(n_rows)
     has_any = np.logical_or.reduce([cells.filled for cells in labels])
     for cells in labels:
-        cells.refuse(has_any & ~cells.filled, "An expert row needs every label: fill it, or empty the others.")
+        cells.refuse(
+            has_any & ~cells.filled,
+            "An expert row needs every label, unless it lies outside a --subset.",
+        )
     return np.flatnonzero(has_any)
 
 

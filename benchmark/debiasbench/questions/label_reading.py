@@ -44,7 +44,7 @@ def with_labels_read(
     ratings = {}
     for name, given in all_ratings.items():
         kept = given.on_rows(population.kept)
-        ratings[name] = Ratings(kept.rows, coded_as(table, kept.cells, options.labels.get(name, ())))
+        ratings[name] = replace(kept, cells=coded_as(table, kept.cells, options.labels.get(name, ())))
 
     for name, columns in options.labels.items():
         scheme = Scheme.of(options, name)
@@ -65,7 +65,7 @@ def with_labels_read(
         if scheme.classes and resolution.outcome_kind(name) == "ordered" and gold.words.any():
             table[name] = scheme.ordered(table[name])
             if ratings:
-                ratings[name] = Ratings(ratings[name].rows, scheme.ordered(ratings[name].cells))
+                ratings[name] = replace(ratings[name], cells=scheme.ordered(ratings[name].cells))
     return replace(population, ratings=ratings)
 
 
@@ -121,7 +121,7 @@ def _check_label(ratings: Ratings, table: pd.DataFrame, annotators: list[Cells],
         plausibility.check_class_codes(gold)
     if Scheme.of(options, name).is_declared:
         return
-    ambiguous_cells.check_unanswered(gold)
+    ambiguous_cells.check_unanswered(gold, Scheme.of(options, name).named)
     if options.assume_clean:
         return
     is_model_at_stake = not kind if name == formula.outcome else name in formula.right.bare | formula.categorical

@@ -1,5 +1,7 @@
 """What a table's options must satisfy before any file is read, and the annotators that they name."""
 
+from itertools import cycle, islice
+
 from debiasbench.core.errors import InputError, find_name, listing
 from debiasbench.core.notes import spell
 from debiasbench.core.records.question import Annotator
@@ -9,12 +11,17 @@ from debiasbench.questions.scheme import Scheme
 
 
 def annotators_of(options: TableOptions) -> list[Annotator]:
-    """Several labels' annotators pair by position. A trial's scores need no label."""
+    """Several labels' annotators pair by position, and a label with fewer takes its own in turn again.
+
+    A trial's scores need no label.
+    """
     _check_labels(options)
     if options.scores and not options.labels:
         return [Annotator("+".join(options.scores), scores=options.scores)]
     annotators = []
-    for columns in dict.fromkeys(zip(*options.labels.values(), strict=True)):
+    most = max(map(len, options.labels.values()), default=0)
+    in_turn = [islice(cycle(columns), most) for columns in options.labels.values()]
+    for columns in dict.fromkeys(zip(*in_turn, strict=True)):
         by_label = dict(zip(options.labels, columns, strict=True))
         confidence = next((options.confidence[name] for name in columns if name in options.confidence), None)
         annotators.append(Annotator("+".join(columns), by_label, confidence, options.scores))
@@ -26,9 +33,8 @@ def _check_labels(options: TableOptions) -> None:
         raise InputError("Name the expert column and its annotators, as in --label offensive=gpt4.")
     if options.scores and not options.treatment:
         raise InputError("--score is for experiments. Add --treatment and --treatment-probability.")
-    counts = set(map(len, options.labels.values()))
-    if len(counts) > 1 or 0 in counts:
-        raise InputError("Each --label needs the same number of annotators; they pair by position.")
+    if not all(options.labels.values()):
+        raise InputError("Each --label needs an annotator, as in --label offensive=gpt4.")
     both = set(options.annotator_columns) & set(options.labels)
     if both:
         raise InputError(f"{listing(both)} cannot be both the experts' column and an annotator's.")

@@ -2,18 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from debiasbench.core.adapters.dataset import Provenance
+from debiasbench.core.errors import InputError
 from debiasbench.core.records.question import Question
 from debiasbench.inputs.cells import Cells
 from debiasbench.questions.clustering import group_codes
 from debiasbench.questions.columns import Resolution
-from debiasbench.questions.covariates import complete_rows
+from debiasbench.questions.covariates import complete_rows, only_rows, tidy_covariate
 from debiasbench.questions.expert_labels import PROBABILITY, Documents, add_recorded_draw, expert_draw
+from debiasbench.questions.formula.conditions import holds, joined_by_and
 from debiasbench.questions.formula.unit_means import needed_by_units
+from debiasbench.questions.formula.values import column_value
 from debiasbench.questions.label_reading import check_documents, with_labels_checked, with_labels_read
 from debiasbench.questions.labelling.folder import LabellingFolder
 from debiasbench.questions.option_rules import annotators_of
 from debiasbench.questions.population import TablePopulation
+from debiasbench.questions.subset import inside_only
 
 _PROVENANCE = Provenance(gold="the table's own labels", annotators="the table's own columns", licence="")
 
@@ -25,11 +31,8 @@ def checked_population(
     check_documents(resolution, documents)
     population = complete_population(resolution, documents, folder)
     population = with_labels_read(population, resolution, documents.ratings)
-    ratings = {  # Each cell keeps its coder and its round.
-        name: replace(given.on_rows(population.kept), cells=population.ratings[name].cells)
-        for name, given in documents.ratings.items()
-    }
-    return with_labels_checked(replace(population, ratings=ratings), resolution, needs_every_class)
+    checked = with_labels_checked(inside_only(population), resolution, needs_every_class)
+    return replace(population, question=checked.question, schemes=checked.schemes)
 
 
 def complete_population(
@@ -54,12 +57,12 @@ def complete_population(
     if options.unit:
         units = group_codes(table, options.unit)
         unit_needs = [names for names in needed_by_units(formula, resolution.labels) if names != (options.weights,)]
-    table, kept, dropped = complete_rows(table, needed, formula, units, unit_needs)
+    table, kept, dropped = complete_rows(table, needed, formula.outcome, resolution.coded, units, unit_needs)
     if record and PROBABILITY in dropped:
         dropped[f"{' or '.join(record.settings.lacking)} at the first draw"] = dropped.pop(PROBABILITY)
 
     draw = expert_draw(table, options, record, Cells.read(table[resolution.labels[0]]).filled)
-    return TablePopulation(
+    population = TablePopulation(
         table,
         _question(resolution),
         annotators_of(options),
@@ -71,6 +74,30 @@ def complete_population(
         parsed={options.formula: formula},
         kept=kept,
     )
+    return _in_subset(population, resolution)
+
+
+def _in_subset(population: TablePopulation, resolution: Resolution) -> TablePopulation:
+    """Leave out the rows that a condition on covariates excludes.
+
+    The rest keep their probabilities. Their number in each stratum is no longer fixed, so the strata go.
+    """
+    conditions = resolution.subset_by(labels=False)
+    if not conditions:
+        return population
+    table = population.table
+    is_inside = np.ones(len(table), dtype=bool)
+    for condition in conditions:
+        columns = {name: tidy_covariate(table[name], name in resolution.coded) for name in condition.columns}
+        is_inside &= holds(condition, {name: column_value(column) for name, column in columns.items()})
+    text = joined_by_and(conditions)
+    if not is_inside.any():
+        raise InputError(f"No row is inside the subset ({text}).")
+    outside = np.flatnonzero(population.kept)[~is_inside]
+    kept = population.kept.copy()
+    kept[outside] = False
+    table = only_rows(table, is_inside, resolution.covariates)
+    return replace(population, table=table, kept=kept, strata=None, row_subset=text, outside=outside)
 
 
 def _question(resolution: Resolution) -> Question:
@@ -87,4 +114,5 @@ def _question(resolution: Resolution) -> Question:
         treatment_probability=options.treatment_probability,
         weights=options.weights,
         unit=options.unit,
+        subset=joined_by_and(resolution.subset_by(labels=True)) or None,
     )

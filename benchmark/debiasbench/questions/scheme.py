@@ -13,6 +13,7 @@ from debiasbench.core.notes import note, series, spell
 from debiasbench.core.records.arrays import Bools, Floats
 from debiasbench.core.records.labels import NOT_CODABLE, UNCLASSIFIED, Meaning
 from debiasbench.inputs.cells import MAY_BE_ANSWERS, Cells, as_value, keeping, meaning, value_of
+from debiasbench.questions.formula.conditions import blank_words
 from debiasbench.questions.options import EVERY_LABEL, TableOptions
 
 NEGLIGIBLE = 0.01  # So small a share of the labels does not move the answer.
@@ -25,6 +26,7 @@ class Scheme:
     scale: tuple[float, float] | None = None
     missing: tuple[str, ...] = ()
     recode: Mapping[str, str] = field(default_factory=dict)
+    named: tuple[Meaning, ...] = ()  # The words such as N/A that --subset names, which makes them answers.
 
     @classmethod
     def of(cls, options: TableOptions, label: str) -> Self:
@@ -32,7 +34,8 @@ class Scheme:
         classes = {name.casefold(): tuple(map(spell, given)) for name, given in options.classes.items()}
         scales = {name.casefold(): ends for name, ends in options.scale.items()}
         key = label.casefold() if label.casefold() in classes | scales else EVERY_LABEL
-        return cls(classes.get(key, ()), scales.get(key), options.missing, options.recode)
+        named = tuple(map(value_of, blank_words(options.subset or "")))
+        return cls(classes.get(key, ()), scales.get(key), options.missing, options.recode, named)
 
     @property
     def is_declared(self) -> bool:
@@ -63,7 +66,7 @@ class Scheme:
 
         Nothing is refused here, so that one message can name the bad cells of every file.
         """
-        kept = {*map(value_of, (*self.classes, *self.recode)), *_possible_answers(cells, self.is_declared)}
+        kept = {*map(value_of, (*self.classes, *self.recode)), *self.named, *_possible_answers(cells, self.is_declared)}
         cells = keeping(cells, kept)
         if self.missing:
             is_missing = Cells.read(cells).positions_in(list(map(value_of, self.missing))) >= 0

@@ -4,7 +4,10 @@ The experts and each annotator say in their own columns whether a row is inside.
 is outside. The formula's labels matter only inside, so they are coded, and learnt, from the rows there.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,10 +20,12 @@ from debiasbench.core.records.ratings import Ratings
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import Cells
 from debiasbench.questions.documents import counted
-from debiasbench.questions.formula.conditions import as_formula, parse_conditions
-from debiasbench.questions.population import formula_of
+from debiasbench.questions.formula.conditions import as_formula, holds, parse_conditions
+from debiasbench.questions.population import formula_of, possible_values_of
 from debiasbench.questions.refusals import read_column
-from debiasbench.questions.subset_votes import Ballot, annotator_votes, expert_votes
+from debiasbench.questions.subset_votes import Ballot, annotator_votes, expert_votes, label_value
+
+AnyPopulation = TypeVar("AnyPopulation", bound=Population)
 
 CODABLE = "codable"  # The label of being inside, where no condition was given.
 
@@ -48,9 +53,10 @@ def subset_of(population: Population) -> Subset | None:
     equated = asked.equated | formula_of(population).equated
 
     ratings = {name: _ratings(population, name) for name in question.labels}
+    possible = possible_values_of(population)
     votes = {}
     for name in deciding:
-        gold = Cells.read(ratings[name].cells)
+        gold = Cells.read(possible.get(name, ratings[name].cells))
         has_classes = name in equated or len(gold.meanings) == 2
         ratings[name] = counted(ratings[name], has_classes)
         answers = [read_column(table, annotator.columns[name]) for annotator in population.annotators]
@@ -61,6 +67,10 @@ def subset_of(population: Population) -> Subset | None:
     for condition in conditions:
         ballot.require(condition)
     gold_shares, *answer_shares = ballot.shares()
+    title = question.subset or CODABLE
+    if not (possible or (gold_shares > 0).any()):
+        n_expert = np.count_nonzero(~np.isnan(gold_shares))
+        raise InputError(f"None of the {n_expert:,} expert rows is inside the subset ({title}). Label more rows.")
 
     # A formula's label keeps only the cells that leave their row inside. So N/A is no class of a rate among the rest.
     inside = table.copy(deep=False)
@@ -75,7 +85,25 @@ def subset_of(population: Population) -> Subset | None:
         ratings[name] = replace(kept, cells=_without_unused(kept.cells))
         inside[name] = ratings[name].first(table.index)
     within = replace(population, table=inside, ratings={name: ratings[name] for name in population.ratings})
-    return Subset(question.subset or CODABLE, gold_shares, answer_shares, within)
+    return Subset(title, gold_shares, answer_shares, within)
+
+
+def inside_only(population: AnyPopulation) -> AnyPopulation:
+    """The population without the labels that lie outside its question."""
+    subset = subset_of(population)
+    if not subset:
+        return population
+    return replace(population, table=subset.population.table, ratings=subset.population.ratings)
+
+
+def classes_inside(population: Population, label: str, classes: Sequence[str]) -> list[str]:
+    """Return those of a label's declared classes that no condition on that label alone rules out."""
+    cells = Cells.read(pd.Series(classes, dtype=object))
+    is_inside = cells.filled & (cells.positions_in([NOT_CODABLE]) < 0)
+    for condition in parse_conditions(population.question.subset, list(map(str, population.table.columns))):
+        if classes and condition.columns == (label,):
+            is_inside[is_inside] = holds(condition, {label: label_value(cells, is_inside, label, condition)})
+    return list(compress(classes, is_inside))
 
 
 def _ratings(population: Population, label: str) -> Ratings:
@@ -146,12 +174,6 @@ def _as_answers(shares: Floats) -> Answers:
     are_classes = np.isin(shares[answered], (0, 1)).all()
     levels: Ints | None = np.where(answered, shares, 2).astype(np.intp) if are_classes else None
     return Answers(np.where(answered, _two_classes(shares), 0), answered, levels)
-
-
-def check_some_inside(subset: Subset) -> None:
-    if not (subset.gold > 0).any():
-        n_expert = np.count_nonzero(~np.isnan(subset.gold))
-        raise InputError(f"None of the {n_expert:,} expert rows is inside the subset ({subset.name}). Label more rows.")
 
 
 def _check_rows(sample: Sample, subset: Subset) -> None:

@@ -13,8 +13,8 @@ from debiasbench.core.errors import InputError
 from debiasbench.core.records.arrays import Bools, Floats
 from debiasbench.core.records.labels import NOT_CODABLE, UNCLASSIFIED
 from debiasbench.core.records.ratings import Ratings
-from debiasbench.inputs.cells import Cells
-from debiasbench.questions.formula.conditions import as_formula, holds
+from debiasbench.inputs.cells import Cells, value_of
+from debiasbench.questions.formula.conditions import as_formula, blank_words, holds
 from debiasbench.questions.formula.expressions import Expression
 from debiasbench.questions.formula.functions import STATISTICS
 from debiasbench.questions.formula.values import Categories, FormulaValue, column_value
@@ -83,19 +83,10 @@ class Ballot:
         for name in labels:
             self.is_unknown |= ~self.cells[name].filled
             is_tried &= self.cells[name].filled
-        worded = as_formula([condition]).worded
-        columns = {name: self._value(name, is_tried, name in worded) for name in condition.columns}
+        columns = {name: label_value(self.cells[name], is_tried, name, condition) for name in labels}
+        for name in set(condition.columns) - set(labels):
+            columns[name] = column_value(self.table[name])[self.rows[is_tried]]
         self.has_failed[is_tried] = ~holds(condition, columns)
-
-    def _value(self, name: str, is_tried: Bools, is_worded: bool) -> FormulaValue:
-        """All sources are read together, so a condition knows a class that only one of them gives."""
-        if name not in self.cells:
-            return column_value(self.table[name])[self.rows[is_tried]]
-        cells = self.cells[name]
-        numbers = cells.numbers[is_tried]
-        if is_worded or np.isnan(numbers).any():
-            return Categories(cells.codes[is_tried], tuple(cells.names))
-        return numbers
 
     def shares(self) -> Floats:
         """(sources, rows): the share of the votes that are inside, or NaN."""
@@ -109,3 +100,12 @@ class Ballot:
     def passed(self, label: str, source: int, n_places: int) -> Bools:
         """Which of a source's cells for this label are in a combination that has not failed."""
         return np.isin(np.arange(n_places), self.places[label][(self.sources == source) & ~self.has_failed])
+
+
+def label_value(cells: Cells, rows: Bools, name: str, condition: Expression) -> FormulaValue:
+    """These rows of a label as a condition reads them. It knows every class in the cells, and any N/A that it names."""
+    numbers = cells.numbers[rows]
+    if name not in as_formula([condition]).worded and not np.isnan(numbers).any():
+        return numbers
+    unused = [word for word in blank_words(condition.text) if value_of(word) not in cells.meanings]
+    return Categories(cells.codes[rows], (*cells.names, *unused))

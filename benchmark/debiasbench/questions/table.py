@@ -29,7 +29,7 @@ from debiasbench.questions.joined_tables import (
 )
 from debiasbench.questions.labelling.filled_sheets import encoding_of
 from debiasbench.questions.labelling.folder import LabellingFolder
-from debiasbench.questions.labelling.record import RoundRecord
+from debiasbench.questions.labelling.record import UNCOVERED, RoundRecord
 from debiasbench.questions.option_rules import as_recorded, check_options
 from debiasbench.questions.options import TableOptions
 from debiasbench.questions.plausibility import check_header_rows, check_sums
@@ -169,6 +169,12 @@ class UserTable(TableOptions, Dataset):
 
     def check(self, sample: Sample) -> None:
         """Refuse expert rows that do not fit the declared design."""
+        n_uncovered = int((sample.probabilities == UNCOVERED).sum())
+        if n_uncovered:
+            raise InputError(
+                f"{n_uncovered:,} rows had no chance of a label, since every round in {self.labelling} was drawn "
+                "within a subset. Give that --subset, or cover those rows with a round of plan --select."
+            )
         if self._record and not self._record.settings.has_pilot:
             return  # Every row is known to be drawn as the record says.
         check_design(sample)

@@ -29,6 +29,7 @@ from debiasbench.questions.labelling.folder import LabellingFolder
 from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.preparation import checked_population, complete_population
 from debiasbench.questions.scheme import Scheme, check_schemes
+from debiasbench.questions.subset import classes_inside
 from debiasbench.questions.table import UserTable
 
 _MOST_POINTS = 20  # Coders choose from the points of a scale that has no more.
@@ -170,6 +171,13 @@ def _with_choices_read(
         possible[name] = _possible_values(label, table[name], table[options.labels[name][0]], name in ordered)
     tidy_answers(table, options, possible)
     match_codings(table, options.labels, resolution.quantities, possible)
+
+    for name in set(possible) & set(resolution.formula.columns):
+        if choices[name].classes:  # The formula's label is coded by those that leave a row inside the question.
+            inside = classes_inside(population, name, possible[name].tolist())
+            possible[name] = pd.Series(
+                inside, name=name, dtype=pd.CategoricalDtype(inside) if name in ordered else None
+            )
 
     # Only the experts' labels could show that many whole numbers are a quantity, so these are set beside themselves.
     evidence = {}

@@ -52,15 +52,15 @@ def profile_errors(sample: Sample, label: str, alpha: float) -> ErrorProfile:
     """
     classes = sample.labels[label].class_names
     answers = sample.annotation.answers[label]
-    gold = sample.gold_values[label]  # (classes, expert rows)
-    all_rows = _ExpertRows(sample, label, np.ones(sample.n_expert, dtype=bool))
-    answered = _ExpertRows(sample, label, answers.answered[sample.expert_rows])
+    has_gold = sample.has_gold(label)
+    all_rows = _ExpertRows(sample, label, has_gold)
+    answered = _ExpertRows(sample, label, has_gold & answers.answered[sample.expert_rows])
     if not answered.kept.any():
         raise InputError(f"{sample.annotation.name!r} gives no label on any expert row.")
 
     is_binary = len(classes) == 2
     shown_classes = [1] if is_binary else range(len(classes))
-    prevalences = {f"prevalence of {classes[k]}": all_rows.proportion(gold[k], alpha) for k in shown_classes}
+    prevalences = {f"prevalence of {classes[k]}": all_rows.proportion(all_rows.gold[k], alpha) for k in shown_classes}
 
     rates = {"error rate": answered.proportion(answered.wrong, alpha)}
     names = ["false positive rate", "false negative rate"] if is_binary else [f"error rate on {c}" for c in classes]
@@ -75,7 +75,8 @@ def profile_errors(sample: Sample, label: str, alpha: float) -> ErrorProfile:
     controls = standardised(np.reshape(list(varying.values()), (-1, sample.n_expert)))  # (controls, expert rows)
     correlations = {}
     if is_binary and varying:
-        correlations = dict(zip(varying, _correlations(gold[1], controls, all_rows.weights).tolist(), strict=True))
+        found = _correlations(all_rows.gold[1], controls[:, has_gold], all_rows.weights)
+        correlations = dict(zip(varying, found.tolist(), strict=True))
 
     controls = controls[:, answered.kept]
     p_values = {"label": answered.score_test(answered.gold[1:], strata=np.ones((1, len(answered.wrong))))}
@@ -98,7 +99,7 @@ def _confusion_matrix(sample: Sample, label: str) -> dict[tuple[str, str], float
     rows = sample.expert_rows
     given = np.where(answers.answered[rows], answers.given[:, rows].argmax(axis=0), len(classes))
     counts = {}
-    for true_class, in_class in zip(classes, sample.gold_values[label], strict=True):
+    for true_class, in_class in zip(classes, sample.gold_values[label] * sample.has_gold(label), strict=True):
         for code, answer in enumerate([*classes, UNCLASSIFIED]):
             counts[true_class, answer] = round(float(in_class @ (given == code)), 2)
     return counts

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from debiasbench.analysis.estimate.result import Estimates
+from debiasbench.analysis.facts import whole_subset
 from debiasbench.analysis.layout import as_block, column_facts, fact_rows, term_rows
 from debiasbench.core.diagnostics.agreement import agreements
 from debiasbench.core.errors import InputError
@@ -46,6 +47,7 @@ class Models(Report):
     def _footer(self) -> list[Row]:
         """Return the rows that tell the columns' specifications and samples apart."""
         has_weights = any(model.sample.question.weights for model in self.models.values())
+        has_subsets = any(whole_subset(model.population) for model in self.models.values())
         factors = dict.fromkeys(factor for model in self.models.values() for factor in model.fixed_effects)
         columns = []
         for name, model in self.models.items():
@@ -59,6 +61,8 @@ class Models(Report):
             }
             if has_weights:
                 texts["Weights"] = sample.question.weights or ""
+            if has_subsets:
+                texts["Subset"] = whole_subset(model.population)
             for factor in factors:
                 texts[f"{factor} fixed effects"] = "yes" if factor in model.fixed_effects else "no"
             specification = {title: Value(text) for title, text in texts.items()}

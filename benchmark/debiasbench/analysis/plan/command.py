@@ -61,7 +61,7 @@ def plan(data: Source, formula: str, **keywords: Any) -> Plan | Round | Sheets:
         check_destination(options.out, data)
     table = TableToDrawFrom.of(data, options)
     sampler = find_sampler(options, registry)
-    population, sample = load_to_label(table, registry, sampler.columns, options.show)
+    population, sample = load_to_label(table, registry, sampler.columns, options.show, options.cost)
     sample.design.find_terms([*options.terms, *options.effects])  # This refuses a misspelt term.
     try:
         projected = _project(population, sample, method, options)
@@ -85,7 +85,8 @@ def _project(population: Population, sample: Sample, method: Method, options: Pl
     if tuple(estimate.terms) != all_terms:
         raise InputError(f"plan cannot project the variance of {method.name}, which estimates only some terms.")
     declared = [(find_name("term", term, all_terms), size) for term, size in options.effects.items()]
-    sizes = dict(zip(all_terms, estimate.coefficients, strict=True)) | once_each(declared, "--effect")
+    given = once_each(declared, "--effect")
+    sizes = dict(zip(all_terms, estimate.coefficients, strict=True)) | given
     try:
         projection = Projection.from_pilot(regrouped(pilot), estimate)
     except FitError as failure:
@@ -109,6 +110,7 @@ def _project(population: Population, sample: Sample, method: Method, options: Pl
         title,
         terms,
         effects,
+        [term for term in terms if term not in given and not options.target_se],
         projection,
         options.alpha,
         options.intervals,

@@ -55,7 +55,7 @@ class Round(Report):
         caption = f"Efficiency is the ratio of the variances: under 1×, the term gives up precision. {self._basis}"
         if self.cost is not None:
             caption = (
-                f"The new rows cost {self.cost:,.6g} in all. The uniform sample costs as much as all so far. {caption}"
+                f"The new rows cost {self.cost:,.6g} in all. The uniform sample is one of the same cost. {caption}"
             )
         return [Section("", [Table(title, ["Term", "This draw", "Uniform", "Efficiency"], rows, caption)])]
 

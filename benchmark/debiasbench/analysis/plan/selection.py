@@ -15,12 +15,13 @@ from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.registry import Registry
 from debiasbench.core.adapters.sampler import Sampler, fixed_folds
 from debiasbench.core.defaults import NEXT_ROUND
-from debiasbench.core.errors import FitError, InputError
+from debiasbench.core.errors import FitError, InputError, find_name
 from debiasbench.core.notes import note
 from debiasbench.core.progress import step
 from debiasbench.core.records.arrays import Floats, Ints
 from debiasbench.core.records.sample import Sample
 from debiasbench.core.seeds import generator
+from debiasbench.inputs.cells import Cells
 from debiasbench.inputs.ids import ids_of
 from debiasbench.questions import studies
 from debiasbench.questions.labelling.folder import LabellingFolder
@@ -51,22 +52,34 @@ def has_new_rows(sample: Sample) -> bool:
 def find_sampler(options: PlanOptions, registry: Registry) -> Sampler:
     """The sampler that was asked for. One that can aim at terms, and has none yet, aims at those of the plan."""
     sampler = registry.resolve(Sampler, options.design or NEXT_ROUND)
+    if options.cost and not sampler.uses_costs:
+        raise InputError(f"The design {sampler.title} takes no account of --cost. Use --design {NEXT_ROUND}.")
     if options.terms and "term" in type(sampler).model_fields and "term" not in sampler.changed_options:
         return sampler.model_copy(update={"term": options.terms})
     return sampler
 
 
 def load_to_label(
-    table: TableToLabel, registry: Registry, columns: Sequence[str], shown: Sequence[str]
+    table: TableToLabel, registry: Registry, columns: Sequence[str], shown: Sequence[str], cost: str | None = None
 ) -> tuple[Unlabelled, Sample]:
     """The sample has the expert labels that there are, which may be none. A sampler will read the `columns`."""
-    population = table.load(registry, [*columns, *shown])
+    population = table.load(registry, [*columns, *shown, *filter(None, [cost])])
     sample = studies.encode(population, columns)
     if sample.n_total != len(population.table):
         raise InputError("--select chooses rows, so it cannot be honoured where whole clusters were randomised.")
     if sample.n_expert and not has_new_rows(sample):
         table.check(sample)
-    return population, sample
+    return population, replace(sample, costs=_costs(population.table, cost) if cost else None)
+
+
+def _costs(table: pd.DataFrame, name: str) -> Floats:
+    """Even an empty text takes a look, so a cost of zero counts as the least of the others."""
+    cells = Cells.read(table[find_name("column", name, table.columns)])
+    costs = cells.numbers
+    cells.refuse(~(np.isfinite(costs) & (costs >= 0)), "With --cost, every row needs a number that is not negative.")
+    if not costs.any():
+        raise InputError(f"Every cost in {name!r} is zero.")
+    return np.maximum(costs, costs[costs > 0].min())
 
 
 def draw_round(
@@ -117,7 +130,8 @@ def draw_round(
     else:
         selection = _marked_table(table.whole, population.id, marks, options.out)
         sheet = None
-    return Round(population, sample, sampler.title, len(new_rows), selection, forecast, sheet)
+    cost = None if sample.costs is None else float(sample.costs[new_rows].sum())
+    return Round(population, sample, sampler.title, len(new_rows), selection, forecast, sheet, cost)
 
 
 def _check_covered(sample: Sample, probabilities: Floats, sampler: Sampler) -> None:
@@ -129,8 +143,8 @@ def _check_covered(sample: Sample, probabilities: Floats, sampler: Sampler) -> N
 
 
 def _forecast(sample: Sample, probabilities: Floats) -> pd.DataFrame:
-    """Each term's expected standard error with these probabilities, and with equal ones of the same mean."""
-    uniform = np.full(sample.n_total, probabilities.mean())
+    """Each term's expected standard error with these probabilities, and with equal ones that cost as much."""
+    uniform = np.full(sample.n_total, np.average(probabilities, weights=sample.costs))
     std_errors, uniform_std_errors = expected_std_errors(sample, [probabilities, uniform])
     forecast = pd.DataFrame(
         {"term": sample.design.terms, "std_error": std_errors, "uniform_std_error": uniform_std_errors}

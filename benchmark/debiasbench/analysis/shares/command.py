@@ -29,11 +29,13 @@ from debiasbench.questions.answers import leading_labels
 from debiasbench.questions.documents import counted
 from debiasbench.questions.formula.reader import quote
 from debiasbench.questions.labels import with_undrawn_classes
+from debiasbench.questions.population import formula_of
 from debiasbench.questions.quantities.breakdown import Groups, columns_of
 from debiasbench.questions.quantities.findings import find_shares
 from debiasbench.questions.quantities.hypotheses import Contrasts
-from debiasbench.questions.quantities.shares import by_group, group_contrasts
+from debiasbench.questions.quantities.shares import by_group, group_contrasts, labelled_by_group, shared_label
 from debiasbench.questions.scheme import Scheme
+from debiasbench.questions.subset import classes_inside, inside_only
 from debiasbench.questions.table import UserTable
 
 
@@ -56,7 +58,7 @@ def shares(data: Source, **keywords: Any) -> Shares:
     population, sample, groups = _load_groups(options, registry)
     sizes = pd.DataFrame(index=groups.names)
     sizes["n_rows"] = np.bincount(groups.codes)
-    sizes["n_expert"] = np.bincount(groups.codes[sample.expert_rows], minlength=len(sizes))
+    sizes["n_expert"] = labelled_by_group(sample, groups)
     is_seen = sizes["n_expert"].to_numpy() > 0
     contrasts = group_contrasts(groups, is_seen, options.differences, options.hypotheses)
 
@@ -92,10 +94,13 @@ def shares(data: Source, **keywords: Any) -> Shares:
 
 def _load_groups(options: SharesOptions, registry: Registry) -> tuple[Population, Sample, Groups]:
     """Read the table as if for a regression of the label on a constant, and check its expert rows in each group."""
-    [label] = options.labels
+    label = options.shared_label
     columns = columns_of(options.by)
-    if label.casefold() in map(str.casefold, columns):
-        raise InputError(f"--by needs a column that is known on every row, not the label {label!r}.")
+    by_labels = [name for name in options.labels if name.casefold() in map(str.casefold, columns)]
+    if by_labels:
+        raise InputError(
+            f"--by needs a column that is known on every row. For the label {by_labels[0]!r}, use --subset."
+        )
     regression = options.model_copy(update={"formula": f"C({quote(label)}) ~ 1", "model": Multinomial()})
     table = _TableOfShares.of(options.data, regression)
     population = _with_every_class(table.load(registry, columns), table.scheme_of(label))
@@ -108,12 +113,13 @@ def _load_groups(options: SharesOptions, registry: Registry) -> tuple[Population
 def _with_every_class(population: Population, declared: Scheme) -> Population:
     """A class that is declared, or that only annotators give, has a share too, so it joins the label's classes."""
     table = population.table
-    [label] = population.question.labels
-    gold = counted(population.ratings[label], has_classes=True).cells if population.ratings else table[label]
+    [label] = formula_of(population).left.columns
+    inside = inside_only(population)
+    gold = counted(inside.ratings[label], has_classes=True).cells if inside.ratings else inside.table[label]
     experts = Cells.read(gold)
     columns = [annotator.columns[label] for annotator in population.annotators]
-    answers = [Cells.read(table[column]) for column in columns]
-    scheme = with_undrawn_classes(experts, answers, declared.recoded_classes)
+    answers = [Cells.read(inside.table[column]) for column in columns]
+    scheme = with_undrawn_classes(experts, answers, classes_inside(population, label, declared.recoded_classes))
     if scheme:
         for column in columns:
             table[column] = leading_labels(table[column], scheme.classes, takes_numbers=False)
@@ -125,7 +131,7 @@ def _with_every_class(population: Population, declared: Scheme) -> Population:
 
 def _notes_on_gaps(sample: Sample, unseen_groups: pd.Index) -> list[str]:
     """Name the classes and the groups that the expert rows lack."""
-    [label] = sample.labels.values()
+    label = shared_label(sample)
     notes = []
     if label.undrawn:
         undrawn = listing(label.class_names[label.classes.index(value)] for value in label.undrawn)

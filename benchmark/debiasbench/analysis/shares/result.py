@@ -30,7 +30,7 @@ class Shares(Corrected):
 
     @property
     def _label(self) -> str:
-        return self.sample.question.labels[0]
+        return self.sample.design.outcome.labels[0]
 
     @property
     def title(self) -> str:

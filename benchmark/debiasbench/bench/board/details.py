@@ -89,6 +89,8 @@ def _describe_question(case: CaseFacts) -> str:
     parts = [f"{question.model}, {question.formula}, on {case.rows:,} {study.unit}{study.describe(question)}"]
     if question.cluster:
         parts.append(f"clustered by {series(list(filter(None, [question.cluster, question.second_cluster])))}")
+    if question.subset:
+        parts.append(f"on the rows where {question.subset}")
     if question.weights:
         parts.append(f"weighted by {question.weights}")
     if question.unit:

@@ -46,7 +46,8 @@ def split_thresholds(
                 sources = [annotation.answers[column] for column in part.columns if column in labels]
                 answered = np.logical_and.reduce([source.answered for source in sources])
                 column = _derived_column(part, frame, labels, annotation.values)
-                answers[name] = read_classes(new_labels[name], Cells.read(column.where(answered)))
+                derived_answers = read_classes(new_labels[name], Cells.read(column.where(answered)))
+                answers[name] = replace(derived_answers, is_rescaled=any(source.is_rescaled for source in sources))
 
     annotations = [replace(a, answers=answers) for a, answers in zip(annotations, new_answers, strict=True)]
     return formula, new_labels, new_gold, annotations

@@ -20,7 +20,15 @@ from debiasbench.questions.documents import disagreements
 from debiasbench.questions.labelling.blank_sheet import blank_sheet
 from debiasbench.questions.labelling.coders import assign, check_names
 from debiasbench.questions.labelling.filled_sheets import DISPUTED, RESOLVE
-from debiasbench.questions.labelling.record import BEFORE, NEVER, SAME_ROWS, DrawSettings, RoundRecord, digest
+from debiasbench.questions.labelling.record import (
+    BEFORE,
+    NEVER,
+    SAME_ROWS,
+    UNCOVERED,
+    DrawSettings,
+    RoundRecord,
+    digest,
+)
 from debiasbench.questions.options import TableOptions, distinct_names
 from debiasbench.questions.scheme import Scheme
 from debiasbench.questions.table_to_label import Unlabelled, label_of
@@ -44,6 +52,7 @@ class SheetWriter:
         equal_share = (sample.n_expert + len(drawn.rows)) / sample.n_total
         rows = last.with_new_rows(self._ids.iloc[np.argsort(self._places)])
         rows.loc[eligible, "probability"] = equal_share if drawn.probabilities is None else drawn.probabilities
+        _leave_uncovered(rows, self._places[population.outside])
         rows.loc[eligible, "stratum"] = 0 if drawn.strata is None else drawn.strata
         rows.loc[eligible[drawn.rows], "round"] = last.number + 1
 
@@ -206,6 +215,17 @@ class SheetWriter:
             shown={},
         )
         return RoundRecord(settings, rows)
+
+
+def _leave_uncovered(rows: pd.DataFrame, outside: Ints) -> None:
+    """The rows outside a round's subset keep what chance they had. Those with none wait for a round, as new rows do."""
+    waiting = outside[rows["probability"].isna().to_numpy()[outside]]
+    if (rows["round"].to_numpy()[waiting] == BEFORE).any():
+        raise InputError(
+            "The table has labels outside --subset, whose probabilities this round would not record. Draw the folder's "
+            "first round without it."
+        )
+    rows.loc[waiting, "probability"] = UNCOVERED
 
 
 def _kind_of_probabilities(
