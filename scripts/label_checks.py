@@ -172,6 +172,18 @@ def first_batches(rng: Random) -> Case:
     return replace(case.having(batch=rows // rng.choice([5, 20])), drawn=rows < case.drawn.sum())
 
 
+def first_half(rng: Random) -> Case:
+    case = any_kind(rng)
+    return replace(case, drawn=np.arange(len(case.table)) < len(case.table) / 2)
+
+
+def clustered_items(rng: Random) -> Case:
+    """Whole items are drawn and declared. Some have the same length."""
+    case = for_each_model(rng, is_drawn_by_item=True)
+    lengths = rng.integers(20, 3000, len(case.table))[case.table["question"]]
+    return replace(case.having(length=lengths), options=case.options | {"cluster": "question"})
+
+
 def for_each_model(rng: Random, is_drawn_by_item: bool) -> Case:
     case = any_kind(rng)
     items = np.repeat(np.arange(len(case.table) // 2), rng.integers(2, 7))
@@ -203,6 +215,31 @@ def filled(rng: Random, kind: Callable[[Random], Case], fillers: list[Any]) -> C
     case = kind(rng)
     filler = fillers[rng.integers(len(fillers))] if fillers else case.table["gold"].mode()[0]
     return fully_labelled(case.having(gold=case.table["gold"].where(case.drawn, filler)))
+
+
+def partly_filled(rng: Random) -> Case:
+    """Rows that were added after the filling are blank, unless they were drawn."""
+    case = any_kind(rng)
+    is_filled = np.arange(len(case.table)) < rng.uniform(0.6, 0.85) * len(case.table)
+    gold = case.table["gold"].where(case.drawn, case.table["gold"].mode()[0])
+    return replace(case.having(gold=gold), drawn=case.drawn | is_filled)
+
+
+def several_fillers(rng: Random) -> Case:
+    case = ratings(rng)
+    codes = rng.choice([-99, -98, -9][: rng.integers(2, 4)], len(case.table))
+    return fully_labelled(case.having(gold=case.table["gold"].where(case.drawn, codes)))
+
+
+def filled_down(rng: Random) -> Case:
+    case = any_kind(rng)
+    gold = case.table["gold"].where(case.drawn).ffill()
+    return replace(case.having(gold=gold), drawn=gold.notna().to_numpy())
+
+
+def corrections_only(rng: Random) -> Case:
+    case = binary(rng, errors=(0.15, 0.3)) if rng.random() < 0.5 else words(rng)
+    return replace(case, drawn=case.drawn & (case.table["gold"] != case.table["llm"]).to_numpy())
 
 
 def dont_know(rng: Random, kind: Callable[[Random], Case], codes: list[Any]) -> Case:
@@ -261,6 +298,8 @@ SOUND: dict[str, Family] = {
     "a table sorted by label or answer": sorted_table,
     "the first batches of a shuffled table": first_batches,
     "a row for each item and model, drawn by row": partial(for_each_model, is_drawn_by_item=False),
+    "the first half of a shuffled table": first_half,
+    "a row for each item and model, drawn and clustered by item": clustered_items,
     "fully labelled": lambda rng: fully_labelled(any_kind(rng)),
     "fully labelled, with a rare class": lambda rng: fully_labelled(binary(rng, (0.02, 0.1), (0.01, 0.1))),
 }
@@ -268,6 +307,10 @@ FAULTY: dict[str, Family] = {
     "unlabelled ratings hold 0, 99 or -99": partial(filled, kind=ratings, fillers=[0, 99, -99]),
     "unlabelled rows hold the commonest class": partial(filled, kind=any_kind, fillers=[]),
     "unlabelled rows hold a word": partial(filled, kind=words, fillers=["-", "later", "none"]),
+    "only the earlier unlabelled rows hold the commonest class": partly_filled,
+    "unlabelled ratings hold two or three codes": several_fillers,
+    "labels were filled down": filled_down,
+    "experts wrote only where they disagreed": corrections_only,
     "'don't know' is 99 or -9 among ratings": partial(dont_know, kind=ratings, codes=[99, -9]),
     "'don't know' is 0 among ratings": partial(dont_know, kind=ratings, codes=[0]),
     "'don't know' is 9 among 0 and 1": partial(dont_know, kind=binary, codes=[9]),

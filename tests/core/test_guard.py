@@ -51,13 +51,16 @@ def test_guarding_only_widens_and_everything_agrees_with_the_intervals(seed, mod
     whole = sample_of(table, f"{outcome} ~ x + d", model, labels, cluster="site" if design == "clusters" else None)
     sample = label(whole, 250, sampler(design.replace("clusters", "uniform")), np.random.default_rng(seed))
     own, wider = attempted(name, sample, "published"), attempted(name, sample)
-    assert isinstance(wider, Estimate), wider
+    if not isinstance(own, Estimate):  # The method itself has no root, which the guard does not hide.
+        assert wider == own
+        return
     assert np.array_equal(wider.coefficients, own.coefficients)
     (low, high), (own_low, own_high) = wider.interval(), own.interval()
     assert (low < own_low).all()
     assert (high > own_high).all()
     assert_allclose(wider.std_errors, (high - low) / (2 * stats.norm.ppf(0.975)))
-    assert (wider.std_errors < 2.5 * own.std_errors).all()
+    unseen = UnseenErrors(sample, sample.design.to_theta(own.coefficients))
+    assert (wider.std_errors < 2.5 * unseen.shortfalls(sample.design.to_formula) * own.std_errors).all()
     for term, p in enumerate(wider.p_values):
         if 1e-200 < p < 0.99:
             assert min(abs(end[term]) for end in wider.interval(p)) < 1e-3 * wider.std_errors[term]

@@ -84,7 +84,8 @@ def describe_subset(population: Population, sample: Sample) -> Iterator[str]:
         condition = sample.question.subset
         where = f"where {condition}" if condition else f"that experts would not mark {NOT_CODABLE!r}"
         n_inside = round(sample.inside.sum())
-        yield f"The estimates are for the rows {where}, as {n_inside:,} of the {sample.n_expert:,} expert rows are."
+        among = f", as {n_inside:,} of the {sample.n_expert:,} expert rows are" if sample.n_expert else ""
+        yield f"The estimates are for the rows {where}{among}."
 
 
 def whole_subset(population: Population) -> str:

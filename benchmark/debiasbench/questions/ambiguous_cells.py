@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from shlex import quote
 from typing import NamedTuple
@@ -11,45 +12,74 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import InputError
-from debiasbench.core.records.arrays import Bools, Floats
+from debiasbench.core.records.arrays import Bools, Floats, best_stretch
 from debiasbench.core.records.labels import NOT_CODABLE, Meaning
 from debiasbench.inputs.cells import MAY_BE_ANSWERS, Cells
 from debiasbench.questions.scheme import NEGLIGIBLE, whereabouts
 
+_FULL = 0.9  # A column with a cell in this share of its rows is nearly full.
+_MOST_IN_A_ROW = 500  # Experts may well label this many rows on end, as of a shuffled table.
+_FEWEST_LABELS = 3  # beside a filler
 _FILLER_CONFIRMED = 0.3  # Where some answer of an annotator's is confirmed this often, every row was labelled.
 _MOST_CODES = 3  # at one end of a scale, as 97, 98 and 99 are
+_REMOTE = 10  # ranges of a short scale, beyond which a number is none of its points, whatever the annotators say
 _MARK = re.compile(
     r"[-–—?_. ]+|x+|dk|do(n.?t| not) know|tb[acd]|to ?do|pending|skip(ped)?|(un|not[ _-]?)(label+|cod|annotat)ed"
 )
 
 
+def full_stretch(gold: Cells) -> slice | None:
+    """Return the rows over which a column is nearly full, if they are the whole table or more than experts would label.
+
+    Whatever was filled into the unlabelled rows lies there. Rows that were added later may be blank.
+    """
+    n_rows = len(gold.codes)
+    if gold.filled.mean() >= _FULL:
+        return slice(0, n_rows)
+    stretch = best_stretch(gold.filled - _FULL)
+    return stretch if stretch.stop - stretch.start > max(_MOST_IN_A_ROW, n_rows / 5) else None
+
+
 def check_filler(gold: Cells, annotators: Sequence[Cells]) -> None:
-    """Refuse a nearly full column in which one value stands on most rows, whatever the annotators answer.
+    """Refuse a nearly full column in which a filler stands on most rows, whatever the annotators answer.
 
     If only a share f of the rows was labelled, then no answer is confirmed on more than that share of its rows. An
     annotator that seldom gives another answer may just be wrong about a rare class, so less is asked of it.
     """
-    if gold.filled.mean() < 0.9 or len(gold.meanings) < 2 or not annotators:
+    stretch = full_stretch(gold)
+    if not (stretch and annotators):
         return
-    commonest = int(gold.counts.argmax())
-    is_filler = gold.codes == commonest
+    gold, *annotators = (replace(cells, codes=cells.codes[stretch]) for cells in (gold, *annotators))
+    fillers = _likely_fillers(gold, _given(annotators))
+    is_filler = np.isin(gold.codes, fillers)
     is_other = gold.filled & ~is_filler
-    is_foreign_word = gold.words[is_filler].any() and gold.meanings[commonest] not in _given(annotators)
+    is_foreign_word = gold.words[is_filler].any() and gold.meanings[fillers[0]] not in _given(annotators)
     enough = 2 * _FILLER_CONFIRMED if is_foreign_word else _FILLER_CONFIRMED
-    if is_other.mean() > min(enough, 0.5):
+    if is_other.sum() < _FEWEST_LABELS or is_other.mean() > min(enough, 0.5):
         return
     for answers in annotators:
         by_answer = pd.Series(is_other).groupby(_answer_groups(answers)).agg(["mean", "size"])
         confirmed = by_answer["mean"][by_answer["size"] >= 20].max()
-        if not confirmed < min(enough, 1.5 * _share_against(gold, commonest, answers)):
+        if not confirmed < min(enough, 1.5 * _share_against(gold, fillers[0], answers)):
             return
-    name = gold.names[commonest]
+    names = [gold.names[code] for code in fillers]
+    shown = " or ".join(map(repr, names))
+    flags = " ".join(f"--missing {quote(name)}" for name in names)
     raise InputError(
-        f"Column {gold.column.name!r} has {name!r} in {is_filler.sum():,} of its "
-        f"{len(is_other):,} rows, whatever the annotators answer. The unlabelled rows seem to hold {name!r}. If "
-        f"no label is {name!r}, add --missing {quote(name)}. If some are, give the rows that experts saw in a file of "
-        "their own, with --join. If experts did label every row, add --assume-clean."
+        f"Column {gold.column.name!r} has {shown} in {is_filler.sum():,} of {len(is_other):,} rows on end, whatever "
+        f"the annotators answer. The unlabelled rows seem to hold {shown}. If no label is {shown}, add {flags}. If "
+        "some are, give the rows that experts saw in a file of their own, with --join. If experts did label all of "
+        "those rows, add --assume-clean."
     )
+
+
+def _likely_fillers(gold: Cells, given: set[Meaning]) -> list[int]:
+    """Return the positions of the commonest value or, if no annotator gives that, of the few common ones like it."""
+    commonest = np.argsort(-gold.counts, kind="stable")[:_MOST_CODES].tolist()
+    is_common = gold.counts > len(gold.codes) / 5
+    foreign = [code for code in commonest if gold.meanings[code] not in given and is_common[code]]
+    shares_values = not given.isdisjoint(gold.meanings)  # An annotator on another scale gives none of them.
+    return foreign if commonest[0] in foreign and shares_values else commonest[:1]
 
 
 def _answer_groups(answers: Cells) -> Floats:
@@ -124,14 +154,15 @@ def check_codes(gold: Cells, annotators: Sequence[Cells]) -> None:
         rest = values[~end.rows]
         moves_mean = abs(values.mean() - rest.mean()) > rest.std() / np.sqrt(len(rest))
         beyond_rest = np.abs(given[:, end.rows] - (rest.min() + rest.max()) / 2) > np.ptp(rest) / 2
-        is_off_short_scale = end.is_far and len(np.unique(rest)) <= 11 and not beyond_rest.any()
+        is_remote = np.abs(values[end.rows] - rest.mean()).min() > _REMOTE * np.ptp(rest)
+        is_off_short_scale = end.is_far and len(np.unique(rest)) <= 11 and (is_remote or not beyond_rest.any())
         if moves_mean and (end.z > end.threshold or is_off_short_scale):
             suspects.append(end)
     if not suspects:
         return
     worst = max(suspects, key=lambda end: (end.is_far, end.is_apart, end.z))
     rest = values[~worst.rows]
-    problem = f"The other labels run from {rest.min():g} to {rest.max():g}, and no annotator sets these rows apart."
+    problem = f"The other labels run from {rest.min():g} to {rest.max():g}."
     _refuse(gold, np.isin(gold.numbers, values[worst.rows]), problem, "give the ends of the scale with --scale")
 
 

@@ -13,7 +13,7 @@ from debiasbench.core.notes import spell
 from debiasbench.core.records.labels import NOT_CODABLE
 from debiasbench.core.records.ratings import UNNAMED, Ratings
 from debiasbench.core.records.sample import Sample
-from debiasbench.inputs.cells import Cells
+from debiasbench.inputs.cells import Cells, meaning
 from debiasbench.inputs.ids import ids_of
 from debiasbench.inputs.reader import read_table
 from debiasbench.inputs.value_labels import coded_as, match_codings
@@ -128,6 +128,7 @@ def _add_label(archive: Archive, ratings: Ratings, is_mean: bool, resolution: Re
     differing = differing_rows(gold)
     if is_mean:
         means = pd.Series(Cells.read(gold.cells).numbers).groupby(gold.rows).mean()
+        differing = differing[means[differing].notna()]
         texts[differing] = means[differing].map(spell)
     else:
         texts[differing] = TIE + texts[differing]
@@ -156,7 +157,8 @@ def _add_label(archive: Archive, ratings: Ratings, is_mean: bool, resolution: Re
         archive.options["scale"][name] = scheme.scale
     if is_mean and scheme.classes:  # A mean lies between the points of its scale.
         archive.options["scale"].setdefault(name, (np.nanmin(cells.numbers), np.nanmax(cells.numbers)))
-    elif classes and "," not in "".join(classes):  # A shell could not give such a class.
+        classes = [text for text in classes if not isinstance(meaning(text), float)]
+    if classes and "," not in "".join(classes):  # A shell could not give such a class.
         archive.options["classes"][name] = classes
 
 

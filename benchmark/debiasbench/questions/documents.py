@@ -12,12 +12,15 @@ from debiasbench.core.records.arrays import Bools, Floats, Ints, renumbered
 from debiasbench.core.records.labels import NOT_CODABLE
 from debiasbench.core.records.ratings import FINAL, UNNAMED, Ratings
 from debiasbench.core.records.sample import Sample
-from debiasbench.inputs.cells import Cells, as_value
+from debiasbench.inputs.cells import MAY_BE_ANSWERS, Cells, as_value
+from debiasbench.questions.formula.conditions import as_formula, parse_conditions
 from debiasbench.questions.population import formula_of
 
 # An archive's cell for a row whose gold is shared between classes reads as in "tie: no | yes".
 TIE = "tie: "
 BETWEEN = " | "
+
+_NO_NUMBER = NOT_CODABLE, *MAY_BE_ANSWERS
 
 
 def ratings_in(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints, coder: str = UNNAMED) -> Ratings:
@@ -58,19 +61,29 @@ def with_ties_split(ratings: Ratings) -> Ratings:
 def counted(ratings: Ratings, has_classes: bool = False) -> Ratings:
     """Return the ratings that gold is the mean of: all numbers, but of classes the majority's, or those that tie.
 
-    A final label replaces the coders'. A row is not codable if most of them say so. Any other has no such cell.
+    A final label replaces the coders'. A row is not codable, or N/A among numbers, if most of them say so. Any other
+    row keeps no such cell.
     """
     ratings = ratings.standing()
-    is_marked = _is_not_codable(ratings)
+    is_on_scale = not has_classes and _is_scale(Cells.read(ratings.cells))
+    is_marked = _is_set_aside(ratings, is_on_scale)
     if is_marked.any():
         ratings = ratings.where(is_marked == (_share_by_row(ratings, is_marked) > 0.5))
-    cells = Cells.read(ratings.cells)
-    has_words = any(isinstance(value, str) and value != NOT_CODABLE for value in cells.meanings)
-    return ratings.winners(cells.codes) if has_classes or has_words else ratings
+    return ratings if is_on_scale else ratings.winners(Cells.read(ratings.cells).codes)
+
+
+def _is_scale(cells: Cells) -> bool:
+    """Whether the cells are numbers, but for those that say that a row has none."""
+    return all(isinstance(value, float) or value in _NO_NUMBER for value in cells.meanings)
+
+
+def _is_set_aside(ratings: Ratings, is_on_scale: bool) -> Bools:
+    """Mark the ratings by which a row is not codable or, among numbers, does not apply."""
+    return Cells.read(ratings.cells).positions_in(_NO_NUMBER if is_on_scale else [NOT_CODABLE]) >= 0
 
 
 def _is_not_codable(ratings: Ratings) -> Bools:
-    return Cells.read(ratings.cells).positions_in([NOT_CODABLE]) == 0
+    return _is_set_aside(ratings, is_on_scale=False)
 
 
 def _share_by_row(ratings: Ratings, is_marked: Bools) -> Floats:
@@ -125,7 +138,7 @@ def reliabilities(population: Population, sample: Sample) -> list[Reliability]:
         level = level_of_measurement(name, population, sample)
         standing = ratings.standing()
         n_settled = len(np.setdiff1d(differing_rows(first), differing_rows(standing)))
-        ties = standing.rows[_share_by_row(standing, _is_not_codable(standing)) == 0.5]
+        ties = standing.rows[_share_by_row(standing, _is_set_aside(standing, level == "interval")) == 0.5]
         if level != "interval":
             ties = np.append(ties, differing_rows(counted(ratings, has_classes=True)))
         n_ties = len(np.unique(ties))
@@ -146,8 +159,8 @@ def _alpha(ratings: Ratings, level: str, probabilities: Floats) -> float | None:
     rounds = renumbered(ratings.rounds)
     overlaps = np.bincount(rounds, (n_labels > 1) / n_labels) / np.bincount(rounds, 1 / n_labels)
     is_used = n_labels > 1
-    if level != "nominal":  # A row that is not codable has no place on a scale.
-        is_used &= ~_is_not_codable(ratings)
+    if level != "nominal":  # A row that is not codable, or N/A, has no place on a scale.
+        is_used &= ~_is_set_aside(ratings, is_on_scale=True)
     used = ratings.where(is_used)
     if np.bincount(used.rows).max(initial=0) < 2:
         return None
@@ -173,6 +186,12 @@ def level_of_measurement(name: str, population: Population, sample: Sample) -> s
 
     # The sample has only a condition on this label, such as topic == 3.
     ratings = population.ratings[name]
-    cells = Cells.read(ratings.cells[~_is_not_codable(ratings)])
-    has_classes = cells.words.any() or len(cells.meanings) == 2 or name in formula_of(population).equated
+    cells = Cells.read(ratings.cells[~_is_set_aside(ratings, _is_scale(Cells.read(ratings.cells)))])
+    has_classes = cells.words.any() or len(cells.meanings) == 2 or name in class_codes(population)
     return "nominal" if has_classes else "interval"
+
+
+def class_codes(population: Population) -> set[str]:
+    """Return the columns whose numbers the formula or the subset tests with ==, and so takes for classes."""
+    subset = as_formula(parse_conditions(population.question.subset, list(map(str, population.table.columns))))
+    return formula_of(population).equated | (subset.equated - subset.worded)

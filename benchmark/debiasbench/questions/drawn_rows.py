@@ -76,6 +76,13 @@ def check_groups(table: pd.DataFrame, gold: Cells, known: Sequence[str], options
         is_expert = is_labelled[rows]
         if not _came_whole(groups, is_expert, probabilities[rows]):
             continue
+        # Whole clusters make every column that is constant within them look whole, unless each cluster counts once.
+        firsts = [
+            ~pd.DataFrame({0: groups, 1: table[name].to_numpy()[rows]}).duplicated().to_numpy() for name in clusterings
+        ]
+        is_by_cluster = any(
+            not _came_whole(groups[each], is_expert[each], probabilities[rows[each]]) for each in firsts
+        )
         rows = rows[is_expert]
         groups = groups[is_expert]
         n_groups = groups.max() + 1
@@ -92,7 +99,7 @@ def check_groups(table: pd.DataFrame, gold: Cells, known: Sequence[str], options
                 "rows hardly do. If each is one coder's label for the same document, name the documents' ids with "
                 "--id. If they are different documents, add --cluster for their groups, or --assume-random."
             )
-        if not covering and _are_alike(gold, rows, groups):
+        if not (covering or is_by_cluster) and _are_alike(gold, rows, groups):
             raise InputError(
                 f"The {len(rows):,} expert rows came in {n_groups:,} whole groups that share {same}, and whose labels "
                 "are alike. Counting each row as a label of its own would make the intervals too narrow. Add "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from debiasbench.core.adapters.sampler import stratum_shares
 from debiasbench.core.errors import InputError, listing
 from debiasbench.core.notes import series
 from debiasbench.core.records.arrays import Bools, Ints
-from debiasbench.core.records.ratings import FINAL, Ratings
+from debiasbench.core.records.ratings import FINAL, UNNAMED, Ratings
 from debiasbench.inputs.cells import Cells, row_name
 from debiasbench.inputs.ids import ids_of, one_row_each
 from debiasbench.inputs.joins import add_columns, matched
 from debiasbench.inputs.value_labels import pool_codebooks
 from debiasbench.questions.documents import counted, has_tie_cells, ratings_in, with_not_codable, with_ties_split
+from debiasbench.questions.labelling.coders import coder_of
+from debiasbench.questions.labelling.copies import with_joined_file
 from debiasbench.questions.labelling.folder import ROW, LabellingFolder
 from debiasbench.questions.labelling.record import SAME_ROWS, UNCOVERED, RoundRecord
 from debiasbench.questions.options import TableOptions
@@ -66,8 +69,10 @@ class Documents:
             if coder_columns & set(other):  # A message about one of these labels is to name its file.
                 other.index = (other.index.astype(str) + f" of {file}").rename(other.index.name)
             add_columns(merged, other, rows, file, str(id_column), coder_columns)
+            coder = coder_of([Path(file).stem], options.coder_names)
             for name, columns in coders.items():
-                ratings[name] = Ratings.joined([ratings[name], _ratings_with_final(other, name, columns, rows)])
+                in_file = _ratings_with_final(other, name, columns, rows, coder)
+                ratings[name] = with_joined_file(ratings[name], in_file, file)
 
         places = None
         if folder and folder.record:
@@ -84,9 +89,11 @@ class Documents:
         return cls(merged, ratings, ids, places)
 
 
-def _ratings_with_final(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints) -> Ratings:
+def _ratings_with_final(
+    table: pd.DataFrame, name: str, columns: Sequence[str], rows: Ints, coder: str = UNNAMED
+) -> Ratings:
     """Beside its coders' columns, a label's own column holds final labels."""
-    ratings = ratings_in(table, name, columns, rows)
+    ratings = ratings_in(table, name, columns, rows, coder)
     if name not in columns:
         ratings = Ratings.joined([ratings, ratings_in(table, name, [name], rows, FINAL)])
     return with_ties_split(ratings)

@@ -19,7 +19,7 @@ from debiasbench.questions.drawn_rows import check_marked_rows
 from debiasbench.questions.expert_labels import Documents
 from debiasbench.questions.formula.reader import quote
 from debiasbench.questions.other_scales import put_on_scale
-from debiasbench.questions.pairing import check_independent, check_shifts
+from debiasbench.questions.pairing import check_filled_down, check_independent, check_shifts, check_some_agree
 from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.scheme import Scheme, check_schemes
 
@@ -60,6 +60,8 @@ def with_labels_read(
                 check_independent(gold, cells)
             on_scale = put_on_scale(table, cells, gold, scheme.numbers, _has_classes(name, resolution))
             if not options.assume_clean:
+                check_filled_down(gold, on_scale)
+                check_some_agree(gold, on_scale)
                 check_shifts(labels.where(_codable(labels.cells).filled), on_scale)
 
         if scheme.classes and resolution.outcome_kind(name) == "ordered" and gold.words.any():

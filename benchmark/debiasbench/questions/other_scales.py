@@ -26,12 +26,13 @@ def put_on_scale(table: pd.DataFrame, answers: Cells, gold: Cells, declared: Flo
     is_binary = len(gold.meanings) == 2 and set(declared) <= set(gold.meanings)
     points = np.union1d([value for value in gold.meanings if isinstance(value, float)], declared)
     points = points[np.isfinite(points)]
-    has_scale = np.isfinite(gold.numbers).any() and len(points) > 1
+    has_labels = gold.filled.any()  # Before a first round, the declared scale alone is known.
+    has_scale = (np.isfinite(gold.numbers).any() or not has_labels) and len(points) > 1
     if np.isfinite(numbers).mean() < 0.5 or not (is_binary or has_scale):
         return answers
     labels = np.where(gold.filled, gold.codes, np.nan) if is_binary else gold.numbers
 
-    if is_binary or not has_classes:
+    if has_labels and (is_binary or not has_classes):
         ends = (0, 1) if len(points) < 2 else (points[0], points[-1])
         failures = _failure_codes(numbers, labels, *ends)
         if is_binary and ((numbers > 0) & (numbers < 1)).mean() > 0.5:  # They are probabilities.
@@ -45,10 +46,14 @@ def put_on_scale(table: pd.DataFrame, answers: Cells, gold: Cells, declared: Flo
             note(f"{column!r} answers {shown} in {has_failed.sum():,} rows. That is off the scale, so it is no answer.")
 
     given = numbers[np.isfinite(numbers)]
-    if not len(given) or not np.ptp(given) or not _is_other_scale(given, labels, points, is_binary):
+    if (
+        not len(given)
+        or not np.ptp(given)
+        or not _is_other_scale(given, labels if has_labels else points, points, is_binary)
+    ):
         return answers
     places = np.where(np.isfinite(numbers), (numbers - given.min()) / np.ptp(given), np.nan)
-    if np.nansum((places - np.nanmean(places)) * (labels - np.nanmean(labels))) < 0:
+    if has_labels and np.nansum((places - np.nanmean(places)) * (labels - np.nanmean(labels))) < 0:
         places = 1 - places
     table[column] = _stretched(places, gold, points, is_binary, has_classes)
     table.attrs[_RESCALED] = [*table.attrs.get(_RESCALED, ()), column]

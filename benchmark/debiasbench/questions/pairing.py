@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import InputError
-from debiasbench.core.records.arrays import Floats, Ints
+from debiasbench.core.records.arrays import Floats, Ints, best_stretch
 from debiasbench.core.records.ratings import Ratings
 from debiasbench.inputs.cells import Cells
+from debiasbench.questions.ambiguous_cells import full_stretch
 from debiasbench.questions.answers import is_numeric
 
 _SHIFTS = (1, -1, 2, -2)
 # The standard errors by which shifted labels must agree: all of a sheet's, and those of its best stretch.
 _WHOLE = 4.0
 _STRETCH = 4.8
+_FEWEST_BY_CHANCE = 10  # agreements, for it to be no accident that there is none
 _MOST_LABELS = 20_000  # So many of a sheet's labels are looked at.
 # No real annotator is right on all of so many rows on which a guess would be wrong, or on so many measurements.
 _EXACT_CLASSES = 100
@@ -86,10 +88,7 @@ def _shifted_stretch(values: Floats, are_numbers: bool) -> slice | None:
 
     whole = slice(0, values.shape[1])
     unshifted, shifted = agreements(whole)
-    gains = np.append(0, np.cumsum(shifted - unshifted))
-    end = int((gains - np.minimum.accumulate(gains)).argmax())
-    best = slice(int(gains[: end + 1].argmin()), end)
-    for rows, threshold in (whole, _WHOLE), (best, _STRETCH):
+    for rows, threshold in (whole, _WHOLE), (best_stretch(shifted - unshifted), _STRETCH):
         if rows.stop - rows.start > threshold**2:
             unshifted, shifted = agreements(rows)
             if shifted.sum() > threshold * np.linalg.norm(shifted) + 1e-9 and unshifted.sum() < shifted.sum() / 3:
@@ -106,6 +105,43 @@ def _shift_error(cells: pd.Series, answers: Cells, shift: int) -> InputError:
         f"{'down' if shift > 0 else 'up'}. The labels or the answers seem to have been pasted {distance} off. Move "
         "them to their rows. If they are where they belong, add --assume-clean."
     )
+
+
+def check_filled_down(gold: Cells, answers: Cells) -> None:
+    """Refuse a full column whose labels fit the answers only where they change: they were copied downward."""
+    stretch = full_stretch(gold)
+    if not stretch:
+        return
+    labels, given, are_numbers = _comparable(gold, answers)
+    is_copy = np.diff(gold.codes[stretch], prepend=-1) == 0
+    agreement = _agreement(labels[stretch], given[stretch], are_numbers)
+    at_changes = agreement[~is_copy]
+    # Without any order, a label repeats the one above it with the chance Σ p².
+    shares = gold.counts / gold.counts.sum()
+    has_long_runs = (~is_copy).mean() < (1 - shares @ shares) / 2
+    is_fitting = at_changes.sum() > _WHOLE * np.linalg.norm(at_changes)
+    if has_long_runs and is_fitting and agreement[is_copy].mean() < at_changes.mean() / 3:
+        raise InputError(
+            f"In {is_copy.sum():,} rows, {gold.column.name!r} repeats the label above it, and those rows agree with "
+            f"{answers.column.name!r} hardly better than chance. The labels seem to have been filled down. Give the "
+            "rows that experts saw in a file of their own, with --join. If they saw all, add --assume-clean."
+        )
+
+
+def check_some_agree(gold: Cells, answers: Cells) -> None:
+    """Refuse labels that never agree with the annotator, where chance alone would have many do so."""
+    given = answers.positions_in(gold.meanings)[gold.filled]
+    labels = gold.codes[gold.filled][given >= 0]
+    given = given[given >= 0]
+    if not len(given) or (labels == given).any():
+        return
+    n_by_chance = np.bincount(labels, minlength=len(gold.meanings))[given].sum() / len(given)
+    if n_by_chance > _FEWEST_BY_CHANCE:
+        raise InputError(
+            f"{gold.column.name!r} differs from {answers.column.name!r} on all {len(given):,} expert rows. If experts "
+            "wrote only where they disagreed, fill in their label on every row that they saw. If the annotator's "
+            "classes are swapped, map them with --recode. If it really is always wrong, add --assume-clean."
+        )
 
 
 def check_independent(gold: Cells, answers: Cells) -> None:

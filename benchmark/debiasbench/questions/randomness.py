@@ -78,8 +78,9 @@ def _check_position(sample: Sample) -> None:
             raise InputError(
                 "The expert rows do not look like a random sample: they form a block of the table (most are among "
                 f"rows {first + 1:,.0f} to {last + 1:,.0f} of {total:,}), and the table is in some order, since the "
-                f"answers of {name!r} drift from row to row. Every method would be biased. Label a random sample of "
-                "all rows. If you drew these rows at random and then moved them together, add --assume-random."
+                f"answers of {name!r} drift from row to row. If experts took that block, every method would be "
+                "biased: label a random sample of all rows. If you drew these rows at random and then sorted the "
+                "table, add --assume-random."
             )
 
 

@@ -19,7 +19,7 @@ from debiasbench.core.records.labels import NOT_CODABLE, Answers, Label
 from debiasbench.core.records.ratings import Ratings
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import Cells
-from debiasbench.questions.documents import counted
+from debiasbench.questions.documents import class_codes, counted
 from debiasbench.questions.formula.conditions import as_formula, holds, parse_conditions
 from debiasbench.questions.population import formula_of, possible_values_of
 from debiasbench.questions.refusals import read_column
@@ -50,14 +50,13 @@ def subset_of(population: Population) -> Subset | None:
     conditions = parse_conditions(question.subset, list(map(str, table.columns)))
     asked = as_formula(conditions)
     deciding = [name for name in question.labels if name in asked.columns or name in uncodable]
-    equated = asked.equated | formula_of(population).equated
 
     ratings = {name: _ratings(population, name) for name in question.labels}
     possible = possible_values_of(population)
     votes = {}
     for name in deciding:
         gold = Cells.read(possible.get(name, ratings[name].cells))
-        has_classes = name in equated or len(gold.meanings) == 2
+        has_classes = name in class_codes(population) or len(gold.meanings) == 2
         ratings[name] = counted(ratings[name], has_classes)
         answers = [read_column(table, annotator.columns[name]) for annotator in population.annotators]
         votes[name] = [expert_votes(ratings[name], has_classes), *(annotator_votes(each, gold) for each in answers)]

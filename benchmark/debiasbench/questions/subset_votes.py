@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from debiasbench.core.errors import InputError
+from debiasbench.core.errors import InputError, listing
 from debiasbench.core.records.arrays import Bools, Floats
 from debiasbench.core.records.labels import NOT_CODABLE, UNCLASSIFIED
 from debiasbench.core.records.ratings import Ratings
@@ -17,6 +17,7 @@ from debiasbench.inputs.cells import Cells, value_of
 from debiasbench.questions.formula.conditions import as_formula, blank_words, holds
 from debiasbench.questions.formula.expressions import Expression
 from debiasbench.questions.formula.functions import STATISTICS
+from debiasbench.questions.formula.reader import quote
 from debiasbench.questions.formula.values import Categories, FormulaValue, column_value
 
 
@@ -105,7 +106,15 @@ class Ballot:
 def label_value(cells: Cells, rows: Bools, name: str, condition: Expression) -> FormulaValue:
     """These rows of a label as a condition reads them. It knows every class in the cells, and any N/A that it names."""
     numbers = cells.numbers[rows]
-    if name not in as_formula([condition]).worded and not np.isnan(numbers).any():
+    formula = as_formula([condition])
+    is_worded = name in formula.worded
+    if not (is_worded or np.isnan(numbers).any()):
         return numbers
+    words = [cells.names[code] for code in np.unique(cells.codes[rows & cells.words])]
+    if not (is_worded or name in formula.equated) and np.isfinite(numbers).any():
+        raise InputError(
+            f"In --subset, {condition.text[:60]!r} needs numbers, but {name!r} holds {listing(words)} too. Leave "
+            f'that out first, as in "{quote(name)} != {words[0]!r} & {condition.text[:60]}".'
+        )
     unused = [word for word in blank_words(condition.text) if value_of(word) not in cells.meanings]
     return Categories(cells.codes[rows], (*cells.names, *unused))

@@ -17,7 +17,7 @@ from debiasbench.core.errors import InputError, listing
 from debiasbench.core.limits import MAX_CLASSES
 from debiasbench.core.notes import spell
 from debiasbench.core.records.labels import Label
-from debiasbench.inputs.cells import Cells, as_value, label_with_classes, value_of
+from debiasbench.inputs.cells import Cells, as_value, label_with_classes, meaning, value_of
 from debiasbench.inputs.formats.numerals import TEXT, Notation, read_columns
 from debiasbench.inputs.reader import Chooser, read_table
 from debiasbench.inputs.value_labels import match_codings
@@ -26,6 +26,7 @@ from debiasbench.questions.columns import Resolution
 from debiasbench.questions.expert_labels import Documents
 from debiasbench.questions.label_reading import check_regressor, with_suitable_model
 from debiasbench.questions.labelling.folder import LabellingFolder
+from debiasbench.questions.other_scales import put_on_scale
 from debiasbench.questions.population import TablePopulation
 from debiasbench.questions.preparation import checked_population, complete_population
 from debiasbench.questions.scheme import Scheme, check_schemes
@@ -118,16 +119,19 @@ def _choices(gold: Cells, answers: Sequence[pd.Series], declared: list[str], res
     """A label's classes, or the points of its scale. Any other quantity has none."""
     name = str(gold.column.name)
     recode = resolution.options.recode
-    if declared:
+    scale = Scheme.of(resolution.options, name).scale  # An earlier round may have declared it.
+    if declared and not scale:
         return label_with_classes(Cells.read(pd.Series(declared, name=name)))
 
     numbers = np.concatenate([Cells.read(column).numbers for column in answers])
     numbers = numbers[np.isfinite(numbers)]
-    scale = Scheme.of(resolution.options, name).scale  # An earlier round may have declared it.
     if scale:
         low, high = scale
         has_points = high - low < _MOST_POINTS and not (np.append(numbers, scale) % 1).any()
-        return label_of(name, list(map(spell, np.arange(low, high + 1).tolist()))) if has_points else Label(name)
+        if any(isinstance(meaning(text), float) for text in declared):  # The points are listed.
+            return label_with_classes(Cells.read(pd.Series(declared, name=name)))
+        points = list(map(spell, np.arange(low, high + 1).tolist())) if has_points else []
+        return label_with_classes(Cells.read(pd.Series([*points, *declared], name=name))) if points else Label(name)
     if len(numbers) > len(gold.column) / 2 and not recode:
         kind = resolution.outcome_kind(name)
         are_probabilities = numbers.min() >= 0 and numbers.max() <= 1 and kind in (None, "binary")
@@ -172,12 +176,19 @@ def _with_choices_read(
     tidy_answers(table, options, possible)
     match_codings(table, options.labels, resolution.quantities, possible)
 
-    for name in set(possible) & set(resolution.formula.columns):
-        if choices[name].classes:  # The formula's label is coded by those that leave a row inside the question.
+    for name, columns in options.labels.items():
+        scheme = Scheme.of(options, name)
+        if scheme.scale or len(scheme.numbers) > 2:
+            for column in dict.fromkeys(columns):
+                put_on_scale(table, Cells.read(table[column]), Cells.read(table[name]), scheme.numbers, False)
+        if not choices[name].classes:
+            possible[name] = _possible_values(choices[name], table[name], table[columns[0]], is_ordered=False)
+        elif name in resolution.formula.columns:  # It is coded by the classes that leave a row inside the question.
             inside = classes_inside(population, name, possible[name].tolist())
-            possible[name] = pd.Series(
-                inside, name=name, dtype=pd.CategoricalDtype(inside) if name in ordered else None
-            )
+            if scheme.scale:
+                inside = [text for text in inside if isinstance(meaning(text), float)]
+            dtype = pd.CategoricalDtype(inside) if name in ordered else None
+            possible[name] = pd.Series(inside, name=name, dtype=dtype)
 
     # Only the experts' labels could show that many whole numbers are a quantity, so these are set beside themselves.
     evidence = {}

@@ -17,7 +17,7 @@ from debiasbench.bench.runner.grids import Experiment, ExpertShare, LLMSize
 from debiasbench.bench.runner.reference import Reference, scored_reference
 from debiasbench.bench.runner.resampling import ResampledSource
 from debiasbench.bench.store.checksums import checksum
-from debiasbench.bench.store.records import CaseFacts, GridPoint
+from debiasbench.bench.store.records import CaseFacts, GridPoint, as_stored
 from debiasbench.core.adapters.adapter import Adapter
 from debiasbench.core.adapters.containment import contained
 from debiasbench.core.adapters.dataset import Dataset, Population
@@ -180,10 +180,7 @@ def _data_checksum(population: Population) -> str:
 def _case_key(seed: int, dataset: Dataset, population: Population, data_checksum: str) -> str:
     """Return a checksum of all that the draws depend on. Runs merge only where it is equal."""
     annotators = [asdict(annotator) for annotator in population.annotators]
-    question = asdict(population.question.by_name())
-    if not question["subset"]:  # Stored keys of whole tables have no such entry.
-        del question["subset"]
-    asked = question, annotators, population.probability
+    asked = as_stored(population.question.by_name()), annotators, population.probability
     generating_code = (source_checksum(dataset), dataset.variant) if population.regenerate else None
     return checksum(seed, dataset.name, data_checksum, asked, generating_code)
 

@@ -33,6 +33,11 @@ class GridPoint(NamedTuple):
     n_total: int
 
 
+def as_stored(record: Any) -> dict[str, Any]:
+    """Return a record's fields. A question about the whole table has no entry for a subset, as in all stored runs."""
+    return asdict(record, dict_factory=lambda fields: {key: value for key, value in fields if key != "subset" or value})
+
+
 @dataclass(frozen=True)
 class Skipped:
     """A method that does not apply to a data set under one sampler. With no method, the sampler does not apply."""
@@ -154,7 +159,7 @@ class Manifest:
         def plain(value: object) -> object:
             return value.model_dump() if isinstance(value, BaseModel) else str(value)
 
-        return json.dumps(asdict(self), default=plain, indent=indent, ensure_ascii=False)
+        return json.dumps(as_stored(self), default=plain, indent=indent, ensure_ascii=False)
 
     @staticmethod
     def read(stored: Mapping[str, Any]) -> "Manifest":

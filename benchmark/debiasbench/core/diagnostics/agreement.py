@@ -36,12 +36,18 @@ class Agreement:
 
 def agreements(sample: Sample) -> list[Agreement]:
     """Measured on the expert rows, weighted by 1/π. With a subset, the other labels are measured inside it."""
+    subset = sample.design.subset
     found = []
     for annotation in sample.annotations:
         for name, answers in annotation.answers.items():
             measure = _class_agreement if sample.labels[name].classes else _correlation
             measures = measure(sample, name, answers)
-            found.append(Agreement(annotation.name, name, int((~answers.answered).sum()), **measures))
+            is_due = np.ones(
+                sample.n_total, dtype=bool
+            )  # An annotator need not answer a row that it puts outside the subset.
+            if subset and subset != name:
+                is_due = annotation.answers[subset].given[0] < 1
+            found.append(Agreement(annotation.name, name, int((is_due & ~answers.answered).sum()), **measures))
     return found
 
 

@@ -71,3 +71,10 @@ def row_blocks(columns: int, rows: int) -> list[slice]:
     """The rows in pieces that keep temporary arrays of this many columns small."""
     step = max(_BLOCK_VALUES // max(1, columns), 2_000)
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
+
+
+def best_stretch(gains: Floats) -> slice:
+    """The consecutive positions whose gains have the largest sum."""
+    totals = np.append(0, np.cumsum(gains))
+    end = int((totals - np.minimum.accumulate(totals)).argmax())
+    return slice(int(totals[: end + 1].argmin()), end)

@@ -12,17 +12,17 @@ from debiasbench.inputs.cells import tidy_text
 
 _OUR_WORDS = re.compile(r"^labels$|round-\d+")  # These are in every sheet's tab or file name, and name no coder.
 _WORD = re.compile(r"[^\W\d_]+|\d+")
-_SHORTEST_PART = 3  # A shorter name counts only as a whole word.
+_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")  # Here a word starts in sheetOfName.
 
 
 def coder_of(titles: Sequence[str], names: Sequence[str]) -> str:
-    """Return the coder whom the first title that names anyone names. They are a sheet's tab, file and folders."""
+    """Return the first coder whose name is a word of one of a sheet's titles: its tab, its file and its folders."""
     by_words = {_words(name): name for name in names}
-    texts = [_words(_OUR_WORDS.sub("", title)) for title in titles]
-    whole = [[words for words in by_words if words in text] for text in texts]
-    parts = [[words for words in by_words if _is_part(words.strip(), text)] for text in texts]
-    for title, found in zip([*titles, *titles], whole + parts, strict=True):
-        longest = [by_words[words] for words in found if sum(words.strip() in other for other in found) == 1]
+    for title in titles:
+        plain = _OUR_WORDS.sub("", title)
+        text = _words(plain) + _words(_CAPITAL.sub(" ", plain))
+        found = [words for words in by_words if words in text]
+        longest = [by_words[words] for words in found if sum(words in other for other in found) == 1]
         if len(longest) > 1:
             raise InputError(
                 f"The name {title!r} holds those of the coders {listing(longest)}. Keep one of them in it."
@@ -37,13 +37,11 @@ def _words(text: str) -> str:
     return f" {' '.join(_WORD.findall(tidy_text(text).casefold()))} "
 
 
-def _is_part(name: str, text: str) -> bool:
-    return len(name) >= _SHORTEST_PART and not name[-1].isdigit() and name in text
-
-
 def check_names(names: Sequence[str]) -> None:
     """Refuse names that could not be part of a file's name, or could not be told apart there."""
     for name in names:
+        if "," in name:
+            raise InputError(f"--coder takes one name, not {name!r}. Repeat it for each coder.")
         if not re.fullmatch(r'[^\W_][^<>:"/\\|?*\x00-\x1f]{0,59}', name) or _OUR_WORDS.search(name):
             raise InputError(f"--coder {name!r} cannot be part of a sheet's file name. Use letters and digits.")
     if len(set(map(_words, names))) < len(names):

@@ -56,8 +56,26 @@ def _conflict(ratings: Ratings, here: int, there: int, n_rows: int) -> InputErro
     return InputError(
         f"Row {ratings.cells.index[here]} and row {ratings.cells.index[there]} give one document different labels "
         f"in {ratings.cells.name!r}. In all, {n_rows:,} documents differ so. {remedy} If one is an older version, "
-        "move it out of the folder."
+        "leave it out, or move it out of the labelling folder."
     )
+
+
+def with_joined_file(earlier: Ratings, joined: Ratings, file: str) -> Ratings:
+    """Add a joined file's ratings. A coder's labels for a row count once, so two files must agree on them."""
+    both = Ratings.joined([earlier, joined])
+    cells = pd.DataFrame({"row": both.rows, "coder": both.coders, "code": Cells.read(both.cells).codes})
+    cells["is_joined"] = np.arange(len(cells)) >= len(earlier.rows)
+    is_in_both = cells.groupby(["row", "coder"])["is_joined"].transform("nunique") > 1
+    is_matched = cells.groupby(["row", "coder", "code"])["is_joined"].transform("nunique") > 1
+    differing = cells[is_in_both & ~is_matched]
+    if len(differing):
+        row, coder = differing[["row", "coder"]].iloc[0]
+        same = cells[(cells["row"] == row) & (cells["coder"] == coder)]
+        raise _conflict(both, same.index[0], same.index[-1], differing["row"].nunique())
+    is_copy = (is_in_both & cells["is_joined"]).to_numpy()
+    if is_copy.any():
+        note(f"{is_copy.sum():,} labels of {file} in {both.cells.name!r} are in an earlier file too, and count once.")
+    return both.where(~is_copy)
 
 
 def with_table_labels(sheets: Ratings, in_table: Ratings) -> Ratings:
