@@ -63,6 +63,7 @@ def test_bals_fails_for_an_annotator_worse_than_chance():
 
 
 @pytest.mark.parametrize("control", [0, 0.4])
+@pytest.mark.slow
 def test_bals_removes_attenuation_and_covers(control):
     population = simulator(rows=1_000_000, control_correlation=control).load()
     found = coverage(encode(population), population.truth, ["llm-only", "bals"], n=500, total=2000)
@@ -71,6 +72,7 @@ def test_bals_removes_attenuation_and_covers(control):
     assert found.loc["bals", "coverage"].between(0.93, 0.97).all(), found
 
 
+@pytest.mark.slow
 def test_errors_that_depend_on_the_outcome_bias_bals_but_not_dsl_or_ppi():
     population = simulator(rows=1_000_000, outcome_correlation=0.3).load()
     found = coverage(encode(population), population.truth, ["bals", "dsl", "ppi++"], n=500, total=1400)

@@ -104,6 +104,7 @@ def test_the_first_difference_on_panchen(mirror):
     assert_allclose(found.loc["countyWrong", NUMBERS].astype(float), [-0.057, 0.048], atol=0.002)
 
 
+@pytest.mark.slow
 def test_an_average_over_a_labelled_regressor_is_corrected_and_has_its_noise():
     """The annotator overstates d, which would raise every prediction."""
     whole = simulate(3000).assign(linear=lambda t: t["linear"] + 4 * t["d"], d_llm=lambda t: t["d"] | (t["x"] > 0.5))

@@ -145,6 +145,7 @@ class Forgets(Sound):
 
 
 @pytest.mark.parametrize("feature", Feature)
+@pytest.mark.slow
 def test_every_declared_feature_is_tried(feature):
     found = debiasbench.check(Forgets(feature=feature)).to_frame().set_index("check")
     assert found.loc["coverage", "status"] == "failed"
@@ -154,6 +155,7 @@ def test_every_declared_feature_is_tried(feature):
 @pytest.mark.parametrize(
     "name", [*registry().all(Model), *registry().all(Sampler), "stratified:by=g,allocation=neyman"]
 )
+@pytest.mark.slow
 def test_every_model_and_sampler_passes(name):
     checks = debiasbench.check(name)
     assert checks.passed, checks

@@ -20,6 +20,7 @@ def efficiencies(table, formula, label, annotator, **options):
 
 
 @pytest.mark.parametrize("dataset", ["amazon", "politeness", "partisanship"])
+@pytest.mark.slow
 def test_resampling_400_expert_rows_keeps_the_fully_labelled_picture(real, dataset):
     population = real(dataset)
     [(label, annotator)] = population.annotators[0].columns.items()

@@ -191,6 +191,7 @@ def test_any_other_kind_is_refused(intervals):
         run(small_config(), intervals=intervals)
 
 
+@pytest.mark.slow
 def test_the_flag_is_repeatable():
     simulate(400).to_csv("posts.csv")
     question = "posts.csv", "--formula", "logit ~ x", "--label", "logit=logit_llm", "--method", "ppi", "--expert", 100

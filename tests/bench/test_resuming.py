@@ -168,6 +168,7 @@ def test_after_ctrl_c_and_kill_the_same_command_resumes_also_twice_at_once():
     assert [r.info.status for r in Tracker().open().search_runs(["1"])] == ["FINISHED"] * 3
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_once_costs_nothing(small_tasks, capsys):
     config = small_config(methods=["ppi", "own"], repetitions=2)
     healthy = estimates(run(config | {"plugins": plugin()}, out="healthy")).drop(columns="key")
@@ -176,6 +177,7 @@ def test_a_worker_that_dies_once_costs_nothing(small_tasks, capsys):
     assert "A worker died. Its task is tried again." in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_method_that_always_kills_its_worker_ends_the_run_with_a_message():
     config = small_config(methods=["own"], repetitions=1, plugins=plugin("os._exit(1)"))
     Path("small.yaml").write_text(yaml.safe_dump(config))
@@ -230,6 +232,7 @@ def test_an_adaptive_cluster_grows_to_meet_the_tasks_and_passes_on_their_errors(
     ("arguments", "message"),
     [(["--repetitions", 10**6], "less than or equal to 100000"), (["--scheduler", "nonsense://"], "No Dask scheduler")],
 )
+@pytest.mark.slow
 def test_limits_and_bad_addresses_are_refused_at_once(arguments, message):
     Path("small.yaml").write_text(yaml.safe_dump(small_config()))
     result = cli("run", "small.yaml", "--no-tracking", *arguments)

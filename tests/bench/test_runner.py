@@ -26,6 +26,7 @@ class Flaky(Method):
 '''
 
 
+@pytest.mark.slow
 def test_numbers_do_not_depend_on_workers_or_on_other_methods(monkeypatch):
     monkeypatch.setattr("debiasbench.bench.runner.runner._ROWS_PER_TASK", 1)
     Path("flaky.py").write_text(PLUGIN)

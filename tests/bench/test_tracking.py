@@ -212,6 +212,7 @@ def test_logging_works_in_a_folder_whose_name_means_something_in_a_url(tmp_path,
 
 
 @pytest.mark.parametrize("listens", [False, True], ids=["refuses", "never answers"])
+@pytest.mark.slow
 def test_a_server_that_is_down_costs_seconds_and_no_results(listens, empty_store, monkeypatch, capsys):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))

@@ -60,6 +60,7 @@ def run(setups, **options):
     return debiasbench.run({"validity": {"pairs": False, "setups": setups}}, jobs=1, **options)
 
 
+@pytest.mark.slow
 def test_every_pair_of_choices_meets_and_plug_ins_join_without_an_edit(mirror):
     Path("mine.py").write_text(PLUG_INS)
     with_plug_ins = Registry(["mine.py"])

@@ -20,6 +20,7 @@ def example():
     return ["half_ppi.py"]
 
 
+@pytest.mark.slow
 def test_one_file_reaches_every_command(example):
     question = {
         "formula": "logit ~ x",

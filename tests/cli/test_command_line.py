@@ -25,6 +25,7 @@ def table():
     return table
 
 
+@pytest.mark.slow
 def test_compare_recodes_and_prints_results_alone_on_stdout(table):
     recoded = cli("compare", "tweets.csv", *QUESTION, "--recode", "polite=1,impolite=0", *QUICK, "--format", "csv")
     plain = cli("compare", "tweets.parquet", *QUESTION[:3], "logit=logit_llm", *QUICK, "--format", "json", "--out", "b")

@@ -28,6 +28,7 @@ def test_more_hypotheses_than_clusters_can_bear_get_bonferronis_test():
     assert joint_p_value(estimate) == pytest.approx(5 * 2 * stats.t.sf(9, 3))
 
 
+@pytest.mark.slow
 def test_five_true_nulls_in_twelve_clusters_are_seldom_rejected():
     rng, site, p_values = np.random.default_rng(0), np.arange(600) % 12, []
     for _ in range(100):

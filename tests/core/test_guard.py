@@ -177,6 +177,7 @@ def test_equal_clusters_get_the_textbook_t_interval_of_their_means(clusters):
         ("case=skewed,accuracy=0.95", 50, "uniform", 0.85),
     ],
 )
+@pytest.mark.slow
 def test_every_term_is_covered_where_published_intervals_fail(case, n, design, published):
     population = registry().resolve(Dataset, f"hard-case:{case},rows=300000").load()
     whole, truth, rng = encode(population), np.array(list(population.truth.values())), np.random.default_rng(0)
@@ -198,6 +199,7 @@ def test_the_allowance_fades_with_many_labels():
         assert (attempted("dsl", sample).std_errors < most * attempted("dsl", sample, "published").std_errors).all()
 
 
+@pytest.mark.slow
 def test_sada_covers_with_a_hundred_annotators():
     rng = np.random.default_rng(0)
     table = simulate(40_000)

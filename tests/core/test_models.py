@@ -176,6 +176,7 @@ def probit():
     return ["probit.py"]
 
 
+@pytest.mark.slow
 def test_a_probit_is_one_plug_in_file(probit):
     table = simulate()
     question = {"labels": {"logit": "logit_llm"}, "model": "probit", "plugins": probit, "intervals": "published"}

@@ -108,6 +108,7 @@ def test_rounds_of_any_designs_draw_rows_as_often_as_they_say(designs):
     assert np.mean(sizes) == pytest.approx(50 * len(designs), rel=0.02)
 
 
+@pytest.mark.slow
 def test_aiming_at_a_term_saves_labels_as_forecast_and_the_intervals_hold():
     rng = np.random.default_rng(0)
     table = simulate(200_000).assign(rare=lambda t: 1 * (rng.random(len(t)) < 0.08))

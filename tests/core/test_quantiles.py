@@ -63,6 +63,7 @@ def test_a_quantile_without_covariates_matches_ppi_python():
 
 
 @pytest.mark.parametrize("name", CORRECTIONS)
+@pytest.mark.slow
 def test_a_lognormals_median_is_covered_without_bias(name):
     rng, found = np.random.default_rng(0), []
     for _ in range(120):

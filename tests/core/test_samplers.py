@@ -54,6 +54,7 @@ def test_a_stratified_mean_has_its_textbook_variance():
     assert_allclose(estimate.covariance, within + of_the_table)
 
 
+@pytest.mark.slow
 def test_intervals_cover_under_stratified_labelling_without_being_too_wide():
     whole = sample_of(simulate(400_000), "logit ~ x + d", "logit", ["logit"])
     stratified = sampler("stratified:allocation=equal")

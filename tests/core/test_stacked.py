@@ -103,6 +103,7 @@ def test_shrinking_fades_when_the_target_is_wrong():
     assert many < 0.2 < 0.5 < few
 
 
+@pytest.mark.slow
 def test_intervals_cover_under_active_labelling():
     whole = sample_of(simulate(400_000), "logit ~ x + d", "logit", ["logit"])
     found = coverage(

@@ -47,6 +47,7 @@ def assert_covers(found):
     assert found["coverage"].between(0.93, 0.97).all(), found
 
 
+@pytest.mark.slow
 def test_coverage_with_unequal_probabilities(large):
     whole = sample_of(large, "logit ~ x + d", "logit", ["logit"])
     truth = {"Intercept": -0.3, "x": 0.7, "d": 0.5}
@@ -54,6 +55,7 @@ def test_coverage_with_unequal_probabilities(large):
 
 
 @pytest.mark.parametrize("in_whole_clusters", [False, True])
+@pytest.mark.slow
 def test_coverage_with_clusters(clustered, in_whole_clusters):
     def draw(rng):
         return draw_clusters(clustered, rng, 300, 1000, in_whole_clusters)
@@ -61,6 +63,7 @@ def test_coverage_with_clusters(clustered, in_whole_clusters):
     assert_covers(coverage(clustered, {"Intercept": 1, "x": 0.5}, [*METHODS[:3], "dsl:splits=2"], draw=draw))
 
 
+@pytest.mark.slow
 def test_coverage_with_a_labelled_regressor_inside_an_interaction(large):
     table = large.assign(linear=large["linear"] + 0.4 * large["x"] * large["d"])
     table["d_llm"] = flip(table["d"], 0.05 + 0.15 * (table["linear"] > 0), np.random.default_rng(1))
@@ -90,6 +93,7 @@ def test_a_random_sample_moved_to_the_top_of_the_file_is_accepted():
 
 
 @pytest.mark.parametrize("design", ["twelve", "unequal", "rows of clusters", "whole clusters"])
+@pytest.mark.slow
 def test_at_most_one_in_a_thousand_random_samples_is_refused(large, clustered, design):
     table = large[:20_000].assign(logit_llm=lambda t: t["logit_llm"].mask(t.index % 300 == 0))  # a rare answer
     whole, rng, refused = sample_of(table, "logit ~ x + d", "logit", ["logit"]), np.random.default_rng(0), 0

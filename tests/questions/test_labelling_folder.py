@@ -295,6 +295,7 @@ def test_the_classes_come_from_the_annotator(answers, options, classes):
     assert offered == [*classes, "not codable"]
 
 
+@pytest.mark.slow
 def test_from_raw_texts_through_two_rounds_to_an_estimate():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"post": np.arange(1200) + 10**17, "x": rng.normal(size=1200)})

@@ -79,6 +79,7 @@ def test_an_imputation_ignores_the_units_own_treatment_and_outcome(seed, unit, k
 
 @pytest.mark.parametrize("p", [0.5, 0.13])
 @pytest.mark.parametrize("score", ["score", "noise"])
+@pytest.mark.slow
 def test_loop_is_unbiased_and_covers(p, score):
     table = {"path": trial(p=p), "formula": "y ~ x", "treatment": "z", "treatment_probability": p, "scores": score}
     config = {"datasets": [{"table": table}], "methods": ["loop"], "repetitions": 2000}

@@ -40,8 +40,10 @@ class AnalysisOptions(TableOptions):
     def check_values(self) -> None:
         if not 0 < self.alpha < 1:
             raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha:g}.")
-        if self.coder_names and not self.labelling:
-            raise InputError("--coder names those whose sheets are in --labelling DIR. For columns, use --coders.")
+        if self.coder_names and not (self.labelling or self.join):
+            raise InputError(
+                "--coder names those whose sheets are in --labelling or --join. For columns, use --coders."
+            )
 
 
 class EstimateOptions(AnalysisOptions):

@@ -34,7 +34,11 @@ def tidy_answers(
     recode = options.recode
     golds = {name: Cells.read(possible[name] if possible else table[name]) for name in labels}
     declared = {name: Scheme.of(options, name).classes for name in labels}
-    _check_recode(recode, list(golds.values()), list(chain(*declared.values())))
+    to_check = recode
+    if recode and options.labelling:  # One --recode may serve a whole study, and so name other labels' answers.
+        given = {value for column in options.annotator_columns for value in Cells.read(table[column]).meanings}
+        to_check = {answer: target for answer, target in recode.items() if value_of(answer) in given}
+    _check_recode(to_check, list(golds.values()), list(chain(*declared.values())))
     for name, gold in golds.items():
         known = {*gold.meanings, *map(value_of, (*recode, *declared[name]))}
         for column in dict.fromkeys(labels[name]):
