@@ -1,15 +1,22 @@
 """`compare` on a partly labelled table."""
 
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import debiasbench
+from debiasbench.bench.board.naming import with_short_names
+from debiasbench.bench.board.recommendation import headline_board
+from debiasbench.bench.runner.config import Config
 from debiasbench.bench.runner.resampling import ResampledSource
+from debiasbench.bench.runner.runner import execute, prepare
 from debiasbench.bench.store.records import GridPoint
-from support import fit, hide, sample_of, sampler, simulate
+from debiasbench.questions.table import UserTable
+from support import ROOT, fit, hide, sample_of, sampler, simulate
 
 QUIET = {"jobs": 1, "tracking": False}
 
@@ -55,7 +62,53 @@ def test_it_says_that_it_resampled_and_ends_with_a_recommendation(capsys):
     board = debiasbench.compare(table, "logit ~ x", labels={"logit": ["useless", "logit_llm"]}, repetitions=60, **QUIET)
     assert "resamples those with replacement" in capsys.readouterr().err
     assert set(zip(board.summary["n_expert"], board.summary["n_total"], strict=True)) == {(400, 4000)}
-    assert board.sections[-1].blocks[0].lead in ("Use dsl with logit_llm.", "Use ppi++ with logit_llm.")
+
+    # A tie goes to the method that estimate reports, and comes with the published board's figure for it.
+    advice = board.sections[-1].blocks[0]
+    published = pd.read_csv(ROOT / "leaderboard" / "ranking.csv")
+    on_board = published.query("track == 'binary' and intervals == 'guarded' and method == 'stacked'").iloc[0]
+    assert advice.lead == "Use stacked."
+    assert "cannot tell it from" in advice.text
+    assert f"stacked has {on_board['interval_efficiency']:.2f}×" in advice.text
+
+
+def standings(table, **options):
+    config = {"datasets": [UserTable(path=table, formula="logit ~ x", labels={"logit": "logit_llm"})]} | options
+    with TemporaryDirectory() as folder:
+        results = with_short_names(execute(prepare(Config(**config)), Path(folder), jobs=1, quiet=True))
+    return headline_board(results.cases[0], results)
+
+
+@pytest.mark.slow
+def test_the_margin_on_a_partly_labelled_table_holds_the_spread_over_other_expert_rows():
+    full = simulate(2000)
+    boards = [standings(hide(full, ["logit"], 200, seed), methods=["ppi"], repetitions=100) for seed in range(20)]
+    gains = [board.advantage("ppi with logit_llm", "expert-only") for board in boards]
+    spread = np.std([gain.log for gain in gains], ddof=1)
+    of_draws_alone = np.median([replace(gain, resampled=np.zeros(0)).log_error for gain in gains])
+    assert of_draws_alone < spread < np.median([gain.log_error for gain in gains]) < 2 * spread
+
+
+def test_one_wild_draw_neither_wins_nor_hides_a_comparison():
+    board = standings(hide(simulate(2000), ["logit"], 400), methods=["ppi++", "llm-only"], repetitions=50)
+    calm = board.advantage("ppi++ with logit_llm", "expert-only")
+    is_wild = board.points["method"] == "expert-only"
+    scores = [
+        score * np.where(np.arange(25) == 7, 1000, 1) ** wild
+        for score, wild in zip(board.points["score"], is_wild, strict=True)
+    ]
+    shaken = replace(board, points=board.points.assign(score=scores)).advantage("ppi++ with logit_llm", "expert-only")
+    assert calm.value < shaken.value < 1.5 * calm.value
+
+
+def test_a_method_that_is_clearly_better_than_the_default_is_recommended_with_its_flag():
+    rng = np.random.default_rng(0)
+    score = rng.uniform(-1, 1, 1000)  # The gold is a curve in the annotator's answer, which only dsl's learner follows.
+    table = pd.DataFrame({"y": score**2 + 0.05 * rng.normal(size=1000), "llm": score})
+    question = {"labels": {"y": "llm"}, "methods": ["stacked", "dsl:splits=1"], "repetitions": 50}
+    advice = debiasbench.compare(hide(table, ["y"], 200), "y ~ 1", **question, **QUIET).sections[-1].blocks[0]
+    assert advice.lead == "Use dsl:splits=1 with llm."
+    assert "--method dsl:splits=1" in advice.text
 
 
 def test_resampling_respects_probabilities():

@@ -67,7 +67,7 @@ def test_a_method_is_not_run_on_what_it_does_not_support():
 def test_the_output_folder_has_its_files_and_columns():
     board = run(small_config(experiments=[{"expert-share": {"experts": [150, 300]}}]))
     assert {path.name for path in Path("results/small").glob("[!.]*")} == {
-        *("estimates.parquet", "metrics.parquet", "summary.csv", "coefficients.csv", "run.json"),
+        *("estimates.parquet", "metrics.parquet", "ranking.csv", "summary.csv", "coefficients.csv", "run.json"),
         *("leaderboard.html", "leaderboard.md", "figures"),
     }
     assert ",".join(pd.read_csv(board.folder / "summary.csv")) == (

@@ -50,7 +50,15 @@ def test_a_run_is_one_parent_with_one_child_per_curve(client):
     assert len(runs) == 1 + 4 * 2
     assert {r.info.status for r in runs} == {"FINISHED"}
     artifacts = {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
-    assert artifacts == {"run.json", "summary.csv", "coefficients.csv", "leaderboard.html", "leaderboard.md", "figures"}
+    assert artifacts == {
+        "run.json",
+        "ranking.csv",
+        "summary.csv",
+        "coefficients.csv",
+        "leaderboard.html",
+        "leaderboard.md",
+        "figures",
+    }
 
     [curve] = client.search_runs([experiment], "params.method = 'ppi++' and params.experiment = 'expert-share'")
     history = {point.step: point.value for point in client.get_metric_history(curve.info.run_id, "srmse")}

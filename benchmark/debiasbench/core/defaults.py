@@ -6,11 +6,11 @@ YARDSTICK = "expert-only"  # every method is measured against it, on a uniform s
 UNIFORM = "uniform"
 UNCORRECTED = "llm-only"
 RECOMMENDED = "stacked"  # `estimate` shows it first, as the one to report
-CORRECTIONS = ["dsl", "ppi++"]  # `estimate` shows them beside it; `plan` and `diagnose` use the first
+CORRECTIONS = ["dsl", "ppi++"]  # `estimate` shows them beside it; `diagnose` uses the first
 MISCLASSIFICATION = "bals"  # the correction whose assumption `diagnose` tests
 WITH_BASELINE, WITH_SCORES = "loop-baseline", "loop"  # in a trial
 NEXT_ROUND = "optimal"  # the sampler of `plan --select`
-BENCHMARKED = [UNCORRECTED, "ppi", "ppi++", "dsl", WITH_BASELINE, WITH_SCORES]
+BENCHMARKED = [UNCORRECTED, "ppi", "ppi++", "dsl", RECOMMENDED, WITH_BASELINE, WITH_SCORES]
 
 QUESTIONS: list[Any] = [
     "beats-experts",

@@ -7,6 +7,8 @@ import pandas as pd
 
 from debiasbench.core.records.arrays import Floats
 
+_DECILE_RANGE = 2.563  # standard deviations between a normal distribution's first and last deciles
+
 
 def point_weights(points: pd.DataFrame) -> Floats:
     """Return each grid point's weight in the mean over its method's points, with shape (points,).
@@ -35,14 +37,19 @@ def geometric_mean(values: Floats, weights: Floats) -> float:
 
 @dataclass(frozen=True)
 class Ratio:
-    """A geometric mean of ratios, with its Monte Carlo error.
+    """A geometric mean of ratios, with its error.
 
-    The repetitions fall into blocks, and all methods meet on the same draws. So the error of the quotient of two
-    ratios is that of a paired jackknife.
+    The repetitions fall into blocks, and all methods meet on the same draws. So the Monte Carlo error of the quotient
+    of two ratios is that of a paired jackknife.
+
+    On a partly labelled table, the ratio also depends on which rows were labelled, which no number of repetitions
+    averages out. Each draw there is a bootstrap sample of the expert rows. So that error is the spread, over the draws,
+    of the ratio that each draw's own intervals imply.
     """
 
     log: float
     left_out: Floats  # (blocks,): the logarithm when each block is left out.
+    resampled: Floats  # (draws,): the logarithm of the ratio of squared widths. It is empty with gold on every row.
 
     @property
     def value(self) -> float:
@@ -50,9 +57,16 @@ class Ratio:
 
     @property
     def log_error(self) -> float:
-        """The jackknife standard error of the logarithm over B blocks: √((B − 1) Var(left_out))."""
+        """The standard error of the logarithm over B blocks: √((B − 1) Var(left_out) + Var(resampled)).
+
+        The latter variance comes from the deciles, which a wild draw does not move.
+        """
         n_blocks = len(self.left_out)
-        return float(np.sqrt((n_blocks - 1) * self.left_out.var())) if n_blocks > 1 else np.nan
+        if n_blocks < 2:
+            return np.nan
+        resampled = self.resampled[np.isfinite(self.resampled)]
+        spread = np.ptp(np.quantile(resampled, [0.1, 0.9])) / _DECILE_RANGE if len(resampled) else 0
+        return float(np.sqrt((n_blocks - 1) * self.left_out.var() + spread**2))
 
     @property
     def std_error(self) -> float:
@@ -66,4 +80,4 @@ class Ratio:
         return int(np.sign(self.log)) if is_clear else 0
 
     def __truediv__(self, other: "Ratio") -> "Ratio":
-        return Ratio(self.log - other.log, self.left_out - other.left_out)
+        return Ratio(self.log - other.log, self.left_out - other.left_out, self.resampled - other.resampled)

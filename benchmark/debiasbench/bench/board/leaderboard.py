@@ -25,7 +25,7 @@ from debiasbench.bench.board.recommendation import recommendation_sections
 from debiasbench.bench.board.samplers import sampler_sections
 from debiasbench.bench.board.standard_errors import standard_error_sections
 from debiasbench.bench.board.standings import READING, board_section, with_reading
-from debiasbench.bench.store.folder import OutputFolder
+from debiasbench.bench.store.folder import RANKING_FILE, OutputFolder
 from debiasbench.bench.store.results import Results
 from debiasbench.core.defaults import COLOURS, RECOMMENDED
 from debiasbench.core.notes import series
@@ -200,6 +200,7 @@ class Leaderboard(Report):
         return {
             "leaderboard.html": self._page(title, subtitle, figures),
             "leaderboard.md": to_markdown(self._document, title, f"{manifest.description} {subtitle}".strip()),
+            RANKING_FILE: to_csv(self.to_frame(), digits=4),
             "summary.csv": to_csv(self.summary, digits=7),
             "coefficients.csv": to_csv(stored.coefficients(), digits=5),
             "run.json": manifest.to_json(indent=1) + "\n",

@@ -1,4 +1,4 @@
-"""The ranking: by interval efficiency, with ties where Monte Carlo error cannot separate two methods.
+"""The ranking: by interval efficiency, with ties where its error cannot separate two methods.
 
 A point is one row of the metrics: a method and annotator, on one case, at one n and N. Each point is compared with the
 yardstick on the same draws, and a method's figure is the mean over its points that `averaging` defines.
@@ -15,7 +15,7 @@ import pandas as pd
 
 from debiasbench.bench.board.averaging import Ratio, geometric_mean, point_weights, weighted_mean
 from debiasbench.bench.store.records import UNREPEATABLE, CaseFacts, MethodFacts
-from debiasbench.bench.store.results import GRID_POINT, Results
+from debiasbench.bench.store.results import GRID_POINT, RESAMPLED_WIDTHS, Results
 from debiasbench.bench.store.upgrade import RETIRED_TRACKS
 from debiasbench.core.defaults import UNIFORM, YARDSTICK
 from debiasbench.core.records.arrays import Floats, Ints
@@ -24,6 +24,7 @@ from debiasbench.core.records.estimate import Intervals
 MIN_COVERAGE = 0.9  # A method that covers less is below the line.
 _MOST_LOW_TERMS = 0.1  # So is one with more than this share of its terms clearly under that coverage.
 _MOST_FAILURES = 0.5  # A grid point is ranked only if the yardstick fails on at most this share of its draws.
+_WILD = 3  # A block's interval score counts as at most this many times the blocks' upper quartile.
 _SMALLEST_RATIO = 1e-12  # Of a method's loss to the yardstick's, so that a loss of zero has a logarithm.
 
 # These are the tracks' titles, in the order of their boards.
@@ -98,9 +99,11 @@ class Board:
         log_ratios = self._log_ratios[measure or self.measure]
         if (self._columns["failure_rate"][rows] < 1).any():
             means = weighted_mean(log_ratios[rows], self._weights[rows])
+            log_widths = weighted_mean(self._log_widths[rows], self._weights[rows])
         else:
             means = np.full(log_ratios.shape[1], np.nan)
-        return Ratio(means[0], means[1:])
+            log_widths = np.full(self._log_widths.shape[1], np.nan)
+        return Ratio(means[0], means[1:], -2 * log_widths)
 
     def advantage(self, method: str, rival: str, cases: Iterable[str] | None = None) -> Ratio:
         """Return one method's ratio over another's, on those of the cases on which both ran."""
@@ -205,8 +208,20 @@ class Board:
         The ratio of interval scores is squared, so that it too says how much further an expert label goes.
         """
         squared_errors = _jackknife_log_ratios(self._block_sums("expert_loss"), self._block_sums("loss"))
-        interval_scores = _jackknife_log_ratios(self._block_sums("expert_score"), self._block_sums("score"))
+        scores = self._block_sums("expert_score"), self._block_sums("score")
+        interval_scores = _jackknife_log_ratios(*(map(_tamed, scores) if self.data == "own" else scores))
         return {"efficiency": squared_errors, "interval_efficiency": 2 * interval_scores}
+
+    @cached_property
+    def _log_widths(self) -> Floats:
+        """(points, draws): the log of each resample's width over the yardstick's. It is zero where none is stored."""
+        pairs = list(zip(self.points[RESAMPLED_WIDTHS], self.points[f"expert_{RESAMPLED_WIDTHS}"], strict=True))
+        stored = {row: pair for row, pair in enumerate(pairs) if all(map(np.ndim, pair))}
+        log_widths = np.zeros((len(pairs), min((len(widths) for widths, _ in stored.values()), default=0)))
+        for row, (widths, of_yardstick) in stored.items():
+            with np.errstate(all="ignore"):
+                log_widths[row] = np.log(widths / of_yardstick)[: log_widths.shape[1]]
+        return np.where(np.isfinite(log_widths), log_widths, np.nan)
 
     @cached_property
     def _median_log_ratios(self) -> Floats:
@@ -215,6 +230,14 @@ class Board:
         method = np.maximum(self._block_sums("loss"), _SMALLEST_RATIO * yardstick)
         with np.errstate(all="ignore"):
             return np.nanmedian(np.log(yardstick / method), axis=1)
+
+
+def _tamed(scores: Floats) -> Floats:
+    """Cut each point's (points, blocks) scores at a multiple of their upper quartile, so no wild draw decides.
+
+    A leaderboard has many points to outweigh such a draw, but a user's table may have only one.
+    """
+    return np.minimum(scores, _WILD * np.quantile(scores, 0.75, axis=1, keepdims=True))
 
 
 def _jackknife_log_ratios(yardstick: Floats, method: Floats) -> Floats:

@@ -19,7 +19,7 @@ from debiasbench.render.blocks import BLANK, DASH, Block, Row, Section, Table, T
 
 READING = (
     "Interval efficiency weighs an interval's width against its misses: at 2×, half the expert labels give as good an "
-    "interval as all of them would alone (± is the 95% Monte Carlo margin; = marks a tie). Coverage is how often a 95% "
+    "interval as all of them would alone (± is the 95% margin; = marks a tie). Coverage is how often a 95% "
     "interval holds the right answer, on average and for the worst term; a failed fit is a miss. Efficiency is the "
     "same gain in squared error, and its median ignores a few wild draws. sRMSE is the error relative to each "
     "coefficient's size. Neither of those sets the rank, since both reward answers near zero."
@@ -122,7 +122,7 @@ def _rank_cell(standing: Standing) -> Value:
 
 
 def _merit_cell(standing: Standing, best: float) -> Value:
-    """Show the board's measure with its 95% Monte Carlo margin, and a bar that is full for the best sound method."""
+    """Show the board's measure with its 95% margin, and a bar that is full for the best sound method."""
     merit = standing.merit
     cell = times(merit.value)
     if merit.value > 0:

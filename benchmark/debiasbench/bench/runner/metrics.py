@@ -12,9 +12,11 @@ import pandas as pd
 from debiasbench.bench.runner.cases import Case
 from debiasbench.bench.runner.fits import Fits
 from debiasbench.bench.runner.interval_scores import coverage_probability, interval_score
+from debiasbench.bench.store.results import RESAMPLED_WIDTHS
 from debiasbench.core.records.arrays import Bools, Floats
 
 BLOCKS = 25  # groups of repetitions, over which the ranking measures its paired Monte Carlo error
+_RESAMPLES = 100  # repetitions whose intervals' widths are kept, where each is a resample of the expert rows
 _LONGEST_REASON = 300
 _REPETITION = 2  # its axis
 
@@ -27,6 +29,7 @@ class MetricSums:
         self.repetitions = 0
         self.sums: dict[str, Floats] = defaultdict(lambda: np.zeros(()))
         self.counts: dict[str, Floats] = defaultdict(lambda: np.zeros(()))  # of the values in a sum that is averaged
+        self.widths: list[Floats] = []  # (contender, grid point) for each of the first repetitions
         self.failures: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
 
     def add(self, fits: Fits) -> None:
@@ -82,6 +85,11 @@ class MetricSums:
         loss = _charged((error**2).mean(axis=-1), succeeded)
         self._add("loss", np.where(np.isnan(loss), 0, loss) @ in_block)
         self._add("score", np.nansum(score, axis=-1) @ in_block)
+
+        if self.case.about.is_resampled:
+            mean_widths = (upper - lower).mean(axis=-1)
+            charged = _charged(mean_widths, np.isfinite(mean_widths))
+            self.widths += list(np.moveaxis(charged, _REPETITION, 0)[: _RESAMPLES - len(self.widths)])
 
         for contender, point, repetition in np.argwhere(~succeeded & fits.is_made).tolist():
             reason = fits.failures[contender, point, repetition][:_LONGEST_REASON]
@@ -151,6 +159,8 @@ class MetricSums:
             "term_coverage": term_coverage,
             "term_interval_score": means["interval_score"],
         }
+        if self.widths:
+            lists[RESAMPLED_WIDTHS] = np.stack(self.widths, axis=-1)
         return numbers | {name: _seven_digits(values) for name, values in lists.items()}
 
 

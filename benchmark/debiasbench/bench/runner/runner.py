@@ -78,7 +78,7 @@ def prepare(config: Config) -> Run:
     if times > 1:
         raise InputError(f"The config lists {title} {times} times. List it once, or give the files other names.")
     for about in facts:
-        if about.expert_rows < about.rows:
+        if about.is_resampled:
             note(resampling_note(about))
     for sentence in not_applicable(facts):
         note(sentence)

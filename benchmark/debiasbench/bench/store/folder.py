@@ -18,12 +18,13 @@ from debiasbench.core.notes import note
 
 ESTIMATES_FILE = "estimates.parquet"
 METRICS_FILE = "metrics.parquet"
+RANKING_FILE = "ranking.csv"
 VALIDITY_FILE = "validity.csv"
 TASKS_FOLDER = "tasks"  # the work of an unfinished run
 EARLIER_FOLDER = "earlier"  # what was moved aside
 
 _COMPUTED = ESTIMATES_FILE, METRICS_FILE, VALIDITY_FILE  # These took long, so a new report leaves them alone.
-_OUTPUTS = *_COMPUTED, "run.json", "summary.csv", "coefficients.csv", "leaderboard.html", "leaderboard.md"
+_OUTPUTS = *_COMPUTED, RANKING_FILE, "run.json", "summary.csv", "coefficients.csv", "leaderboard.html", "leaderboard.md"
 _FIGURE = r"figures/[a-z0-9-]+\.png"
 _RECORD = ".debiasbench"
 

@@ -115,6 +115,11 @@ class CaseFacts:
     def title(self) -> str:
         return str(self.case)
 
+    @property
+    def is_resampled(self) -> bool:
+        """Whether its table is partly labelled, so that every draw is a resample of the expert rows."""
+        return self.expert_rows < self.rows
+
 
 @dataclass(frozen=True, kw_only=True)
 class MethodFacts:

@@ -30,6 +30,8 @@ _MAIN_METRICS = ["srmse", "srmse_se", "bias", "efficiency", "coverage", "width",
 INTERVAL_METRICS = ["interval_efficiency", "worst_coverage"]
 METRICS = _MAIN_METRICS + INTERVAL_METRICS
 TERM_METRICS = ["estimate", "rmse", "std_error", "ci_low", "ci_high", "coverage", "interval_score"]
+# A partly labelled table also has the mean width of the intervals in each of its first repetitions.
+RESAMPLED_WIDTHS = "resampled_widths"
 
 ROUNDING = 1e-3  # The relative gap that another processor's rounding may leave in a stored figure.
 
@@ -82,8 +84,9 @@ class Results:
 
     def beside_yardstick(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return these rows of the metrics with the yardstick's results on the same draws, such as `expert_loss`."""
-        names = ["loss", "score", "failure_rate", "term_interval_score"]
-        yardstick = self.metrics.loc[is_yardstick(self.metrics), CASE + GRID_POINT + names]
+        names = ["loss", "score", "failure_rate", "term_interval_score", RESAMPLED_WIDTHS]
+        yardstick = self.metrics[is_yardstick(self.metrics)].reindex(columns=CASE + GRID_POINT + names)
+        rows = rows.reindex(columns=rows.columns.union([RESAMPLED_WIDTHS], sort=False))
         yardstick = yardstick.rename(columns={name: f"expert_{name}" for name in names})
         return rows.merge(yardstick, on=CASE + GRID_POINT)
 
