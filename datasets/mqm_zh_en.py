@@ -29,9 +29,9 @@ class MqmZhEn(Dataset):
             Question("y ~ gpt4_system + nllb_system + C(domain) + log_chars", "linear", labels=("y",), cluster="doc"),
             [Annotator(metric, {"y": metric}) for metric in METRICS],
             Provenance(
-                gold="professional translators",
+                gold="professional translators, for Google",
                 annotators="GEMBA-MQM, MetricX-23 and XCOMET-XXL, the last on a scale from 0 to 1",
-                licence="GPL-3.0",
+                licence="Apache-2.0 for Google's ratings; the repository that they are fetched from has GPL-3.0",
             ),
         )
 

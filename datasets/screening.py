@@ -13,7 +13,7 @@ SHA256 = "75eb83cb2624113de3d96e00f1f4835d7da2ddd1594eef551a466f2c766525b9"
 
 
 class Screening(Dataset):
-    """1,147 titles and abstracts: whether a scoping review includes the paper, on which of six reviews it is."""
+    """1,147 titles and abstracts: whether a scoping review kept the paper, on which of six reviews it is."""
 
     name = "screening"
     citation = "Wilkins (2023), GPTscreenR"
@@ -39,5 +39,9 @@ class Screening(Dataset):
             table,
             Question(formula, model, labels=("y",)),
             [Annotator("gpt4", {"y": "gpt4"})],
-            Provenance(gold="the authors of each review", annotators="GPT-4", licence="MIT"),
+            Provenance(
+                gold="the authors of each review; half is their decision on title and abstract",
+                annotators="GPT-4",
+                licence="MIT",
+            ),
         )

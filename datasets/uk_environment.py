@@ -14,7 +14,7 @@ MODELS = {
 
 
 class UkEnvironment(Dataset):
-    """1,000 Acts of the UK Parliament: whether one is on the environment, on its year and its title's length."""
+    """1,000 Acts of the UK Parliament: whether one is on energy or the environment, on its year and title's length."""
 
     name = "uk-environment"
     citation = "González-Bustamante (2024), TextClass Benchmark; the Comparative Agendas Project"
@@ -35,7 +35,7 @@ class UkEnvironment(Dataset):
             Question("y ~ decades + log_words", "logit", labels=("y",)),
             [Annotator(model, {"y": model}) for model in MODELS],
             Provenance(
-                gold="the Comparative Agendas Project's coders; the source oversampled Acts on the environment",
+                gold="the Comparative Agendas Project's coders; the source oversampled Acts on these topics",
                 annotators="GPT-4o, GPT-4o mini, Llama 3.3 70B, Qwen 2.5 72B and Llama 3.2 3B",
                 licence="CC BY-NC-SA 4.0; CC BY 4.0 for the LLM labels",
             ),
