@@ -117,6 +117,7 @@ def test_a_covariates_subset_is_the_table_of_its_rows():
     )
     pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
     assert "party == 'Left' & x > -1" in str(found)
+    assert "For the rows where party" in found.to_latex()
 
 
 def test_a_pass_rate_among_the_rows_that_apply(tmp_path):

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import pandas as pd
 
-from debiasbench.analysis.facts import describe_subset, sample_section
+from debiasbench.analysis.facts import describe_subset, sample_section, whole_subset
 from debiasbench.analysis.layout import column_facts, fact_rows
 from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.adapters.method import Method
@@ -165,9 +165,15 @@ class Corrected(Report):
         return fact_rows([column_facts(self.sample, found, fit.annotator, uses_gold[fit.method]) for fit in columns])
 
     @property
+    def _where(self) -> str:
+        """The subset as the end of a title, since a table or a figure may travel alone."""
+        subset = whole_subset(self.population)
+        return f", where {subset}" if subset else ""
+
+    @property
     def _advice(self) -> str:
         """The end of the table's caption."""
-        text = ""
+        text = f" For the rows {self._where.removeprefix(', ')}." if self._where else ""
         if self.reported.method.title == RECOMMENDED:
             text += f" Report {RECOMMENDED}; the others are for comparison."
         if self._folded_annotators:

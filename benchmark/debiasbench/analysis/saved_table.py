@@ -60,14 +60,14 @@ def save_table(
             given["model"] = options.model if options.treatment else result.sample.design.model
 
         trial = Path(scratch, path.name)
-        write_table(archive.table, archive.table[[]], trial, overwrite=None)
+        write_table(archive.table, archive.table[[]], trial, overwrite=None, as_text=True)
         problem = _difference(result, command, given | {"data": trial})
         if problem:
             remedy = "Keep the study's own files for the archive."
             if path.suffix.lower() != ".parquet":
                 remedy = "Name a .parquet file, which keeps every cell as it is, and the order of a factor's levels."
             raise InputError(f"{path} is not written, since it would not reproduce the result. {problem} {remedy}")
-        write_table(archive.table, archive.table[[]], path, overwrite=None)
+        write_table(archive.table, archive.table[[]], path, overwrite=None, as_text=True)
 
     words = ["debiasbench", command.__name__, str(given.pop("data"))]
     for name, option in options.declared().items():

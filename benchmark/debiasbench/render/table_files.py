@@ -35,18 +35,20 @@ def check_destination(out: Path, source: object) -> None:
         raise InputError(f"Cannot write {out}: {folder} is no folder that you can write to. Name another --out.")
 
 
-def write_table(table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: bool | None) -> None:
+def write_table(
+    table: pd.DataFrame, added: pd.DataFrame, out: Path, overwrite: bool | None, as_text: bool = False
+) -> None:
     """Write the table with its new columns. An existing file is replaced only on request, or by its exact copy.
 
-    `overwrite` is None for a command that has no --overwrite. That is `plan`, whose table coders open in a
-    spreadsheet, so none of its texts may run as a formula.
+    `overwrite` is None for a command that has no --overwrite. With `as_text`, none of the table's own texts can run
+    as a formula in a spreadsheet.
     """
     separator = _SEPARATORS.get(out.suffix.lower())
     try:
         with atomic(out) as partial:
             if separator:
                 whole = joined(table, _with_inert_replies(added))
-                if overwrite is None:
+                if as_text:
                     whole = whole.apply(_inert_texts).rename(columns=inert)
                 whole.to_csv(partial, sep=separator, index=False, lineterminator=_LINE_END)
             else:

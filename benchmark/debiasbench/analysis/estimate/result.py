@@ -145,7 +145,7 @@ class Estimates(Corrected):
         is_intercept = records["term"].str.fullmatch(r"(.*:)?Intercept")
         if not (self.has_chosen_terms or is_intercept.all()):
             records = records[~is_intercept]  # On a shared axis, it would dwarf the slopes.
-        title = f"{self.title}, with {describe_level(self.alpha)}"
+        title = f"{self.title}{self._where}, with {describe_level(self.alpha)}"
         if self.quantity == "ratios":
             return draw_fits(records, title, "log", kind, null=1)
         return draw_fits(records, title, "linear", kind, null=np.nan if self.quantity == "predictions" else 0)

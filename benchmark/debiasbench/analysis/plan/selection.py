@@ -170,7 +170,7 @@ def _marked_table(table: pd.DataFrame, id_column: str | None, marks: pd.DataFram
         round_number += 1
         marks = marks.set_axis(names + f"_{round_number}", axis="columns")
     if out:
-        write_table(table, marks, out, overwrite=None)
+        write_table(table, marks, out, overwrite=None, as_text=True)
         to_label, probability = marks.columns
         note(
             f"Wrote {out}. Have experts label all {marks[to_label].sum():,} rows with {to_label} = 1, then "

@@ -83,7 +83,7 @@ class Shares(Corrected):
 
         records = self._shown(self.records)
         records = records[records["group"].isin(self.groups.names)]
-        title = f"{self.title}, with {describe_level(self.alpha)}"
+        title = f"{self.title}{self._where}, with {describe_level(self.alpha)}"
         if not self.by:
             return draw_fits(records.assign(term=records["class"]), title, "percent", kind)
 
