@@ -124,7 +124,12 @@ class SheetWriter:
         drawn_rows = all_rows[record.rows["round"].to_numpy() > BEFORE]
         earlier = folder.record.settings.digests if folder.record else {}
         used = [name for name in (*population.used, *earlier) if name in table]
-        scales = {name: Scheme.of(self.options, name).scale for name in population.choices}
+        digests = {name: digest(table[name].iloc[all_rows]) for name in used}
+        ever_shown = sorted({*shown, *before.shown} & set(table))
+        shown_digests = {name: digest(table[name].iloc[drawn_rows]) for name in ever_shown}
+        classes = {name: list(label.class_names) for name, label in choices.items()}
+        declared = {name: Scheme.of(self.options, name).scale for name in population.choices}
+        scales = {name: list(scale) for name, scale in declared.items() if scale}
         settings = replace(
             before,
             id=population.id,
@@ -132,11 +137,11 @@ class SheetWriter:
             seeds=[*before.seeds, self.seed],
             coders=[*before.coders, coders],
             overlaps=[*before.overlaps, overlap],
-            classes=before.classes | {name: list(label.class_names) for name, label in choices.items()},
-            scales=before.scales | {name: list(scale) for name, scale in scales.items() if scale},
+            classes=before.classes | classes,
+            scales=before.scales | scales,
             ordered=sorted({*before.ordered, *population.ordered}),
-            digests=before.digests | {name: digest(table[name].iloc[all_rows]) for name in used},
-            shown={name: digest(table[name].iloc[drawn_rows]) for name in sorted({*shown, *before.shown} & set(table))},
+            digests=before.digests | digests,
+            shown=shown_digests,
         )
         record = replace(record, settings=settings)
 
