@@ -2,7 +2,8 @@ name: Publish the leaderboard
 on:
   push:
     branches: [main]
-    paths: ["leaderboard/**"]
+    # The page is rendered here, so it changes with the templates and the code as well as with the results.
+    paths: ["leaderboard/**", "benchmark/**", "pyproject.toml", ".github/workflows/pages.yml"]
   workflow_dispatch:
 permissions:
   contents: read
@@ -16,16 +17,16 @@ jobs:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: |
           pip install .
           debiasbench leaderboard leaderboard --out site > /dev/null
           cp site/leaderboard.html site/index.html
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
