@@ -19,10 +19,16 @@ import debiasbench
 from debiasbench import InputError
 from debiasbench.bench.board import figures
 from debiasbench.bench.board.explorer import charting_library
+from debiasbench.bench.board.leaderboard import Leaderboard
 from debiasbench.bench.store.reading import read_results
+from debiasbench.bench.tracking import child_runs
+from debiasbench.bench.tracking import runs as tracked_runs
+from debiasbench.bench.tracking.contents import legal_names
+from debiasbench.bench.tracking.parent_run import description
 from debiasbench.bench.tracking.redaction import without_literals
+from debiasbench.bench.tracking.runs import log_once
 from debiasbench.bench.tracking.tracker import Tracker
-from support import RELEASED, run, simulate, small_config
+from support import RELEASED, ROOT, run, simulate, small_config
 
 GRID = [{"expert-share": {"experts": [150, 300, 600]}}, {"llm-size": {"experts": [150], "points": 2}}]
 
@@ -62,15 +68,151 @@ def test_a_run_is_one_parent_with_one_child_per_curve(client):
         history = {point.step: point.value for point in client.get_metric_history(curve.info.run_id, name)}
         assert history == pytest.approx(dict(zip(stored["n_expert"], stored[name], strict=True)))
 
-    # Logging again adds nothing; after an interrupted attempt, it replaces what that left.
+    for standing in board.to_frame().itertuples():
+        method = {"ppi++": "ppi_plus_plus", "dsl:splits=2": "dsl_splits_2"}.get(standing.method, standing.method)
+        for name in ("rank", "interval_efficiency", "interval_efficiency_se", "coverage", "srmse"):
+            assert parent.data.metrics[f"own-binary/{name}/{method}"] == pytest.approx(getattr(standing, name))
+    assert "| ppi++ |" in parent.data.tags["mlflow.note.content"]
+
+    # MLflow shows the page in a frame, from which no link to a file or a site opens.
+    page = Path(client.download_artifacts(parent.info.run_id, "leaderboard.html", ".")).read_text("utf-8")
+    assert set(re.findall('<a href="(.)', page)) == {"#"}
+    assert set(re.findall('<a href="(.)', (board.folder / "leaderboard.html").read_text("utf-8"))) == set("#cfhs")
+
+    # Logging again adds nothing.
     assert debiasbench.log(board.folder) == experiment
     assert {r.info.run_id for r in client.search_runs([experiment])} == {r.info.run_id for r in runs}
-    client.update_run(parent.info.run_id, status="RUNNING")
-    debiasbench.log(board.folder)
-    assert [r.info.status for r in client.search_runs([experiment])] == ["FINISHED"] * 9
 
     client.delete_experiment(experiment)
     assert client.get_experiment(debiasbench.log(board.folder)).name == "small (2)"
+
+
+class Killed(BaseException):
+    pass
+
+
+class Dying:
+    """A real client whose process is killed just after its nth call of one method."""
+
+    def __init__(self, client, method, n):
+        self.client = client
+        self.method = method
+        self.left = n
+
+    def __getattr__(self, name):
+        if not self.left:
+            raise Killed
+        self.left -= name == self.method
+        return getattr(self.client, name)
+
+
+def held(client, experiment):
+    """Every run's name, state, params and values, with those of deleted runs."""
+    runs = []
+    for r in client.search_runs([experiment], run_view_type=3):
+        points = [point for name in r.data.metrics for point in client.get_metric_history(r.info.run_id, name)]
+        values = sorted((point.key, point.step, point.value) for point in points)
+        runs.append((r.info.run_name, r.info.status, r.info.lifecycle_stage, r.data.params, values))
+    return sorted(runs, key=lambda entry: entry[0])
+
+
+@pytest.fixture
+def released():
+    """Stored results, and a figure that spares drawing."""
+    results = read_results(RELEASED / "results")
+    return results, dict.fromkeys(Leaderboard(results, Path())._pictures, b"")
+
+
+def test_an_interrupted_log_goes_on_where_it_stopped(client, released, monkeypatch, capsys):
+    results, figures = released
+    monkeypatch.setattr(tracked_runs, "_PAGE", 2)
+    whole, interrupted = (client.create_experiment(name) for name in ("whole", "interrupted"))
+    log_once(client, whole, results, True, figures, 1)
+    stops = [("create_run", 1), ("create_run", 1), ("log_batch", 2), ("set_terminated", 1), ("log_artifacts", 1)]
+    for stop in stops:
+        with pytest.raises(Killed):
+            log_once(Dying(client, *stop), interrupted, results, True, figures, 1)
+    assert "MLflow has 1 of the" in capsys.readouterr().err
+    log_once(client, interrupted, results, True, figures, 1)
+    assert held(client, interrupted) == held(client, whole)
+
+    # A log that is killed while it marks the runs that it supersedes is not made twice either.
+    results.metrics["coverage"] = 0.5
+    with pytest.raises(Killed):
+        log_once(Dying(client, "set_tag", 2), interrupted, results, True, figures, 1)
+    log_once(client, interrupted, results, True, figures, 1)
+    is_superseded = ["debiasbench.superseded_by" in r.data.tags for r in client.search_runs([interrupted])]
+    assert is_superseded.count(True) == is_superseded.count(False) == len(client.search_runs([whole]))
+
+
+@pytest.mark.parametrize("status", ["FINISHED", "FAILED"])
+def test_runs_of_an_earlier_release_are_completed_or_replaced(client, released, status):
+    results, figures = released
+    experiment = client.create_experiment("old")
+    # Release 0.2.0 gave these results these tags.
+    tags = {"debiasbench.results": "d63c8de12e39be48e5ba", "debiasbench.numbers": "97684009ff775e3532e4"}
+    parent = client.create_run(experiment, tags=tags | {"mlflow.note.content": "My notes."}).info.run_id
+    child = client.create_run(experiment, tags=tags | {"mlflow.parentRunId": parent}).info.run_id
+    client.set_terminated(child)
+    client.set_terminated(parent, status)
+
+    log_once(client, experiment, results, True, figures, 1)
+    runs = {r.info.run_id: r for r in client.search_runs([experiment])}
+    assert {r.info.status for r in runs.values()} == {"FINISHED"}
+    if status == "FINISHED":
+        assert runs.keys() == {parent, child}
+        assert runs[parent].data.metrics["fits"] == results.summary()["repetitions"].sum()
+        assert runs[parent].data.tags["mlflow.note.content"] == "My notes."
+    else:
+        assert not runs.keys() & {parent, child}
+
+
+def test_in_a_large_study_a_methods_curves_share_a_run(client, monkeypatch, capsys):
+    monkeypatch.setattr("debiasbench.core.progress._PATIENCE", 0.002)
+    monkeypatch.setattr(child_runs, "MOST_CURVES", 10)
+    config = small_config(
+        datasets=[{"simulated": {"rows": 600, "accuracy": [0.9, 0.8]}}],
+        methods=["ppi++"],
+        experiments=[{"expert-share": {"experts": [150, 300]}}, GRID[1]],
+        designs=[{"stratified": {"allocation": "equal"}}, "uniform"],
+        intervals=["published", "guarded"],
+        like_for_like=True,
+    )
+    board = run(config, tracking=True)
+    assert "Logging 2 runs to MLflow" in capsys.readouterr().err
+    assert len(client.search_runs(["1"])) == 1 + 2
+    [child] = client.search_runs(["1"], "params.method LIKE 'ppi++%'")
+    assert (child.data.params["design"], child.data.params["intervals"]) == ("uniform", "guarded")
+
+    rows = board.summary[board.summary["method"].str.startswith("ppi++")]
+    expected = {}
+    for row in rows.query("n_expert < n_total").itertuples():
+        curve = f"{row.annotator}/{row.intervals}/{re.sub('[:=]', '_', row.design)}"
+        point = (f"{curve}/srmse", row.n_expert)
+        expected[(f"{curve}/n150/by_N/srmse", row.n_total) if row.experiment == "llm-size" else point] = row.srmse
+    names = [name for name in child.data.metrics if name.endswith("/srmse")]
+    points = [point for name in names for point in client.get_metric_history(child.info.run_id, name)]
+    assert len(expected) == 2 * 2 * 2 * 3
+    assert {(point.key, point.step): point.value for point in points if (point.key, point.step) in expected} == expected
+
+    main = rows.query("experiment == 'expert-share' and design == 'uniform' and intervals == 'guarded'")
+    assert child.data.metrics["mean_coverage"] == pytest.approx(main["coverage"].mean())
+    assert child.data.metrics["ranking_score"] == pytest.approx(main["interval_efficiency"].prod() ** (1 / 4))
+
+
+def test_names_that_mlflow_refuses_are_spelt_apart():
+    spelt = legal_names(["ppi++", "a_b", "a b", "a/b", "..", "x" * 300, "x" * 301])
+    assert (spelt["ppi++"], spelt["a_b"]) == ("ppi_plus_plus", "a_b")
+    assert len(set(spelt.values())) == 7
+    assert all(re.fullmatch(r"\w{1,90}", name) for name in spelt.values())
+
+
+def test_the_published_boards_description_ends_with_a_whole_section():
+    markdown = (ROOT / "leaderboard" / "leaderboard.md").read_text("utf-8")
+    kept, _, last_line = description(markdown).rpartition("\n")
+    assert "## Which method to use" in kept
+    assert markdown.startswith(f"{kept}## ")
+    assert len(kept + last_line) < 8000
 
 
 @pytest.fixture

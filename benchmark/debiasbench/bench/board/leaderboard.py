@@ -7,10 +7,13 @@ The modules that draw figures load matplotlib, and are imported only where a pag
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
+from warnings import catch_warnings
 
 import pandas as pd
 from joblib import Parallel, delayed
@@ -54,6 +57,7 @@ class Leaderboard(Report):
 
     stored: Results
     folder: Path
+    links_out: bool = True  # Whether the page links to anything but itself. MLflow's frame follows no such link.
 
     @cached_property
     def boards(self) -> list[Board]:
@@ -86,13 +90,22 @@ class Leaderboard(Report):
 
     def render(self, jobs: int = 1, drawn: Mapping[str, bytes] | None = None) -> dict[str, bytes]:
         """Return the pages, figures and tables by their paths in a folder. Figures in `drawn` are not drawn again."""
-        figures = dict(drawn or {})
-        missing = [path for path in self._pictures if path not in figures]
-        workers = Parallel(min(jobs, len(missing) // _PICTURES_PER_WORKER) or 1)
-        figures.update(zip(missing, workers(delayed(self._pictures[path].draw)() for path in missing), strict=True))
-
+        with self.drawing(jobs, drawn or {}) as drawings:
+            figures = dict(drawings)
         files = {path: figures[path] for path in self._pictures}
         return files | {path: text.encode() for path, text in self._texts(files).items()}
+
+    @contextmanager
+    def drawing(self, jobs: int, drawn: Mapping[str, bytes]) -> Iterator[Iterable[tuple[str, bytes]]]:
+        """Give every figure with its path. Workers draw those that are not in `drawn` while the block goes on."""
+        missing = [path for path in self._pictures if path not in drawn]
+        workers = Parallel(min(jobs, len(missing) // _PICTURES_PER_WORKER) or 1, return_as="generator")
+        figures = workers(delayed(self._pictures[path].draw)() for path in missing)
+        try:
+            yield chain(drawn.items(), zip(missing, figures, strict=True))
+        finally:
+            with catch_warnings(action="ignore"):  # joblib warns of the figures that an interruption cancels.
+                figures.close()
 
     def write(self, jobs: int = 1) -> dict[str, bytes]:
         """Render the report into the folder, and return its files."""
@@ -223,6 +236,7 @@ class Leaderboard(Report):
             images={picture.name: figures[path] for path, picture in self._pictures.items()},
             data=explorer_data(self._named, self._colours, self._featured),
             library=charting_library(),
+            links_out=self.links_out,
         )
 
 

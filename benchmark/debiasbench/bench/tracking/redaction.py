@@ -3,10 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from debiasbench.bench.board.details import coefficient_figure
-from debiasbench.bench.board.leaderboard import Leaderboard
 from debiasbench.bench.store.records import CaseFacts, CaseName
 from debiasbench.bench.store.results import CASE, Results
 from debiasbench.core.adapters.dataset import Dataset, Provenance
@@ -42,14 +40,14 @@ def redacted(results: Results) -> Results:
     return Results(manifest, results.metrics.assign(variant=variants, reasons="{}"))
 
 
-def report_of(sent: Results, whole: Results, report: Mapping[str, bytes], jobs: int) -> dict[str, bytes]:
-    """Return the files for `sent`, with those figures from the report of `whole` that are the same for both.
+def unchanged_figures(sent: Results, whole: Results, report: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Return those figures from the report of `whole` that are the same for `sent`.
 
     A figure's name follows from its title, so only one that shows terms can differ under the same name.
     """
     renamed = [new for old, new in zip(whole.cases, sent.cases, strict=True) if old.terms != new.terms]
     differing = {f"figures/{coefficient_figure(about)}" for about in renamed}
-    return Leaderboard(sent, Path()).render(jobs, {path: report[path] for path in report.keys() - differing})
+    return {path: report[path] for path in report.keys() - differing if path.startswith("figures/")}
 
 
 def _redacted_case(about: CaseFacts, place: int, is_public: bool) -> CaseFacts:

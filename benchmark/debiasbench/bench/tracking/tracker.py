@@ -4,10 +4,11 @@ import logging
 import os
 import re
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,6 +20,7 @@ from debiasbench.bench.store.results import Results
 from debiasbench.bench.tracking.runs import log_once
 from debiasbench.core.errors import InputError
 from debiasbench.core.files import atomic
+from debiasbench.core.progress import showing_progress, step
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 _MLFLOW_DEFAULTS = {
@@ -85,15 +87,18 @@ class Tracker:
                 self._client = MlflowClient(_sqlite_uri(database) if database else self.uri)
         return self._client
 
+    @showing_progress()
     def log(self, results: Results, jobs: int = 1, report: Mapping[str, bytes] | None = None) -> str:
-        """Log the results unless they are there already, and return the MLflow experiment's id.
+        """Log whatever of the results is not there already, and return the MLflow experiment's id.
 
         What is sent is rendered from the results and never read from their folder. `report` spares drawing again.
         """
         self.check_server()
         try:
+            step("Opening MLflow")
             client = self.open()
             with self._lock():
+                step("Preparing the runs for MLflow")
                 experiment_id = self._experiment_id(self.experiment or results.name)
                 log_once(client, experiment_id, results, self.track_values, report or {}, jobs)
         except Exception as error:  # MLflow, SQLAlchemy and the artifact stores share no base class.
@@ -120,9 +125,11 @@ class Tracker:
         return None if url.query else (folder / str(url.database)).resolve()
 
     def _lock(self) -> AbstractContextManager[object]:
-        """Runs that share a local store take turns."""
+        """Logs take turns, or two would finish the same runs. With a server, those of one user on one machine do."""
         database = self._database
-        return FileLock(database.with_name(f".{database.name}.lock")) if database else nullcontext()
+        if database:
+            return FileLock(database.with_name(f".{database.name}.lock"))
+        return FileLock(Path(gettempdir(), f"debiasbench-{checksum(self.shown_uri, Path.home())}.lock"))
 
     def _experiment_id(self, name: str) -> str:
         """Find or create an experiment. A deleted one keeps its name, so its successor is numbered."""
