@@ -312,6 +312,17 @@ def test_no_value_of_a_covariate_is_sent_unless_asked_for(client, monkeypatch):
     assert b"c(author)[t.intercept:hush]" in sent()
 
 
+def test_no_literal_of_a_subset_and_no_coders_name_is_sent(client):
+    table = simulate(600).assign(author=lambda t: t["group"] + "@hush.org", hush_coder=lambda t: t["logit"])
+    question = {"labels": {"gold": "logit_llm", "d": "d_llm"}, "coders": {"gold": ["logit", "hush_coder"]}}
+    subset = "author != 'a@hush.org' & (d == 1 | author == 'b@hush.org' | x > 7654321)"
+    debiasbench.compare(
+        table, "gold ~ x", subset=subset, methods=["ppi"], experts=[200], repetitions=2, jobs=1, **question
+    )
+    assert not re.search(rb"hush|7654321", sent())
+    assert "d == … | author == …".encode() in sent()
+
+
 @pytest.mark.parametrize(
     ("formula", "shown"),
     [

@@ -13,7 +13,7 @@ from debiasbench.core.adapters.registry import Registry
 # These facts hold only numbers, checksums, a data set's own description, and the names of columns and adapters.
 _SAFE = (
     *("dataset", "name", "designs", "intervals", "key", "data_checksum", "summary", "citation", "track", "data"),
-    *("rows", "expert_rows", "dropped", "annotators", "reliability", "score_tests"),
+    *("rows", "expert_rows", "dropped", "annotators", "score_tests"),
     *("reference", "reference_se", "is_truth", "experiments", "headline", "unranked"),
 )
 _HIDDEN = "…"
@@ -30,7 +30,7 @@ _TOKEN = re.compile(
 
 
 def redacted(results: Results) -> Results:
-    """Return the same numbers, with no level of a term, literal of a formula, option of a table or failure's reason."""
+    """Return the same numbers, with no level, literal of a question, option of a table, coder or failure's reason."""
     public = [name for name, dataset in Registry().all(Dataset).items() if "path" not in dataset.model_fields]
     cases = {
         about.case: _redacted_case(about, place, about.name in public) for place, about in enumerate(results.cases, 1)
@@ -54,6 +54,7 @@ def _redacted_case(about: CaseFacts, place: int, is_public: bool) -> CaseFacts:
     """Every fact is either rewritten here or listed as safe, so a new one is not sent until someone has decided."""
     question = about.question
     formula = without_literals(question.formula)
+    subset = question.subset and without_literals(f"({question.subset})")
     columns = _columns(formula, question.treatment)
 
     agreements = []
@@ -69,7 +70,8 @@ def _redacted_case(about: CaseFacts, place: int, is_public: bool) -> CaseFacts:
         options={},
         sweeps=[],
         provenance=Provenance("", "", "", about.provenance.simulated),
-        question=replace(question, formula=formula, reference=None),
+        question=replace(question, formula=formula, reference=None, subset=subset),
+        reliability=[replace(found, coders=()) for found in about.reliability],
         terms=[_redacted_term(term, number, formula, columns) for number, term in enumerate(about.terms, 1)],
         agreement=agreements,
         not_applicable=[replace(skipped, reason="does not suit this question") for skipped in about.not_applicable],
