@@ -30,7 +30,7 @@ def test_compare_recodes_and_prints_results_alone_on_stdout(table):
     recoded = cli("compare", "tweets.csv", *QUESTION, "--recode", "polite=1,impolite=0", *QUICK, "--format", "csv")
     plain = cli("compare", "tweets.parquet", *QUESTION[:3], "logit=logit_llm", *QUICK, "--format", "json", "--out", "b")
     ranking = pd.read_csv(StringIO(recoded.stdout))
-    assert set(ranking["method"]) == {"expert-only", "llm-only", "ppi", "ppi++", "dsl"}
+    assert set(ranking["method"]) == {"expert-only", "llm-only", "ppi", "ppi++", "dsl", "stacked"}
     assert list(ranking["efficiency"]) == pytest.approx([row["efficiency"] for row in json.loads(plain.stdout)])
     Path("results/tweets/leaderboard.html").unlink()
     assert "How does DSL compare with PPI++ and PPI?" in cli("leaderboard", "results/tweets").stdout
