@@ -22,7 +22,7 @@ class PSPA(Method):
         return "" if self.weights == "scores" else "Our variant: it weights the influence functions, not the scores."
 
     def caveat(self, sample: Sample) -> str | None:
-        is_capped = self.weights == "scores" and not sample.design.has_known_rows
+        is_capped = self.weights == "scores" and sample.design.regressors.labels
         return super().caveat(sample) if is_capped else None
 
     def fit(self, sample: Sample, rng: np.random.Generator) -> Estimate:
