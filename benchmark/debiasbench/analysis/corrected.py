@@ -173,7 +173,8 @@ class Corrected(Report):
     @property
     def _advice(self) -> str:
         """The end of the table's caption."""
-        text = f" For the rows {self._where.removeprefix(', ')}." if self._where else ""
+        subset = whole_subset(self.population)
+        text = f" For the rows where {subset}." if subset else ""
         if self.reported.method.title == RECOMMENDED:
             text += f" Report {RECOMMENDED}; the others are for comparison."
         if self._folded_annotators:

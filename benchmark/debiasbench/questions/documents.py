@@ -38,6 +38,11 @@ def ratings_in(table: pd.DataFrame, name: str, columns: Sequence[str], rows: Int
     return Ratings.joined(parts)
 
 
+def ratings_of(gold: Cells) -> Ratings:
+    """Return the filled cells of a label that has one for each row."""
+    return Ratings(np.flatnonzero(gold.filled), gold.column[gold.filled])
+
+
 def has_tie_cells(column: pd.Series) -> bool:
     return not pd.api.types.is_numeric_dtype(column) and any(str(cell).startswith(TIE) for cell in column.unique())
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from debiasbench.core.errors import InputError, listing
@@ -14,7 +13,7 @@ from debiasbench.inputs.value_labels import coded_as, match_codings
 from debiasbench.questions import ambiguous_cells, plausibility
 from debiasbench.questions.answers import tidy_answers
 from debiasbench.questions.columns import Resolution
-from debiasbench.questions.documents import counted
+from debiasbench.questions.documents import counted, ratings_of
 from debiasbench.questions.drawn_rows import check_marked_rows
 from debiasbench.questions.expert_labels import Documents
 from debiasbench.questions.formula.reader import quote
@@ -50,7 +49,7 @@ def with_labels_read(
         scheme = Scheme.of(options, name)
         gold = _codable(table[name])
         answers = [Cells.read(table[column]) for column in dict.fromkeys(columns)]
-        labels = ratings.get(name) or _ratings_of(gold)
+        labels = ratings.get(name) or ratings_of(gold)
         if not options.assume_clean:
             ambiguous_cells.check_filler(gold, answers)
         if not (options.assume_clean or scheme.is_declared):
@@ -84,7 +83,7 @@ def with_labels_checked(
         answers = [Cells.read(table[column]) for column in columns]
         if needs_every_class:
             plausibility.check_declared_classes(gold, answers)
-        _check_label(ratings.get(name) or _ratings_of(gold), table, answers, resolution)
+        _check_label(ratings.get(name) or ratings_of(gold), table, answers, resolution)
         check_regressor(gold, answers, resolution)
         # Each label that counts is set beside the answers on its document.
         evidence[name] = _side_by_side(counted(ratings[name]), table, columns) if ratings else (gold, answers)
@@ -155,10 +154,6 @@ def _codable(column: pd.Series) -> Cells:
     if NOT_CODABLE not in cells.meanings:
         return cells
     return Cells.read(column.mask(cells.codes == cells.meanings.index(NOT_CODABLE)))
-
-
-def _ratings_of(gold: Cells) -> Ratings:
-    return Ratings(np.flatnonzero(gold.filled), gold.column[gold.filled])
 
 
 def _side_by_side(ratings: Ratings, table: pd.DataFrame, annotators: tuple[str, ...]) -> tuple[Cells, list[Cells]]:

@@ -16,10 +16,9 @@ from debiasbench.core.adapters.dataset import Population
 from debiasbench.core.errors import InputError
 from debiasbench.core.records.arrays import Bools, Floats, Ints, take
 from debiasbench.core.records.labels import NOT_CODABLE, Answers, Label
-from debiasbench.core.records.ratings import Ratings
 from debiasbench.core.records.sample import Sample
 from debiasbench.inputs.cells import Cells
-from debiasbench.questions.documents import class_codes, counted
+from debiasbench.questions.documents import class_codes, counted, ratings_of
 from debiasbench.questions.formula.conditions import as_formula, holds, parse_conditions
 from debiasbench.questions.population import formula_of, possible_values_of
 from debiasbench.questions.refusals import read_column
@@ -51,7 +50,7 @@ def subset_of(population: Population) -> Subset | None:
     asked = as_formula(conditions)
     deciding = [name for name in question.labels if name in asked.columns or name in uncodable]
 
-    ratings = {name: _ratings(population, name) for name in question.labels}
+    ratings = {name: population.ratings.get(name) or ratings_of(read_column(table, name)) for name in question.labels}
     possible = possible_values_of(population)
     votes = {}
     for name in deciding:
@@ -103,13 +102,6 @@ def classes_inside(population: Population, label: str, classes: Sequence[str]) -
         if classes and condition.columns == (label,):
             is_inside[is_inside] = holds(condition, {label: label_value(cells, is_inside, label, condition)})
     return list(compress(classes, is_inside))
-
-
-def _ratings(population: Population, label: str) -> Ratings:
-    if label in population.ratings:
-        return population.ratings[label]
-    cells = read_column(population.table, label)
-    return Ratings(np.flatnonzero(cells.filled), cells.column[cells.filled])
 
 
 def _has_uncodable(population: Population, label: str) -> bool:

@@ -42,12 +42,10 @@ def agreements(sample: Sample) -> list[Agreement]:
         for name, answers in annotation.answers.items():
             measure = _class_agreement if sample.labels[name].classes else _correlation
             measures = measure(sample, name, answers)
-            is_due = np.ones(
-                sample.n_total, dtype=bool
-            )  # An annotator need not answer a row that it puts outside the subset.
-            if subset and subset != name:
-                is_due = annotation.answers[subset].given[0] < 1
-            found.append(Agreement(annotation.name, name, int((is_due & ~answers.answered).sum()), **measures))
+            is_unclassified = ~answers.answered
+            if subset and subset != name:  # An annotator need not answer a row that it puts outside the subset.
+                is_unclassified &= annotation.answers[subset].given[0] < 1
+            found.append(Agreement(annotation.name, name, int(is_unclassified.sum()), **measures))
     return found
 
 

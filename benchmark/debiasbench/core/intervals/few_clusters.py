@@ -32,13 +32,16 @@ class Clustering:
     def __init__(self, sample: Sample, clusters: Ints, theta: Floats) -> None:
         design = sample.design.take(sample.expert_rows)
         labelled, self.clusters = np.unique(clusters[sample.expert_rows], return_inverse=True)
-        weights = sample.expert_weights
+        weights = 1 / sample.probabilities[sample.expert_rows]
+        row_weights = design.row_weights(sample.gold_values)
+        if row_weights is not None:
+            weights = weights * row_weights[0]
         if len(np.unique(self.clusters[weights > 0])) < 2:
             raise FitError("all expert labels lie in one cluster, which cannot show how clusters differ; label more")
         self.unlabelled_share = 1 - np.isin(clusters, labelled).mean() if sample.annotation_with_answers else 0.0
         self.predictors = design.predictors
-        self.of_units = np.zeros(sample.independent_units.max() + 1, dtype=np.intp)  # each unit's cluster
-        self.of_units[sample.independent_units] = clusters
+        self.sample = sample
+        self.of_rows = clusters
 
         x = design.regressors.average(sample.gold_values)
         variances = outcome_variances(design.model, theta, x)
@@ -99,8 +102,8 @@ class Clustering:
         """
         from scipy import sparse
 
-        units = np.arange(len(self.of_units))
-        to_clusters = sparse.csr_array((np.ones(len(units)), (units, self.of_units)))
+        units, first_rows = np.unique(self.sample.independent_units, return_index=True)
+        to_clusters = sparse.csr_array((np.ones(len(units)), (units, self.of_rows[first_rows])))
         weights = quantities.unit_weights @ to_clusters
         sum_1, sum_2, sum_3, sum_4 = ((weights**power).sum(axis=1).clip(1e-100) for power in (1, 2, 3, 4))
         # A cluster with the share p of the weight keeps 1 − 2p + Σp² of its error's variance in its residual.

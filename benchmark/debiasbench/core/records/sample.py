@@ -157,12 +157,6 @@ class Sample:
         return np.ones(self.n_expert, dtype=bool) if label == self.design.subset else self.inside > 0
 
     @property
-    def expert_weights(self) -> Floats:
-        """What each expert row counts in the question: its 1/π, times its weight."""
-        weights = self.inside / self.probabilities[self.expert_rows]
-        return weights if self.design.weights is None else weights * self.design.weights[0, self.expert_rows]
-
-    @property
     def labelled_share_by_cluster(self) -> Floats:
         assert self.clusters is not None
         return np.bincount(self.clusters, self.is_labelled) / np.bincount(self.clusters)
